@@ -1,0 +1,99 @@
+"""Replays the `shake` protocol in MuJoCo from what a generation's file holds.
+
+This is the independent judge of the labels, so it shares no code with `grasp_sim`. It makes no
+savings either: each load acts for its whole time.
+"""
+
+import mujoco
+import numpy as np
+
+CLOSING_SECONDS, LOAD_SECONDS, CHECK_SECONDS = 0.1, 0.2, 0.01
+START_GAP = 0.0005  # Of each finger.
+# Keep this well under finger mass / step. MuJoCo's contact solver does not see joint damping, and
+# with more of it the labels change with the step.
+FINGER_DAMPING = 20
+
+
+def rows_as_boxes(voxels, voxel_size, origin):
+    """(K, 6) boxes: runs of voxels along z, joined along y where they match."""
+    edges = np.diff(np.pad(voxels, ((0, 0), (0, 0), (1, 1))).astype(int), axis=2)
+    growing, corners = {}, []
+    for (i, j, start), (_, _, stop) in zip(
+        np.argwhere(edges == 1), np.argwhere(edges == -1), strict=True
+    ):
+        box = growing.pop((i, j, start, stop), None)
+        if box is None:
+            box = [i, j, start, i + 1, j, stop]
+            corners.append(box)
+        box[4] = j + 1
+        growing[i, j + 1, start, stop] = box
+    low, high = np.hsplit(np.array(corners) * voxel_size, 2)
+    return np.hstack([origin + (low + high) / 2, (high - low) / 2])
+
+
+def _text(values):
+    return " ".join(repr(float(value)) for value in values)
+
+
+def _geoms(boxes, role):
+    return "".join(
+        f'<geom class="{role}" pos="{_text(box[:3])}" size="{_text(box[3:])}"/>' for box in boxes
+    )
+
+
+class Replay:
+    """One object and one hand. `gripper` and `physics` are mappings laid out as in the file."""
+
+    def __init__(self, boxes, mass, inertia, gripper, physics, step=0.001):
+        self.force, self.physics = gripper["force"], physics
+        fingers = "".join(
+            f"""<body name="{name}">
+              <joint name="{name}" type="slide" axis="{sign} 0 0" damping="{FINGER_DAMPING}"/>
+              <inertial pos="0 0 0" mass="0.1" diaginertia="1e-4 1e-4 1e-4"/>
+              {_geoms(np.asarray(gripper["finger_boxes"]) * (sign, 1, 1, 1, 1, 1), "hand")}
+            </body>"""
+            for name, sign in (("right", 1), ("left", -1))
+        )
+        stiff = f'solref="{max(2 * step, 0.002)} 1" solimp="0.99 0.99 0.001"'
+        self.model = mujoco.MjModel.from_xml_string(f"""<mujoco>
+          <option timestep="{step}" gravity="0 0 0" cone="elliptic" noslip_iterations="10"
+                  impratio="10" integrator="implicitfast"/>
+          <default>
+            <geom type="box" condim="3" friction="{physics["friction"]} 0 0" {stiff}/>
+            <default class="hand"><geom contype="1" conaffinity="2"/></default>
+            <default class="object"><geom contype="2" conaffinity="1"/></default>
+          </default>
+          <worldbody>
+            {_geoms(gripper["palm_boxes"], "hand")}{fingers}
+            <body name="object"><freejoint/>
+              <inertial pos="0 0 0" mass="{mass}"
+                        fullinertia="{_text(inertia[(0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)])}"/>
+              {_geoms(boxes, "object")}
+            </body>
+          </worldbody>
+          <equality><joint joint1="right" joint2="left" {stiff}/></equality>
+        </mujoco>""")
+        self.data = mujoco.MjData(self.model)
+        self.stroke = gripper["stroke"]
+
+    def holds(self, pose, width):
+        """Whether the grasp is stable. The world is the hand frame."""
+        model, data = self.model, self.data
+        mujoco.mj_resetData(model, data)
+        data.qpos[:2] = min(width / 2 + START_GAP, self.stroke / 2)
+        data.qpos[2:5] = -pose[:3, :3].T @ pose[:3, 3]
+        mujoco.mju_mat2Quat(data.qpos[5:], pose[:3, :3].T.ravel())
+        data.qfrc_applied[:2] = -self.force
+        place, turn = data.qpos[2:5].copy(), data.qpos[5:].copy()
+        least_cosine = np.cos(self.physics["max_turn"] / 2)
+
+        loads = [(sign * axis, LOAD_SECONDS) for axis in np.eye(3) for sign in (1, -1)]
+        for direction, seconds in [(np.zeros(3), CLOSING_SECONDS), *loads]:
+            data.qfrc_applied[2:5] = model.body_mass[-1] * self.physics["acceleration"] * direction
+            for _ in range(round(seconds / CHECK_SECONDS)):
+                mujoco.mj_step(model, data, round(CHECK_SECONDS / model.opt.timestep))
+                shift = np.linalg.norm(data.qpos[2:5] - place)
+                if shift > self.physics["max_shift"] or abs(data.qpos[5:] @ turn) < least_cosine:
+                    return False
+        touching = set(model.geom_bodyid[data.contact.geom].ravel())
+        return {model.body("right").id, model.body("left").id} <= touching

@@ -1,0 +1,27 @@
+"""Evolutionary optimisers with an `ask`/`tell` interface. Knows nothing of grasping.
+
+The names here do not load torch. `Earl` is in `earl.guided` and its agent in `earl.agent`.
+"""
+
+from earl.optimiser import GeneticAlgorithm, Optimiser, RandomSearch, Screen
+from earl.population import Individual
+from earl.reward import IMPROVEMENT_ONLY, Reward
+from earl.space import Space
+from earl.survival import Crowding, Elitist
+from earl.vectors import VectorSpace
+from earl.voxels import VoxelSpace
+
+__all__ = [
+    "IMPROVEMENT_ONLY",
+    "Crowding",
+    "Elitist",
+    "GeneticAlgorithm",
+    "Individual",
+    "Optimiser",
+    "RandomSearch",
+    "Reward",
+    "Screen",
+    "Space",
+    "VectorSpace",
+    "VoxelSpace",
+]

@@ -1,0 +1,240 @@
+"""The `ask`/`tell` loop that every method shares, and the two baselines."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earl.population import Family, Individual, fitnesses, genomes
+from earl.space import Floats, Genome, Space
+from earl.survival import Elitist, Survival
+
+State = dict[str, NDArray[Any]]
+"""Plain arrays, fit for `numpy.savez` without pickle."""
+
+TRIES = 20
+"""Attempts at a legal, new child before a place in the generation is left empty."""
+
+
+@dataclass(frozen=True)
+class Screen:
+    """A cheap stand-in for the fitness, which decides what is worth a real evaluation."""
+
+    predict: Callable[[list[Genome]], Floats]
+    proposals: int = 16
+    """Tried for each child in a round."""
+    rounds: int = 1
+    """Each round varies the best proposal so far."""
+
+
+@dataclass(eq=False)
+class Proposal:
+    genome: Genome | None
+    """None if it was illegal or a near-duplicate."""
+    maker: str
+    fitness: float = np.inf
+    """Predicted by the screen, and replaced by the real value if it is evaluated."""
+
+
+@dataclass(eq=False)
+class Brood:
+    """One place in the next generation, while a child is being found for it."""
+
+    place: int
+    parents: tuple[Genome, Genome]
+    family: Family
+    best: Proposal | None = None
+
+
+class Optimiser:
+    """Minimises a fitness that the caller evaluates.
+
+    Until `started`, `ask` gives random genomes to fill the first population. After that, each
+    `ask` and `tell` is one generation. No genome is asked for twice.
+    """
+
+    def __init__(
+        self,
+        space: Space,
+        size: int,
+        seed: int = 0,
+        *,
+        survival: Survival | None = None,
+        children: int | None = None,
+        crossover_rate: float = 0.9,
+        screen: Screen | None = None,
+        given: Sequence[Genome] = (),
+    ) -> None:
+        """`children` a generation defaults to `size`. The `given` genomes are asked for first."""
+        if size < 2:
+            raise ValueError(f"a population needs at least 2 members, not {size}")
+        self.space, self.size, self.screen = space, size, screen
+        self.survival = survival or Elitist()
+        self.children = size if children is None else children
+        self.crossover_rate = crossover_rate
+        self.rng = np.random.default_rng(seed)
+        self.members: list[Individual] = []
+        self._given = list(given)
+        self._seen: set[int] = set()
+        self._asked: dict[Individual, Proposal] | None = None
+
+    @property
+    def started(self) -> bool:
+        return len(self.members) == self.size
+
+    def ask(self) -> list[Individual]:
+        """Children to evaluate. There may be few, or none, if little is legal or promising."""
+        if self._asked is not None:
+            raise RuntimeError("tell the fitness of the last children before asking for more")
+        self._asked = self._breed() if self.started else self._found()
+        return list(self._asked)
+
+    def tell(self, results: Mapping[Individual, float]) -> list[Individual]:
+        """Take each child's fitness, and return the children that survive.
+
+        Give infinity for a child that is infeasible, has passed its cutoff or could not be
+        evaluated. It never survives.
+        """
+        if self._asked is None or results.keys() != self._asked.keys():
+            raise ValueError("tell needs a fitness for each child of the last ask, and no others")
+        if not all(value > -np.inf for value in results.values()):
+            raise ValueError("a fitness is NaN or minus infinity; give infinity for a failure")
+        asked, self._asked = self._asked, None
+        for child, proposal in asked.items():
+            child.fitness = proposal.fitness = float(results[child])
+        viable = [child for child in asked if child.fitness < child.cutoff]
+        if self.started:
+            self._learn()
+            self.members = self.survival.select(self.space, self.members, viable)
+        else:
+            self.members += viable
+        return [child for child in viable if child in self.members]
+
+    def state(self) -> State:
+        """All that is needed to go on exactly, taken between generations."""
+        if self._asked is not None or not self.started:
+            raise RuntimeError("the state can be saved only after a generation's tell")
+        return {
+            "rng": np.array(json.dumps(self.rng.bit_generator.state)),
+            "genomes": genomes(self.members),
+            "fitness": fitnesses(self.members),
+            "makers": np.array([member.maker for member in self.members]),
+            "seen": np.array(sorted(self._seen), np.uint64),
+        }
+
+    def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
+        """Go on from the `state` of an optimiser that was made with the same arguments."""
+        self.rng.bit_generator.state = json.loads(str(state["rng"]))
+        rows = zip(state["genomes"], state["makers"], state["fitness"], strict=True)
+        self.members = [Individual(g, str(maker), fitness=float(f)) for g, maker, f in rows]
+        self._seen, self._asked = set(state["seen"].tolist()), None
+
+    def _propose(self, broods: list[Brood], count: int) -> list[list[Proposal]]:
+        """`count` proposals for each brood."""
+        raise NotImplementedError
+
+    def _learn(self) -> None:
+        """Called once the children's fitness is known, before survival."""
+
+    def _found(self) -> dict[Individual, Proposal]:
+        founders: list[Individual] = []
+        wanted = self.size - len(self.members)
+        for _ in range(TRIES * wanted):
+            maker = "given" if self._given else "random"
+            drawn = self._given.pop(0) if self._given else self.space.sample(self.rng)
+            genome = self._usable(drawn)
+            if genome is None or not self._is_new(genome):
+                continue
+            if self.survival.admits(self.space, genome, self.members + founders):
+                self._seen.add(self.space.key(genome))
+                founders.append(Individual(genome, maker))
+                if len(founders) == wanted:
+                    break
+        return {founder: Proposal(founder.genome, founder.maker) for founder in founders}
+
+    def _breed(self) -> dict[Individual, Proposal]:
+        pairs = self.survival.pairs(self.members, self.children, self.rng)
+        broods = [
+            Brood(place, (a.genome, b.genome), Family(a.genome, a.fitness, b.genome, b.fitness))
+            for place, (a, b) in enumerate(pairs)
+        ]
+        if self.screen:
+            self._search(broods, self.screen)
+        else:
+            for brood, proposals in zip(broods, self._propose(broods, 1), strict=True):
+                brood.best = proposals[-1]
+
+        asked = {}
+        for brood in broods:
+            if not brood.best or (genome := brood.best.genome) is None or not self._is_new(genome):
+                continue
+            cutoff = self.survival.cutoff(self.space, genome, self.members)
+            if cutoff > -np.inf:
+                self._seen.add(self.space.key(genome))
+                parents = () if brood.best.maker == "random" else brood.parents
+                asked[Individual(genome, brood.best.maker, parents, cutoff)] = brood.best
+        return asked
+
+    def _search(self, broods: list[Brood], screen: Screen) -> None:
+        """Climb on the screen from each lead. A brood that finds nothing better has no child."""
+        leads = screen.predict([brood.family.lead for brood in broods])
+        for brood, predicted in zip(broods, leads, strict=True):
+            if np.isfinite(predicted):  # Compare like with like, so that the screen's bias cancels.
+                brood.family = replace(brood.family, lead_fitness=predicted)
+        for _ in range(screen.rounds):
+            groups = self._propose(broods, screen.proposals)
+            legal = {p: p.genome for group in groups for p in group if p.genome is not None}
+            for proposal, value in zip(legal, screen.predict(list(legal.values())), strict=True):
+                proposal.fitness = value
+            for brood, group in zip(broods, groups, strict=True):
+                for proposal in sorted(group, key=lambda proposal: proposal.fitness):
+                    if not proposal.fitness < brood.family.lead_fitness:
+                        break
+                    if self._is_new(genome := legal[proposal]):
+                        brood.best = proposal
+                        brood.family = replace(
+                            brood.family, lead=genome, lead_fitness=proposal.fitness
+                        )
+                        break
+
+    def _vary(self, family: Family, crossover_rate: float, maker: str = "operators") -> Proposal:
+        """A child by DEAP's crossover and mutation."""
+        for _ in range(TRIES):
+            genome = family.lead
+            if self.rng.random() < crossover_rate:
+                genome = self.space.cross(genome, family.mate, self.rng)
+            if (child := self._usable(self.space.mutate(genome, self.rng))) is not None:
+                return Proposal(child, maker)
+        return Proposal(None, maker)
+
+    def _usable(self, genome: Genome) -> Genome | None:
+        """The genome made legal, unless it cannot be or it nearly duplicates a member."""
+        legal = self.space.legalise(genome)
+        if legal is None or not self.members:
+            return legal
+        nearest = self.space.distances(legal, genomes(self.members)).min()
+        return legal if nearest > self.space.duplicate_distance else None
+
+    def _is_new(self, genome: Genome) -> bool:
+        return self.space.key(genome) not in self._seen
+
+
+class GeneticAlgorithm(Optimiser):
+    """Every child comes from DEAP's operators."""
+
+    def _propose(self, broods: list[Brood], count: int) -> list[list[Proposal]]:
+        return [[self._vary(b.family, self.crossover_rate) for _ in range(count)] for b in broods]
+
+
+class RandomSearch(Optimiser):
+    """Every child is a fresh random genome. Only survival makes progress."""
+
+    def _propose(self, broods: list[Brood], count: int) -> list[list[Proposal]]:
+        return [[self._draw() for _ in range(count)] for _ in broods]
+
+    def _draw(self) -> Proposal:
+        drawn = (self._usable(self.space.sample(self.rng)) for _ in range(TRIES))
+        return Proposal(next((genome for genome in drawn if genome is not None), None), "random")

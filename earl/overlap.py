@@ -1,0 +1,63 @@
+"""How alike two voxel shapes are, however they lie in their grids."""
+
+from itertools import permutations, product
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from earl.space import Floats, Genome
+
+SYMMETRIES = np.array(
+    [(*order, *signs) for order in permutations(range(3)) for signs in product((1, -1), repeat=3)]
+)
+"""(48, 6) the cube's symmetries: an order of the axes, then a sign for each."""
+
+
+def overlaps(shape: Genome, others: Genome) -> Floats:
+    """(N,) the largest intersection over union with each of `others`, over the 48 symmetries.
+
+    Centroids seldom align on the lattice, so all eight nearest whole shifts are tried. The
+    result is thus no less than under any way of rounding the shift, or of not rounding it.
+    """
+    side = max(*shape.shape, *others.shape[1:])
+    padded = np.pad(shape, side + 1)
+    blocks = np.lib.stride_tricks.sliding_window_view(padded, (2, 2, 2))
+    # The eight voxels of each block as the bytes of one word, so that one addition counts all.
+    words = np.ascontiguousarray(blocks).reshape(*blocks.shape[:3], 8).view(np.uint64)[..., 0]
+    centre, volume = np.argwhere(padded).mean(axis=0), int(shape.sum())
+    return _overlaps(words, centre, volume, np.ascontiguousarray(others), SYMMETRIES)
+
+
+@njit(cache=True)
+def _overlaps(
+    words: NDArray[np.uint64],
+    centre: Floats,
+    volume: int,
+    others: Genome,
+    symmetries: NDArray[np.int64],
+) -> Floats:
+    result = np.empty(len(others))
+    flat, strides = words.ravel(), (words.shape[1] * words.shape[2], words.shape[2], 1)
+    steps, counts = np.empty(3, np.int64), np.empty(8, np.int64)
+    for n in range(len(others)):
+        places = np.argwhere(others[n])
+        middle = places.sum(axis=0) / len(places)
+        shared = 0
+        for symmetry in symmetries:
+            start = 0
+            for axis in range(3):
+                source, sign = symmetry[axis], symmetry[3 + axis]
+                steps[source] = sign * strides[axis]
+                start += int(np.floor(centre[axis] - sign * middle[source])) * strides[axis]
+            counts[:] = 0
+            for first in range(0, len(places), 255):  # A byte counts to 255.
+                total = np.uint64(0)
+                for p in range(first, min(first + 255, len(places))):
+                    i, j, k = places[p, 0], places[p, 1], places[p, 2]
+                    total += flat[start + i * steps[0] + j * steps[1] + k * steps[2]]
+                for byte in range(8):
+                    counts[byte] += np.int64(total >> np.uint64(8 * byte)) & 255
+            shared = max(shared, counts.max())
+        result[n] = shared / (volume + len(places) - shared)
+    return result

@@ -1,0 +1,112 @@
+"""Rules for who breeds and who lives."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from deap import tools
+
+from earl.population import Individual, genomes
+from earl.space import Genome, Space, deap_draws_from
+
+Pair = tuple[Individual, Individual]
+
+
+class Survival(Protocol):
+    def pairs(self, members: list[Individual], count: int, rng: np.random.Generator) -> list[Pair]:
+        """Parents for `count` children, the lead first."""
+
+    def admits(self, space: Space, genome: Genome, members: list[Individual]) -> bool:
+        """Whether a genome may join a first population that is not yet full."""
+
+    def cutoff(self, space: Space, genome: Genome, members: list[Individual]) -> float:
+        """The fitness that a child must beat to have a chance; minus infinity if it has none."""
+
+    def select(
+        self, space: Space, members: list[Individual], children: list[Individual]
+    ) -> list[Individual]:
+        """The next population, of the same size. `children` are under their cutoffs."""
+
+
+def _tournament(
+    members: list[Individual], count: int, size: int, rng: np.random.Generator
+) -> list[Individual]:
+    @dataclass
+    class Entrant:
+        member: Individual
+        fitness: float  # DEAP takes the greatest.
+
+    with deap_draws_from(rng):
+        winners = tools.selTournament([Entrant(m, -m.fitness) for m in members], count, size)
+    return [winner.member for winner in winners]
+
+
+@dataclass(frozen=True)
+class Elitist:
+    """The paper's rule: the elites stay, and the best children take the other places."""
+
+    elites: int = 2
+    tournament: int = 3
+
+    def pairs(self, members: list[Individual], count: int, rng: np.random.Generator) -> list[Pair]:
+        chosen = _tournament(members, 2 * count, self.tournament, rng)
+        return [
+            (a, b) if a.fitness <= b.fitness else (b, a)
+            for a, b in zip(chosen[:count], chosen[count:], strict=True)
+        ]
+
+    def admits(self, space: Space, genome: Genome, members: list[Individual]) -> bool:
+        return True
+
+    def cutoff(self, space: Space, genome: Genome, members: list[Individual]) -> float:
+        return np.inf
+
+    def select(
+        self, space: Space, members: list[Individual], children: list[Individual]
+    ) -> list[Individual]:
+        """If there are too few children, more of the best members stay."""
+        places = min(len(children), max(len(members) - self.elites, 0))
+        staying = sorted(members, key=lambda member: member.fitness)[: len(members) - places]
+        return staying + sorted(children, key=lambda child: child.fitness)[:places]
+
+
+@dataclass(frozen=True)
+class Crowding:
+    """A child competes with the member most like it, so each line improves and none takes over.
+
+    No member gives way to a worse child, so in effect every member is an elite.
+    """
+
+    max_similarity: float = 0.75
+    """No two members are ever more alike than this."""
+    tournament: int = 3
+
+    def pairs(self, members: list[Individual], count: int, rng: np.random.Generator) -> list[Pair]:
+        """Members take turns to lead, since only a near relative can replace them."""
+        turns = np.resize(rng.permutation(len(members)), count)
+        mates = _tournament(members, count, self.tournament, rng)
+        return [(members[turn], mate) for turn, mate in zip(turns, mates, strict=True)]
+
+    def admits(self, space: Space, genome: Genome, members: list[Individual]) -> bool:
+        return not members or bool(
+            space.similarities(genome, genomes(members)).max() <= self.max_similarity
+        )
+
+    def cutoff(self, space: Space, genome: Genome, members: list[Individual]) -> float:
+        rival = self._rival(space, genome, members)
+        return -np.inf if rival is None else members[rival].fitness
+
+    def select(
+        self, space: Space, members: list[Individual], children: list[Individual]
+    ) -> list[Individual]:
+        members = list(members)
+        for child in sorted(children, key=lambda child: child.fitness):
+            rival = self._rival(space, child.genome, members)
+            if rival is not None and child.fitness < members[rival].fitness:
+                members[rival] = child
+        return members
+
+    def _rival(self, space: Space, genome: Genome, members: list[Individual]) -> int | None:
+        """The most similar member; None if a second is too similar as well."""
+        similarity = space.similarities(genome, genomes(members))
+        return int(similarity.argmax()) if (similarity > self.max_similarity).sum() < 2 else None

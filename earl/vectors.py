@@ -1,0 +1,54 @@
+"""Real vectors in a box, with the paper's operators: SBX and Gaussian mutation."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+from deap import tools
+
+from earl.space import Floats, Genome, deap_draws_from
+
+
+@dataclass
+class VectorSpace:
+    dimensions: int
+    low: float
+    high: float
+    sigma: float = 0.05
+    """Mutation strength, as a share of the box's side. A caller may adapt it as it goes."""
+    eta: float = 15.0
+    """SBX's crowding degree."""
+    duplicate_distance: float = 1e-12
+
+    def __post_init__(self) -> None:
+        if self.dimensions < 1 or not -np.inf < self.low < self.high < np.inf:
+            raise ValueError("a vector space needs a dimension or more, and finite low < high")
+
+    def sample(self, rng: np.random.Generator) -> Genome:
+        return rng.uniform(self.low, self.high, self.dimensions)
+
+    def cross(self, lead: Genome, mate: Genome, rng: np.random.Generator) -> Genome:
+        with deap_draws_from(rng):
+            child, _ = tools.cxSimulatedBinaryBounded(
+                lead.tolist(), mate.tolist(), self.eta, self.low, self.high
+            )
+        return np.array(child)
+
+    def mutate(self, genome: Genome, rng: np.random.Generator) -> Genome:
+        sigma = self.sigma * (self.high - self.low)
+        with deap_draws_from(rng):
+            (child,) = tools.mutGaussian(genome.tolist(), 0.0, sigma, 1 / self.dimensions)
+        return self.legalise(np.array(child))  # SBX turns complex on a parent out of bounds.
+
+    def legalise(self, genome: Genome) -> Genome:
+        return np.clip(genome, self.low, self.high)
+
+    def distances(self, genome: Genome, others: Genome) -> Floats:
+        return np.sqrt(np.square(others - genome).sum(axis=1))
+
+    def similarities(self, genome: Genome, others: Genome) -> Floats:
+        diagonal = (self.high - self.low) * np.sqrt(self.dimensions)
+        return 1 - self.distances(genome, others) / float(diagonal)
+
+    def key(self, genome: Genome) -> int:
+        return int.from_bytes(hashlib.blake2b(genome.tobytes(), digest_size=8).digest())

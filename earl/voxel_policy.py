@@ -1,0 +1,82 @@
+"""A convolutional actor that picks voxels to flip. It serves any grid size."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.distributions import Categorical, Independent
+
+from earl.policy import Context, Policy, Stack
+from earl.population import Family
+from earl.space import Genome
+from earl.voxels import surface
+
+PICKS = 12
+"""An action is this many independent picks, each of a surface voxel or of nothing. Untrained,
+half are of nothing, which makes an action the same size as a default mutation."""
+
+CHANNELS = 17
+_SURFACE = 0
+
+
+class VoxelPolicy(Policy):
+    def __init__(
+        self, volume: tuple[int, int], layers: int = 5, dropout: float = 0.05, width: int = 16
+    ) -> None:
+        """`volume` is the space's band of legal volumes."""
+        super().__init__(layers, dropout)
+        self.volume = volume
+
+        def stack(outputs: int, stride: int) -> Stack:
+            head = nn.Conv3d(width, outputs, 1, bias=False)
+            nn.init.zeros_(head.weight)
+            first = nn.Conv3d(CHANNELS, width, 3, stride, padding=1)
+            rest = [nn.Conv3d(width, width, 3, padding=1) for _ in range(layers - 2)]
+            for layer in (first, *rest):
+                nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+            return Stack([first, *rest, head], dropout)
+
+        self.actor, self.critic = stack(2, stride=1), stack(1, stride=2)
+
+    def observe(self, families: Sequence[Family], context: Context) -> Tensor:
+        low, high = self.volume
+        states = np.empty((len(families), CHANNELS, *families[0].lead.shape), np.float32)
+        numbers = context.fitness_features(families)
+        for state, family, fitness in zip(states, families, numbers, strict=True):
+            lead = family.lead
+            centre = np.argwhere(lead).mean(axis=0)
+            offsets = (np.indices(lead.shape) - centre[:, None, None, None]) / 6
+            channels = [
+                surface(lead),
+                2.0 * lead - 1,
+                0.25 * family.mate,
+                *offsets,
+                np.linalg.norm(offsets, axis=0),
+                # How thick the shape is along each axis, which a few small kernels cannot see.
+                *(lead.sum(axis=axis, keepdims=True) / 6 for axis in range(3)),
+                2 * (lead.sum() - low) / (high - low + 1) - 1,
+                *fitness,
+            ]
+            for channel, values in zip(state, channels, strict=True):
+                channel[...] = values
+        return torch.from_numpy(states)
+
+    def distribution(self, states: Tensor, seed: int) -> Independent[Categorical]:
+        flip, rest = self.actor(states, seed).flatten(2).unbind(1)
+        allowed = states[:, _SURFACE].flatten(1)
+        where = flip.masked_fill(allowed == 0, -1e9).log_softmax(1)
+        resting = (rest * allowed).sum(1, keepdim=True) / allowed.sum(1, keepdim=True)
+        logits = torch.cat([where, resting], 1)[:, None, None]
+        return Independent(Categorical(logits=logits).expand((len(states), 1, PICKS)), 1)
+
+    def draw(self, states: Tensor, seed: int, count: int, rng: np.random.Generator) -> Tensor:
+        chances = self.distribution(states, seed).base_dist.probs[:, 0, 0].double().numpy()
+        picks = [rng.choice(len(row), (count, PICKS), p=row / row.sum()) for row in chances]
+        return torch.from_numpy(np.stack(picks))
+
+    def apply_action(self, action: Genome, family: Family, context: Context) -> Genome:
+        flips = np.zeros(family.lead.size + 1, np.bool_)
+        flips[action] = True
+        child: Genome = family.lead ^ flips[:-1].reshape(family.lead.shape)
+        return child

@@ -1,0 +1,72 @@
+"""Cubic grids of voxels, varied by swapping slabs and flipping voxels at the surface."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from deap import tools
+
+from earl.overlap import SYMMETRIES, overlaps
+from earl.space import Floats, Genome, deap_draws_from
+
+
+@dataclass
+class VoxelSpace:
+    draw: Callable[[np.random.Generator], Genome]
+    """Makes a random boolean grid."""
+    repair: Callable[[Genome], Genome]
+    """Makes any grid a valid shape."""
+    volume: tuple[int, int]
+    """The fewest and the most voxels of a legal shape."""
+    flips: float = 6.0
+    """Voxels that a mutation flips, on average."""
+    duplicate_distance: float = 0.0
+
+    def sample(self, rng: np.random.Generator) -> Genome:
+        return self.draw(rng)
+
+    def cross(self, lead: Genome, mate: Genome, rng: np.random.Generator) -> Genome:
+        """Swap a slab along a random axis, and keep the child that is more like the lead."""
+        axis = int(rng.integers(3))
+        with deap_draws_from(rng):
+            pair = tools.cxTwoPoint(*(list(np.moveaxis(g, axis, 0)) for g in (lead, mate)))
+        children = [np.stack(slices, axis) for slices in pair]
+        return min(children, key=lambda child: np.count_nonzero(child != lead))
+
+    def mutate(self, genome: Genome, rng: np.random.Generator) -> Genome:
+        child, places = genome.copy(), surface(genome)
+        bits = genome[places].tolist()
+        with deap_draws_from(rng):
+            (child[places],) = tools.mutFlipBit(bits, self.flips / max(len(bits), 1))
+        return child
+
+    def legalise(self, genome: Genome) -> Genome | None:
+        genome = self.repair(genome)
+        return genome if self.volume[0] <= np.count_nonzero(genome) <= self.volume[1] else None
+
+    def distances(self, genome: Genome, others: Genome) -> Floats:
+        return np.sqrt((others != genome).sum(axis=(1, 2, 3)), dtype=np.float64)
+
+    def similarities(self, genome: Genome, others: Genome) -> Floats:
+        return overlaps(genome, others)
+
+    def key(self, genome: Genome) -> int:
+        """The same for a shape that is moved, turned or mirrored."""
+        places = np.argwhere(genome)
+        box = genome[tuple(map(slice, places.min(axis=0), places.max(axis=0) + 1))]
+        views = (box.transpose(order)[::x, ::y, ::z] for *order, x, y, z in SYMMETRIES.tolist())
+        least = min(bytes(view.shape) + view.tobytes() for view in views)
+        return int.from_bytes(hashlib.blake2b(least, digest_size=8).digest())
+
+
+def surface(voxels: Genome) -> Genome:
+    """Voxels, full or empty, that share a face with one of the other kind."""
+    padded = np.zeros([n + 2 for n in voxels.shape], np.bool_)
+    padded[1:-1, 1:-1, 1:-1] = voxels
+    found = np.zeros_like(voxels)
+    for beside in (slice(None, -2), slice(2, None)):
+        found |= padded[beside, 1:-1, 1:-1] != voxels
+        found |= padded[1:-1, beside, 1:-1] != voxels
+        found |= padded[1:-1, 1:-1, beside] != voxels
+    return found

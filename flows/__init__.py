@@ -1,0 +1,1 @@
+"""The ways in: the command line, Prefect flows and their deployments."""

@@ -1,0 +1,118 @@
+"""Reads one generation's file."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from grasp_data.errors import DataError
+from grasp_data.records import FORMAT, FORMAT_VERSION, GRASP_FIELDS, OBJECT_FIELDS, GraspObject
+
+_ARRAYS = (
+    *(f"objects/{name}" for name in ("id", "parents", "grasp_offsets", *OBJECT_FIELDS)),
+    *(f"grasps/{name}" for name in GRASP_FIELDS),
+)
+
+
+class Generation:
+    """A sequence of `GraspObject`, read on demand. It may be forked and pickled."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).absolute()
+        self._opened: tuple[int, h5py.File, dict[str, h5py.Dataset]] | None = None
+        file = self._file()[1]
+        self.index = int(file.attrs["generation"])
+        self.settings: dict[str, Any] = json.loads(file.attrs["settings"])
+        self.physics: dict[str, Any] = dict(file["physics"].attrs)
+        self.gripper: dict[str, Any] = dict(file["gripper"].attrs)
+        self.gripper.update((name, boxes[()]) for name, boxes in file["gripper"].items())
+        self.outcomes: dict[str, int] = h5py.check_enum_dtype(file["grasps/outcome"].dtype)
+        self.ids: list[str] = file["objects/id"].asstr()[()].tolist()
+        self.grasp_offsets = self.read("objects/grasp_offsets")
+        self.close()  # A long build has more generations than a process may have open files.
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __iter__(self) -> Iterator[GraspObject]:
+        return (self[i] for i in range(len(self)))
+
+    def __getitem__(self, key: int | str) -> GraspObject:
+        """An object by its position or its id."""
+        if isinstance(key, str) and key not in self.ids:
+            raise KeyError(f"{self.path} has no object {key!r}")
+        i = self.ids.index(key) if isinstance(key, str) else range(len(self))[key]
+        rows = slice(*self.grasp_offsets[i : i + 2])
+        fields: dict[str, Any] = {name: self.read(f"objects/{name}", i) for name in OBJECT_FIELDS}
+        fields |= {name: self.read(f"grasps/{name}", rows) for name in GRASP_FIELDS}
+        first, second = (parent.decode() for parent in self.read("objects/parents", i))
+        return GraspObject(id=self.ids[i], parents=(first, second), **fields)
+
+    def read(self, name: str, rows: int | slice = slice(None)) -> NDArray[Any]:
+        """Rows of any array in the file, such as "grasps/stable"."""
+        _, file, datasets = self._file()
+        if name not in datasets:
+            datasets[name] = file[name]
+        result: NDArray[Any] = datasets[name][rows]
+        return result
+
+    def stable_shares(self) -> NDArray[np.float64]:
+        """(N,) the share of each object's grasps that are stable; 0 where it has no grasp."""
+        running = np.concatenate([[0], self.read("grasps/stable").cumsum()])
+        stable = np.diff(running[self.grasp_offsets])
+        shares: NDArray[np.float64] = stable / np.maximum(np.diff(self.grasp_offsets), 1)
+        return shares
+
+    def close(self) -> None:
+        """The file is opened again if more is read."""
+        if self._opened and self._opened[0] == os.getpid():
+            self._opened[1].close()
+        self._opened = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_opened": None}
+
+    def _file(self) -> tuple[int, h5py.File, dict[str, h5py.Dataset]]:
+        """HDF5 handles cannot be shared, so each process opens its own."""
+        if not self._opened or self._opened[0] != os.getpid():
+            self._opened = os.getpid(), _open_checked(self.path), {}
+        return self._opened
+
+
+def _open_checked(path: Path) -> h5py.File:
+    if not path.is_file():
+        raise DataError(f"{path} does not exist")
+    try:
+        file = h5py.File(path, "r")
+    except OSError as error:
+        if "truncated file" in str(error):
+            raise DataError(f"{path} is truncated: copy it again, or rebuild it") from error
+        raise DataError(f"{path} cannot be read as HDF5: {error}") from error
+    if str(file.attrs.get("format")) != FORMAT or "format_version" not in file.attrs:
+        problem = "is an HDF5 file, but not a hardgrasp generation"
+    elif (version := file.attrs["format_version"]) > FORMAT_VERSION:
+        problem = too_new(version)
+    elif missing := [name for name in (*_ARRAYS, "gripper", "physics") if name not in file]:
+        problem = f"is damaged: it lacks {', '.join(missing)}"
+    else:
+        return file
+    file.close()
+    raise DataError(f"{path} {problem}")
+
+
+def too_new(version: int) -> str:
+    return (
+        f"has format version {version}, and this hardgrasp reads up to {FORMAT_VERSION}: "
+        "upgrade hardgrasp"
+    )

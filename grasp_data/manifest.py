@@ -1,0 +1,80 @@
+"""A build's manifest. A generation exists once the manifest lists it, and not before."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from grasp_data.errors import DataError
+from grasp_data.files import sha256, write_whole
+from grasp_data.generation import too_new
+from grasp_data.records import FORMAT, FORMAT_VERSION
+
+MANIFEST = "manifest.json"
+
+
+def generation_file(index: int) -> str:
+    return f"gen_{index:04d}.h5"
+
+
+@dataclass
+class Entry:
+    """One finished generation."""
+
+    files: dict[str, str]
+    """The SHA-256 of each file, by its path in the build's folder."""
+    stats: dict[str, Any]
+
+
+@dataclass
+class Manifest:
+    settings: dict[str, Any]
+    versions: dict[str, str]
+    generations: list[Entry] = field(default_factory=list)
+    checkpoint: dict[str, str] = field(default_factory=dict)
+    """The file from which the build can go on, and its SHA-256."""
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        path = folder / MANIFEST
+        if not path.is_file():
+            reason = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
+            raise DataError(f"{folder} is not a hardgrasp build: {reason}")
+        try:
+            data = json.loads(path.read_bytes())
+            if data.get("format") != FORMAT:
+                raise DataError(f"{path} is not a hardgrasp manifest")
+            if data["format_version"] > FORMAT_VERSION:
+                raise DataError(f"{path} {too_new(data['format_version'])}")
+            entries = [Entry(dict(e["files"]), dict(e["stats"])) for e in data["generations"]]
+            return cls(data["settings"], data["versions"], entries, dict(data["checkpoint"]))
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise DataError(f"{path} is damaged: {error!r}") from error
+
+    def write(self, folder: Path) -> None:
+        data = {"format": FORMAT, "format_version": FORMAT_VERSION} | asdict(self)
+        write_whole(folder / MANIFEST, json.dumps(data, indent=1, allow_nan=False).encode())
+
+
+def damaged_files(folder: Path, hashes: dict[str, str]) -> list[str]:
+    """A line for each file that is missing or changed."""
+    problems = []
+    for name, digest in hashes.items():
+        if not (folder / name).is_file():
+            problems.append(f"missing: {name}")
+        elif sha256(folder / name) != digest:
+            problems.append(f"changed: {name}")
+    return problems
+
+
+def verify(folder: str | Path) -> list[str]:
+    """What is wrong with a build, a line each. Empty if it is whole."""
+    folder = Path(folder)
+    try:
+        manifest = Manifest.read(folder)
+    except DataError as error:
+        if not any(folder.glob("gen_*.h5")):
+            raise
+        return [str(error)]
+    hashes = {name: digest for e in manifest.generations for name, digest in e.files.items()}
+    return damaged_files(folder, hashes | manifest.checkpoint)

@@ -1,0 +1,67 @@
+"""The surface of a voxel solid, and its OBJ and URDF files."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+
+
+def surface_quads(voxels: NDArray[np.bool_]) -> Ints:
+    """(Q, 4, 3) lattice corners of the exposed faces, anticlockwise as seen from outside."""
+    padded = np.pad(voxels, 1).astype(np.int8)
+    quads = []
+    for axis, normal in enumerate(np.eye(3, dtype=np.int64)):
+        u, v = np.roll(normal, 1), np.roll(normal, 2)
+        square = np.array([0 * u, u, u + v, v])
+        change = np.diff(padded, axis=axis)
+        for step, corners in ((-1, square), (1, square[::-1])):
+            quads.append((np.argwhere(change == step) - 1 + normal)[:, None] + corners)
+    return np.concatenate(quads)
+
+
+def surface_mesh(voxels: NDArray[np.bool_]) -> tuple[Ints, Ints]:
+    """(V, 3) lattice corners and (F, 3) triangles."""
+    corners, quads = np.unique(surface_quads(voxels).reshape(-1, 3), axis=0, return_inverse=True)
+    return corners, quads.reshape(-1, 4)[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
+
+
+def shape_complexity(voxels: NDArray[np.bool_]) -> float:
+    """EGAD's measure, scaled from 0 to 1: the entropy of the vertices' angle defects.
+
+    On a voxel surface the defect is set by how many faces meet at the vertex: 3, 4, 5 or 6.
+    """
+    _, meeting = np.unique(surface_quads(voxels).reshape(-1, 3), axis=0, return_counts=True)
+    shares = np.unique(meeting, return_counts=True)[1] / len(meeting)
+    return float((shares * np.log2(1 / shares)).sum() / 2)
+
+
+def obj_text(voxels: NDArray[np.bool_], voxel_size: float, origin: NDArray[np.float64]) -> str:
+    corners, faces = surface_mesh(voxels)
+    lines = [f"v {x:.9f} {y:.9f} {z:.9f}" for x, y, z in (origin + corners * voxel_size).tolist()]
+    lines += [f"f {a} {b} {c}" for a, b, c in (faces + 1).tolist()]
+    return "\n".join(lines) + "\n"
+
+
+def urdf_text(
+    name: str, mass: float, inertia: NDArray[np.float64], boxes: NDArray[np.float64]
+) -> str:
+    """Collides as `boxes`, since both engines would make a mesh convex; looks like `name`.obj."""
+    (xx, xy, xz), (_, yy, yz), (_, _, zz) = inertia.tolist()
+    collisions = "\n".join(
+        f'    <collision><origin xyz="{x} {y} {z}"/>'
+        f'<geometry><box size="{2 * a} {2 * b} {2 * c}"/></geometry></collision>'
+        for x, y, z, a, b, c in boxes.tolist()
+    )
+    return f"""<?xml version="1.0"?>
+<robot name="{name}">
+  <mujoco><compiler fusestatic="false" discardvisual="true"/></mujoco>
+  <link name="object">
+    <inertial>
+      <mass value="{mass}"/>
+      <inertia ixx="{xx}" ixy="{xy}" ixz="{xz}" iyy="{yy}" iyz="{yz}" izz="{zz}"/>
+    </inertial>
+    <visual><geometry><mesh filename="{name}.obj"/></geometry></visual>
+{collisions}
+  </link>
+</robot>
+"""

@@ -1,0 +1,58 @@
+"""Writes a generation's HDF5 file."""
+
+import io
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from grasp_data.files import write_whole
+from grasp_data.mesh import shape_complexity
+from grasp_data.records import FORMAT, FORMAT_VERSION, GRASP_FIELDS, OBJECT_FIELDS, GraspObject
+
+
+@dataclass(frozen=True)
+class Header:
+    """How the labels were made. It is the same for every generation of a build."""
+
+    settings: Mapping[str, Any]
+    gripper: Mapping[str, Any]
+    physics: Mapping[str, Any]
+    outcomes: Mapping[str, int]
+
+
+def write_generation(
+    path: Path, generation: int, objects: Sequence[GraspObject], header: Header
+) -> None:
+    """The file is made in memory, because HDF5 does not fail cleanly on a full disk."""
+    content = io.BytesIO()
+    with h5py.File(content, "w") as file:
+        file.attrs.update(
+            format=FORMAT,
+            format_version=FORMAT_VERSION,
+            generation=generation,
+            settings=json.dumps(header.settings, sort_keys=True),
+        )
+        for name, values in (("gripper", header.gripper), ("physics", header.physics)):
+            group = file.create_group(name)
+            for key, value in values.items():
+                (group if np.ndim(value) else group.attrs)[key] = value
+
+        group = file.create_group("objects")
+        group["id"] = np.array([o.id for o in objects], h5py.string_dtype())
+        group["parents"] = np.array([o.parents for o in objects], h5py.string_dtype())
+        for name in OBJECT_FIELDS:
+            group[name] = np.array([getattr(o, name) for o in objects])
+        group["complexity"] = [shape_complexity(o.voxels) for o in objects]
+        group["grasp_offsets"] = np.cumsum([0, *(len(o.width) for o in objects)])
+
+        group = file.create_group("grasps")
+        outcome = h5py.enum_dtype(dict(header.outcomes), basetype="u1")
+        for name in GRASP_FIELDS:
+            rows = np.concatenate([getattr(o, name) for o in objects])
+            group.create_dataset(name, data=rows, dtype=outcome if name == "outcome" else None)
+    write_whole(path, content.getvalue())

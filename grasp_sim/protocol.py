@@ -1,0 +1,34 @@
+"""The `shake` protocol: what a grasp must survive, and the ways in which it can fail."""
+
+import math
+from dataclasses import dataclass
+from enum import IntEnum
+
+LOAD_DIRECTIONS = ((1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), (0, 0, -1))
+"""The loads in their order, in the hand frame."""
+
+LOAD_SECONDS = 0.2
+"""How long each load acts. A load 2% past what friction bears moves an object 5 mm in this time."""
+
+
+@dataclass(frozen=True)
+class Shake:
+    """The fingers close on a floating object, which is then loaded along each hand axis."""
+
+    friction: float = 0.5
+    """Coulomb coefficient of the finger-object pair."""
+    acceleration: float = 1.5 * 9.81
+    max_shift: float = 0.005
+    """How far the centre of mass may move from where it was before the fingers closed."""
+    max_turn: float = math.radians(10)
+
+
+class Outcome(IntEnum):
+    """How a trial ended. The values are stored in files: add to them, never renumber."""
+
+    HELD = 0
+    SHIFTED_ON_CLOSING = 1
+    TURNED_ON_CLOSING = 2
+    SHIFTED_UNDER_LOAD = 3
+    TURNED_UNDER_LOAD = 4
+    LOST_CONTACT = 5

@@ -1,0 +1,62 @@
+"""Labels every reachable grasp of a solid."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from grasp_sim.bullet import FINE, QUICK, Rig
+from grasp_sim.labels import CLEAR_MARGIN, Labels, Setup, Tally
+from grasp_sim.protocol import Outcome
+from grasp_sim.reach import reachable_grasps
+from grasp_sim.solid import Floats, Solid
+from grasp_sim.statics import margins
+
+HOPELESS_MARGIN = 0.9
+
+
+@dataclass(frozen=True)
+class Sweep:
+    labels: Labels | None
+    """None if the sweep was given up."""
+    trials: int
+    """Grasps that PyBullet tried."""
+
+
+def sweep(solid: Solid, setup: Setup, give_up: Callable[[Tally], bool] | None = None) -> Sweep:
+    """Try each distinct reachable grasp in PyBullet.
+
+    `give_up` is shown the best that the tally can still become (fewest holding, most sound),
+    first before any trial and then whenever that changes. The sweep ends if it returns true.
+    """
+    grasps = reachable_grasps(solid, setup.gripper, setup.approaches)
+    margin = margins(grasps, solid.mass, setup.gripper, setup.shake)
+    vouched = int((margin >= CLEAR_MARGIN).sum())
+    best_case = Tally(grasps.attempts, len(grasps), holding=vouched, sound=vouched)
+    if give_up and give_up(best_case):
+        return Sweep(None, 0)
+
+    outcome = np.empty(len(grasps), np.uint8)
+    with Rig(solid, setup.gripper, setup.shake) as rig:
+        # Only a trial that goes against statics changes the tally, so the likeliest come first.
+        for done, i in enumerate(np.argsort(np.abs(margin - CLEAR_MARGIN)).tolist(), 1):
+            outcome[i] = result = try_grasp(rig, grasps.pose[i], grasps.width[i], margin[i])
+            held = result == Outcome.HELD
+            if give_up and held != (margin[i] >= CLEAR_MARGIN):
+                best_case = replace(
+                    best_case, holding=best_case.holding + held, sound=best_case.sound - (not held)
+                )
+                if give_up(best_case):
+                    return Sweep(None, done)
+    return Sweep(Labels(grasps.attempts, grasps.pose, grasps.width, outcome, margin), len(grasps))
+
+
+def try_grasp(
+    rig: Rig, pose: Floats, width: float, margin: float, *, stop_at_rest: bool = True
+) -> Outcome:
+    """The quick solver may confirm that a hopeless grasp fails. The fine one decides the rest."""
+    if margin < HOPELESS_MARGIN:
+        outcome = rig.trial(pose, width, QUICK, stop_at_rest=stop_at_rest)
+        if outcome != Outcome.HELD:
+            return outcome
+    return rig.trial(pose, width, FINE, stop_at_rest=stop_at_rest)

@@ -1,0 +1,1 @@
+"""Settings, the generation step, resuming and reports. Nothing here knows of Prefect."""

@@ -1,0 +1,84 @@
+"""Sets up the optimiser that the settings describe."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from earl import (
+    Crowding,
+    Elitist,
+    GeneticAlgorithm,
+    Optimiser,
+    RandomSearch,
+    Reward,
+    Screen,
+    VoxelSpace,
+)
+from earl.space import Floats
+from grasp_sim import random_shape, repair
+from pipeline.errors import BuildError
+from pipeline.inheritance import policy_file
+from pipeline.jobs import Voxels
+from pipeline.journal import load_arrays
+from pipeline.settings import Settings
+
+if TYPE_CHECKING:
+    from earl.agent import Agent
+
+
+def make_space(settings: Settings) -> VoxelSpace:
+    low, high = settings.volume
+    starting = (low, high - (high - low) // 3)  # Room to grow.
+
+    def draw(rng: np.random.Generator) -> Voxels:
+        return random_shape(rng, settings.grid, starting, str(rng.choice(settings.families)))
+
+    return VoxelSpace(draw, repair, settings.volume)
+
+
+def make_agent(s: Settings, weights: Path | None) -> "Agent":
+    from earl.agent import Agent, Learning  # The other methods need no torch.
+    from earl.voxel_policy import VoxelPolicy
+
+    learning = Learning(s.loss, s.learning_rate, epochs=2 if s.learn else 0)
+    agent = Agent(lambda: VoxelPolicy(s.volume, s.policy_layers, s.dropout), learning, s.seed)
+    if weights:
+        try:
+            agent.load_weights(load_arrays(weights))
+        except ValueError as error:
+            raise BuildError(f"policy {s.policy}: {error}") from None
+    return agent
+
+
+def make_optimiser(
+    s: Settings,
+    predict: Callable[[list[Voxels]], Floats],
+    given: Sequence[Voxels] = (),
+    *,
+    resuming: bool = False,
+) -> Optimiser:
+    """When `resuming`, the weights are to come from a checkpoint, so their source may be gone."""
+    options: dict[str, Any] = {
+        "survival": Crowding(s.max_overlap) if s.survival == "crowding" else Elitist(s.elites),
+        "crossover_rate": s.crossover_rate,
+        "screen": Screen(predict, s.screen_proposals, s.screen_rounds) if s.screened else None,
+        "given": given,
+    }
+    if s.method != "earl":
+        method = GeneticAlgorithm if s.method == "ga" else RandomSearch
+        return method(make_space(s), s.population, s.seed, **options)
+
+    from earl.guided import Earl
+
+    weights = (s.reward_improvement, s.reward_rank, s.reward_diversity, s.reward_fitness)
+    return Earl(
+        make_space(s),
+        s.population,
+        s.seed,
+        agent=make_agent(s, None if resuming else policy_file(s)),
+        reward=Reward(*weights, distance_scale=s.grid / 2, cut_losses=s.cut_losses),
+        policy_share=s.policy_share,
+        **options,
+    )

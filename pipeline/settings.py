@@ -1,0 +1,173 @@
+"""The one model of a build's settings. Files, flags, flow parameters and docs all come from it."""
+
+import math
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Family = Literal["lump", "shell", "ring", "limbs", "plates"]
+
+DEFAULT_MASS = 0.2
+SHIPPED_LAYERS = 5
+SMALLEST_VOXEL, LARGEST_VOXEL = 0.003, 0.06
+
+RUN_ONLY = frozenset({"generations", "out", "workers", "scheduler", "sweep_timeout"})
+"""Settings that have no effect on what a generation holds, and so may change on resuming."""
+
+
+class Settings(BaseModel):
+    """Lengths are in metres, masses in kilograms and forces in newtons."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, strict=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    out: str = Field("data/builds/default", min_length=1)
+    """The build's folder. A preset or a settings file puts its own name in place of `default`."""
+    seed: int = Field(0, ge=0, lt=2**63)
+    """The same seed and settings give the same data."""
+    population: int = Field(16, ge=2, le=1000)
+    """Objects in each generation."""
+    generations: int = Field(6, ge=0, le=9999)
+    """The last generation. The first is 0."""
+    workers: int | None = Field(None, ge=1, le=512)
+    """Local processes that sweep. Unset, there is one for each core."""
+    scheduler: str | None = Field(None, pattern=r"^(\w+://)?[^\s/]+:\d{1,5}$")
+    """A Dask scheduler's address, such as `tcp://127.0.0.1:8786`, to sweep on its cluster."""
+    sweep_timeout: float = Field(900.0, ge=1, le=86400)
+    """Seconds after which a worker counts as hung."""
+
+    grid: int = Field(12, ge=4, le=32)
+    """Voxels along each side of the grid."""
+    extent: float = Field(0.12, ge=0.02, le=0.5)
+    """Length of the grid's side. It must make voxels of 3 to 60 mm."""
+    min_fill: float = Field(0.07, gt=0, le=1)
+    """The least share of the grid that an object fills."""
+    max_fill: float = Field(0.23, gt=0, le=1)
+    """The greatest share of the grid that an object fills."""
+    mass: float | None = Field(None, ge=0.02, le=5)
+    """Mass of every object. Unset, it is 0.2, unless `density` is given."""
+    density: float | None = Field(None, gt=0, le=25000)
+    """In kg/m³, for masses that grow with volume. They must lie in the range of `mass`."""
+    families: list[Family] = Field(["lump", "shell", "ring", "limbs", "plates"], min_length=1)
+    """Kinds of shape in generation 0."""
+    start_from: str | None = Field(None, min_length=1)
+    """An earlier build or generation file, whose last objects become generation 0."""
+
+    approaches: int = Field(8, ge=1, le=64)
+    """Approach directions about each closing axis."""
+    force: float = Field(20.0, ge=1, le=70)
+    """Closing force of each finger."""
+    friction: float = Field(0.5, ge=0.05, le=2)
+    """Coefficient of friction between finger and object."""
+    acceleration: float = Field(14.715, ge=1, le=100)
+    """The load on the object, in m/s²."""
+    max_shift: float = Field(0.005, ge=0.001, le=0.05)
+    """How far an object may move in a stable grasp."""
+    max_turn_degrees: float = Field(10.0, ge=1, le=45)
+    """How far an object may turn in a stable grasp."""
+
+    method: Literal["earl", "ga", "random"] = "earl"
+    """What proposes children."""
+    objective: Literal["reachable", "paper"] = "reachable"
+    """Minimise the share of reachable grasps that hold, or, as in the paper, of attempted ones."""
+    min_stable: int = Field(8, ge=0, le=100000)
+    """Confident stable grasps that every object must have. The paper's objective has no floor."""
+    survival: Literal["crowding", "elitist"] = "crowding"
+    """A child replaces the member most like it; or, as in the paper, all but the elites."""
+    max_overlap: float = Field(0.75, ge=0.1, le=1)
+    """Under crowding, the greatest intersection over union of any two objects."""
+    elites: int = Field(1, ge=0)
+    """Under elitist survival, how many of the best objects always stay."""
+    crossover_rate: float = Field(0.2, ge=0, le=1)
+    """How often the genetic operators cross two parents before they mutate."""
+    screen: bool | None = None
+    """Simulate only children that statics predicts to be harder. Unset, it is on for `earl`."""
+    screen_proposals: int = Field(12, ge=1, le=256)
+    """Proposals for each child in each round of screening."""
+    screen_rounds: int = Field(4, ge=1, le=32)
+    """Rounds of screening. Each varies the best proposal so far."""
+    early_stop: bool = True
+    """End a child's sweep once it cannot survive. Its fitness then counts as the worst."""
+
+    policy: str = Field("pretrained", min_length=1)
+    """`pretrained`, `untrained`, a file of weights, or an earlier build whose policy to carry on."""
+    policy_share: float = Field(0.75, ge=0, le=1)
+    """The share of children that the policy makes. The genetic operators make the rest."""
+    policy_layers: int = Field(SHIPPED_LAYERS, ge=3, le=7)
+    """Layers of the actor, and of the critic. The pretrained policy has 5."""
+    dropout: float = Field(0.05, ge=0, le=0.9)
+    """Dropout in the actor and the critic."""
+    learn: bool = True
+    """Whether the policy goes on learning during the build."""
+    learning_rate: float = Field(3e-4, gt=0, le=0.1)
+    """Adam's learning rate."""
+    loss: Literal["spo", "equation1"] = "spo"
+    """The original SPO loss, or the EARL paper's equation 1."""
+    reward_improvement: float = Field(1.0, ge=0, le=100)
+    """Weight of a child's improvement on its parent."""
+    reward_rank: float = Field(0.0, ge=0, le=100)
+    """Weight of a child's rank among the children."""
+    reward_diversity: float = Field(0.0, ge=0, le=100)
+    """Weight of a child's distance from the population."""
+    reward_fitness: float = Field(0.0, ge=0, le=100)
+    """Weight of a child's fitness."""
+    cut_losses: bool = True
+    """Count a worse child as no improvement, where the paper counts a negative one."""
+
+    @property
+    def voxel_size(self) -> float:
+        return self.extent / self.grid
+
+    @property
+    def volume(self) -> tuple[int, int]:
+        """The fewest and the most voxels of an object."""
+        cells = self.grid**3
+        return math.ceil(self.min_fill * cells), math.floor(self.max_fill * cells)
+
+    @property
+    def screened(self) -> bool:
+        return self.method == "earl" if self.screen is None else self.screen
+
+    def mass_of(self, voxels: int) -> float:
+        if self.density:
+            return self.density * voxels * self.voxel_size**3
+        return self.mass or DEFAULT_MASS
+
+    def recipe(self) -> dict[str, Any]:
+        """The settings that decide the data."""
+        return self.model_dump(exclude=set(RUN_ONLY))
+
+    @model_validator(mode="after")
+    def _is_possible(self) -> Self:
+        low, high = self.volume
+        lightest, heaviest = self.mass_of(low), self.mass_of(high)
+        attempts = high * 3 * self.approaches
+        problems = {
+            "give mass or density, not both": self.mass and self.density,
+            f"min_fill {self.min_fill} and max_fill {self.max_fill} leave no possible volume": (
+                low > high
+            ),
+            f"extent / grid makes voxels of {self.voxel_size * 1e3:.3g} mm, outside 3 to 60 mm": (
+                not SMALLEST_VOXEL <= round(self.voxel_size, 9) <= LARGEST_VOXEL
+            ),
+            f"density makes objects of {lightest:.3g} to {heaviest:.3g} kg, outside 0.02 to 5 kg": (
+                self.density and (lightest < 0.02 or heaviest > 5)
+            ),
+            f"min_stable is {self.min_stable}, but no object has over {attempts} grasps to try": (
+                self.objective == "reachable" and low <= high and self.min_stable > attempts
+            ),
+            f"friction bears 2 x {self.friction} x {self.force} N, less than mass x acceleration, "
+            "so no grasp can hold: raise force or friction, or lower the load": (
+                2 * self.friction * self.force < lightest * self.acceleration
+            ),
+            f"elites ({self.elites}) must be fewer than population ({self.population})": (
+                self.survival == "elitist" and self.elites >= self.population
+            ),
+            f'the pretrained policy has {SHIPPED_LAYERS} layers: for others, set policy = "untrained"': (
+                self.policy == "pretrained" and self.policy_layers != SHIPPED_LAYERS
+            ),
+        }
+        if found := [message for message, is_so in problems.items() if is_so]:
+            raise ValueError("; ".join(found))
+        return self
