@@ -15,18 +15,17 @@ FINGER_DAMPING = 20
 
 
 def rows_as_boxes(voxels, voxel_size, origin):
-    """(K, 6) boxes: runs of voxels along z, joined along y where they match."""
-    edges = np.diff(np.pad(voxels, ((0, 0), (0, 0), (1, 1))).astype(int), axis=2)
-    growing, corners = {}, []
-    for (i, j, start), (_, _, stop) in zip(
-        np.argwhere(edges == 1), np.argwhere(edges == -1), strict=True
-    ):
-        box = growing.pop((i, j, start, stop), None)
-        if box is None:
-            box = [i, j, start, i + 1, j, stop]
-            corners.append(box)
-        box[4] = j + 1
-        growing[i, j + 1, start, stop] = box
+    """(K, 6) disjoint boxes: runs of voxels along z, joined along y and then x where they fit."""
+    left, corners = np.pad(voxels, (0, 1)), []
+    for low in np.argwhere(voxels):
+        if not left[tuple(low)]:
+            continue
+        high = low + 1
+        for step in np.eye(3, dtype=int)[::-1]:
+            while left[tuple(map(slice, low, high + step))].all():
+                high += step
+        left[tuple(map(slice, low, high))] = False
+        corners.append([*low, *high])
     low, high = np.hsplit(np.array(corners) * voxel_size, 2)
     return np.hstack([origin + (low + high) / 2, (high - low) / 2])
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -98,9 +98,7 @@ class Agent:
         if self.learning.noisy:
             for b, family in enumerate(batch.families):
                 after = [
-                    Family(child, value, family.mate, family.mate_fitness)
-                    if np.isfinite(value)
-                    else family
+                    replace(family, lead=child, lead_fitness=value) if value < np.inf else family
                     for child, value in zip(batch.children[b], fitness[b], strict=True)
                 ]
                 states = self.policy.observe(after, batch.context)

@@ -55,7 +55,10 @@ class Earl(Optimiser):
             if not waiting:
                 break
             batch = self.agent.act([brood.family for brood in waiting], context, count, self.rng)
-            rows = [[Proposal(self._usable(g), "policy") for g in row] for row in batch.children]
+            rows = [
+                [Proposal(self._usable(child, family.founder), "policy") for child in children]
+                for family, children in zip(batch.families, batch.children, strict=True)
+            ]
             self._experience.append((batch, rows))
             groups.update(zip(waiting, rows, strict=True))
             waiting = [b for b in waiting if all(p.genome is None for p in groups[b])]

@@ -44,7 +44,8 @@ class Brood:
     """One place in the next generation, while a child is being found for it."""
 
     place: int
-    parents: tuple[Genome, Genome]
+    lead: Individual
+    mate: Individual
     family: Family
     best: Proposal | None = None
 
@@ -120,6 +121,7 @@ class Optimiser:
         return {
             "rng": np.array(json.dumps(self.rng.bit_generator.state)),
             "genomes": genomes(self.members),
+            "founders": np.stack([member.founder for member in self.members]),
             "fitness": fitnesses(self.members),
             "makers": np.array([member.maker for member in self.members]),
             "seen": np.array(sorted(self._seen), np.uint64),
@@ -128,8 +130,8 @@ class Optimiser:
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
         """Go on from the `state` of an optimiser that was made with the same arguments."""
         self.rng.bit_generator.state = json.loads(str(state["rng"]))
-        rows = zip(state["genomes"], state["makers"], state["fitness"], strict=True)
-        self.members = [Individual(g, str(maker), fitness=float(f)) for g, maker, f in rows]
+        rows = zip(*(state[k] for k in ("genomes", "founders", "makers", "fitness")), strict=True)
+        self.members = [Individual(g, o, str(maker), fitness=float(f)) for g, o, maker, f in rows]
         self._seen, self._asked = set(state["seen"].tolist()), None
 
     def _propose(self, broods: list[Brood], count: int) -> list[list[Proposal]]:
@@ -150,7 +152,7 @@ class Optimiser:
                 continue
             if self.survival.admits(self.space, genome, self.members + founders):
                 self._seen.add(self.space.key(genome))
-                founders.append(Individual(genome, maker))
+                founders.append(Individual(genome, genome, maker))
                 if len(founders) == wanted:
                     break
         return {founder: Proposal(founder.genome, founder.maker) for founder in founders}
@@ -158,8 +160,8 @@ class Optimiser:
     def _breed(self) -> dict[Individual, Proposal]:
         pairs = self.survival.pairs(self.members, self.children, self.rng)
         broods = [
-            Brood(place, (a.genome, b.genome), Family(a.genome, a.fitness, b.genome, b.fitness))
-            for place, (a, b) in enumerate(pairs)
+            Brood(i, a, b, Family(a.genome, a.fitness, b.genome, b.fitness, a.founder))
+            for i, (a, b) in enumerate(pairs)
         ]
         if self.screen:
             self._search(broods, self.screen)
@@ -174,8 +176,11 @@ class Optimiser:
             cutoff = self.survival.cutoff(self.space, genome, self.members)
             if cutoff > -np.inf:
                 self._seen.add(self.space.key(genome))
-                parents = () if brood.best.maker == "random" else brood.parents
-                asked[Individual(genome, brood.best.maker, parents, cutoff)] = brood.best
+                child = Individual(genome, genome, brood.best.maker, cutoff=cutoff)
+                if child.maker != "random":
+                    child.founder = brood.lead.founder
+                    child.parents = brood.lead.genome, brood.mate.genome
+                asked[child] = brood.best
         return asked
 
     def _search(self, broods: list[Brood], screen: Screen) -> None:
@@ -193,7 +198,11 @@ class Optimiser:
                 for proposal in sorted(group, key=lambda proposal: proposal.fitness):
                     if not proposal.fitness < brood.family.lead_fitness:
                         break
-                    if self._is_new(genome := legal[proposal]):
+                    # The best-looking proposals are often near-copies of a fitter mate. They
+                    # would have to beat that mate, and leave the lead as it is.
+                    genome = legal[proposal]
+                    cutoff = self.survival.cutoff(self.space, genome, self.members)
+                    if cutoff >= brood.lead.fitness and self._is_new(genome):
                         brood.best = proposal
                         brood.family = replace(
                             brood.family, lead=genome, lead_fitness=proposal.fitness
@@ -206,13 +215,14 @@ class Optimiser:
             genome = family.lead
             if self.rng.random() < crossover_rate:
                 genome = self.space.cross(genome, family.mate, self.rng)
-            if (child := self._usable(self.space.mutate(genome, self.rng))) is not None:
+            child = self._usable(self.space.mutate(genome, self.rng), family.founder)
+            if child is not None:
                 return Proposal(child, maker)
         return Proposal(None, maker)
 
-    def _usable(self, genome: Genome) -> Genome | None:
+    def _usable(self, genome: Genome, founder: Genome | None = None) -> Genome | None:
         """The genome made legal, unless it cannot be or it nearly duplicates a member."""
-        legal = self.space.legalise(genome)
+        legal = self.space.legalise(genome, founder)
         if legal is None or not self.members:
             return legal
         nearest = self.space.distances(legal, genomes(self.members)).min()

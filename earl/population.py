@@ -12,6 +12,8 @@ class Individual:
     """A child from `ask`, or a member of the population. Lower fitness is better."""
 
     genome: Genome
+    founder: Genome
+    """The first genome of its line, following lead parents back."""
     maker: str
     """One of "given", "random", "operators", "policy" and "fallback"."""
     parents: tuple[Genome, ...] = ()
@@ -37,3 +39,5 @@ class Family:
     lead_fitness: float
     mate: Genome
     mate_fitness: float
+    founder: Genome
+    """Of the lead's line."""

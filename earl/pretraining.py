@@ -21,7 +21,7 @@ def pretrain(
     *,
     lines: int = 24,
     siblings: int = 8,
-    lifetime: float = 25,
+    lifetime: float = 35,
 ) -> Iterator[float]:
     """Update the agent again and again, yielding each update's mean reward.
 
@@ -36,15 +36,19 @@ def pretrain(
                 return genome, value
         raise ValueError(f"none of {MOST_DRAWS} random genomes is legal and feasible")
 
-    heads = [founder() for _ in range(lines)]
+    founders = [founder() for _ in range(lines)]
+    heads = list(founders)
     while True:
         context = Context(np.stack([g for g, _ in heads]), np.array([f for _, f in heads]))
-        families = [Family(*head, *heads[rng.integers(lines)]) for head in heads]
+        families = [
+            Family(*head, *heads[rng.integers(lines)], first)
+            for head, (first, _) in zip(heads, founders, strict=True)
+        ]
         batch = agent.act(families, context, siblings, rng)
         legal = {
             (i, j): child
             for i, j in np.ndindex(lines, siblings)
-            if (child := space.legalise(batch.children[i][j])) is not None
+            if (child := space.legalise(batch.children[i][j], families[i].founder)) is not None
         }
         fitness = np.full((lines, siblings), np.inf)
         for place, value in zip(legal, predict(list(legal.values())), strict=True):
@@ -55,7 +59,7 @@ def pretrain(
 
         for i, j in enumerate(fitness.argmin(axis=1).tolist()):
             if rng.random() < 1 / lifetime:
-                heads[i] = founder()
+                heads[i] = founders[i] = founder()
             elif fitness[i, j] < heads[i][1]:
                 heads[i] = legal[i, j], fitness[i, j]
         yield float(rewards.mean())

@@ -24,8 +24,8 @@ class Space(Protocol):
 
     def mutate(self, genome: Genome, rng: np.random.Generator) -> Genome: ...
 
-    def legalise(self, genome: Genome) -> Genome | None:
-        """The nearby legal genome, or None if there is none."""
+    def legalise(self, genome: Genome, founder: Genome | None = None) -> Genome | None:
+        """The nearby genome that is legal in the line of `founder`, or None if there is none."""
 
     def distances(self, genome: Genome, others: Genome) -> Floats:
         """(N,) Euclidean distances to a stack of genomes."""

@@ -40,7 +40,7 @@ class VectorSpace:
             (child,) = tools.mutGaussian(genome.tolist(), 0.0, sigma, 1 / self.dimensions)
         return self.legalise(np.array(child))  # SBX turns complex on a parent out of bounds.
 
-    def legalise(self, genome: Genome) -> Genome:
+    def legalise(self, genome: Genome, founder: Genome | None = None) -> Genome:
         return np.clip(genome, self.low, self.high)
 
     def distances(self, genome: Genome, others: Genome) -> Floats:

@@ -10,23 +10,22 @@ from torch.distributions import Categorical, Independent
 from earl.policy import Context, Policy, Stack
 from earl.population import Family
 from earl.space import Genome
-from earl.voxels import surface
+from earl.voxels import VoxelSpace, resemblance, surface
 
-PICKS = 12
+PICKS = 24
 """An action is this many independent picks, each of a surface voxel or of nothing. Untrained,
 half are of nothing, which makes an action the same size as a default mutation."""
 
-CHANNELS = 17
+CHANNELS = 19
 _SURFACE = 0
 
 
 class VoxelPolicy(Policy):
     def __init__(
-        self, volume: tuple[int, int], layers: int = 5, dropout: float = 0.05, width: int = 16
+        self, space: VoxelSpace, layers: int = 5, dropout: float = 0.05, width: int = 16
     ) -> None:
-        """`volume` is the space's band of legal volumes."""
         super().__init__(layers, dropout)
-        self.volume = volume
+        self.space = space
 
         def stack(outputs: int, stride: int) -> Stack:
             head = nn.Conv3d(width, outputs, 1, bias=False)
@@ -40,7 +39,7 @@ class VoxelPolicy(Policy):
         self.actor, self.critic = stack(2, stride=1), stack(1, stride=2)
 
     def observe(self, families: Sequence[Family], context: Context) -> Tensor:
-        low, high = self.volume
+        low, high = self.space.volume
         states = np.empty((len(families), CHANNELS, *families[0].lead.shape), np.float32)
         numbers = context.fitness_features(families)
         for state, family, fitness in zip(states, families, numbers, strict=True):
@@ -51,11 +50,14 @@ class VoxelPolicy(Policy):
                 surface(lead),
                 2.0 * lead - 1,
                 0.25 * family.mate,
+                lead != family.founder,
                 *offsets,
                 np.linalg.norm(offsets, axis=0),
                 # How thick the shape is along each axis, which a few small kernels cannot see.
                 *(lead.sum(axis=axis, keepdims=True) / 6 for axis in range(3)),
+                # How near the shape is to the limits of its volume and of its drift.
                 2 * (lead.sum() - low) / (high - low + 1) - 1,
+                np.exp(-10 * (resemblance(lead, family.founder) - self.space.min_resemblance)),
                 *fitness,
             ]
             for channel, values in zip(state, channels, strict=True):

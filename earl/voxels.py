@@ -19,8 +19,11 @@ class VoxelSpace:
     """Makes any grid a valid shape."""
     volume: tuple[int, int]
     """The fewest and the most voxels of a legal shape."""
-    flips: float = 6.0
+    flips: float = 12.0
     """Voxels that a mutation flips, on average."""
+    min_resemblance: float = 0.0
+    """The least `resemblance` of a shape to its founder. Without it, lines that start as
+    different kinds of shape can all end as the same kind."""
     duplicate_distance: float = 0.0
 
     def sample(self, rng: np.random.Generator) -> Genome:
@@ -41,8 +44,10 @@ class VoxelSpace:
             (child[places],) = tools.mutFlipBit(bits, self.flips / max(len(bits), 1))
         return child
 
-    def legalise(self, genome: Genome) -> Genome | None:
+    def legalise(self, genome: Genome, founder: Genome | None = None) -> Genome | None:
         genome = self.repair(genome)
+        if founder is not None and resemblance(genome, founder) < self.min_resemblance:
+            return None
         return genome if self.volume[0] <= np.count_nonzero(genome) <= self.volume[1] else None
 
     def distances(self, genome: Genome, others: Genome) -> Floats:
@@ -58,6 +63,11 @@ class VoxelSpace:
         views = (box.transpose(order)[::x, ::y, ::z] for *order, x, y, z in SYMMETRIES.tolist())
         least = min(bytes(view.shape) + view.tobytes() for view in views)
         return int.from_bytes(hashlib.blake2b(least, digest_size=8).digest())
+
+
+def resemblance(a: Genome, b: Genome) -> float:
+    """Intersection over union, as the two lie in the grid."""
+    return int(np.count_nonzero(a & b)) / int(np.count_nonzero(a | b))
 
 
 def surface(voxels: Genome) -> Genome:

@@ -1,1 +1,7 @@
 """The ways in: the command line, Prefect flows and their deployments."""
+
+import os
+
+# Prefect's telemetry is off only with both, and it reads them when it is imported.
+os.environ.setdefault("DO_NOT_TRACK", "1")
+os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false")

@@ -40,8 +40,9 @@ class Solver:
     iterations: int
 
 
-FINE = Solver(rate=500, iterations=50)
 QUICK = Solver(rate=250, iterations=20)
+FINE = Solver(rate=500, iterations=50)
+FINEST = Solver(rate=1000, iterations=100)
 
 
 class Rig:
@@ -86,15 +87,6 @@ class Rig:
                 contactDamping=PAD_DAMPING,
                 **in_vacuum,
             )
-        # PyBullet allows each substep the motor impulse of the whole call.
-        pb.setJointMotorControlArray(
-            self.hand,
-            FINGERS,
-            pb.VELOCITY_CONTROL,
-            targetVelocities=[-CLOSING_SPEED] * 2,
-            forces=[gripper.force / STEPS_A_CHECK] * 2,
-            physicsClientId=client,
-        )
 
     def __enter__(self) -> Self:
         return self
@@ -161,6 +153,16 @@ class Rig:
                 fixedTimeStep=STEPS_A_CHECK / solver.rate,
                 numSubSteps=STEPS_A_CHECK,
                 numSolverIterations=solver.iterations,
+                physicsClientId=self.client,
+            )
+            # PyBullet turns this force into an impulse now, by the time step of a whole call,
+            # and then allows each substep all of it.
+            pb.setJointMotorControlArray(
+                self.hand,
+                FINGERS,
+                pb.VELOCITY_CONTROL,
+                targetVelocities=[-CLOSING_SPEED] * 2,
+                forces=[self.gripper.force / STEPS_A_CHECK] * 2,
                 physicsClientId=self.client,
             )
 

@@ -8,8 +8,8 @@ from grasp_sim.solid import Solid
 from grasp_sim.statics import margins
 
 # The chance that PyBullet holds a grasp, by its margin. benchmarks/screen.py measures this curve.
-MARGINS = (1.05, 1.15, 1.25, 1.4, 1.6)
-CHANCES = (0.0, 0.2, 0.55, 0.85, 0.98)
+MARGINS = (1.03, 1.2, 1.3, 1.4, 1.6)
+CHANCES = (0.0, 0.35, 0.6, 0.85, 0.98)
 
 
 def screen(solid: Solid, setup: Setup) -> Tally:

@@ -45,15 +45,20 @@ class Solid:
 
     @cached_property
     def boxes(self) -> Floats:
-        """(K, 6) centres and half extents of a few disjoint boxes that fill the solid exactly."""
-        corners = _largest_boxes_first(self.voxels.copy()) * self.voxel_size
+        """(K, 6) centres and half extents of a few overlapping boxes whose union is the solid.
+
+        Each is as large as it can be. Engines put contact points at every seam between boxes,
+        and points in the middle of a pad take pressure from its rim and so resist twisting less.
+        """
+        corners = _largest_boxes_first(np.ascontiguousarray(self.voxels)) * self.voxel_size
         low, high = corners[:, :3], corners[:, 3:]
         return np.hstack([self.origin + (low + high) / 2, (high - low) / 2])
 
 
 @njit(cache=True)
-def _largest_boxes_first(left: Voxels) -> NDArray[np.int64]:
-    """Carve out the largest box until nothing is left, so that flat faces have few seams."""
+def _largest_boxes_first(voxels: Voxels) -> NDArray[np.int64]:
+    """Take the largest box of what is left and grow it, until nothing is left."""
+    left = voxels.copy()
     nx, ny, nz = left.shape
     found = np.empty((left.sum(), 6), np.int64)
     run = np.zeros((nx, ny, nz + 1), np.int64)  # Voxels left in a row from here along +z.
@@ -79,7 +84,24 @@ def _largest_boxes_first(left: Voxels) -> NDArray[np.int64]:
                     if (a + 1 - i) * (b + 1 - j) * deep > best:
                         best = (a + 1 - i) * (b + 1 - j) * deep
                         found[count] = (i, j, k, a + 1, b + 1, k + deep)
+        _grow(found[count], voxels)
         i, j, k, a, b, c = found[count]
         left[i:a, j:b, k:c] = False
         count += 1
     return found[:count]
+
+
+@njit(cache=True)
+def _grow(box: NDArray[np.int64], voxels: Voxels) -> None:
+    """Push each side of the box outwards in turn, for as long as it stays inside the solid."""
+    grew = True
+    while grew:
+        grew = False
+        for side in range(6):
+            step = 1 if side >= 3 else -1
+            box[side] += step
+            i, j, k, a, b, c = box
+            if 0 <= box[side] <= voxels.shape[side % 3] and voxels[i:a, j:b, k:c].all():
+                grew = True
+            else:
+                box[side] -= step

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from grasp_sim.bullet import FINE, QUICK, Rig
+from grasp_sim.bullet import FINE, FINEST, QUICK, Rig
 from grasp_sim.labels import CLEAR_MARGIN, Labels, Setup, Tally
 from grasp_sim.protocol import Outcome
 from grasp_sim.reach import reachable_grasps
@@ -54,9 +54,8 @@ def sweep(solid: Solid, setup: Setup, give_up: Callable[[Tally], bool] | None = 
 def try_grasp(
     rig: Rig, pose: Floats, width: float, margin: float, *, stop_at_rest: bool = True
 ) -> Outcome:
-    """The quick solver may confirm that a hopeless grasp fails. The fine one decides the rest."""
-    if margin < HOPELESS_MARGIN:
-        outcome = rig.trial(pose, width, QUICK, stop_at_rest=stop_at_rest)
-        if outcome != Outcome.HELD:
-            return outcome
-    return rig.trial(pose, width, FINE, stop_at_rest=stop_at_rest)
+    """Statics chooses how finely to simulate. A surprise is tried again more finely."""
+    hopeless = margin < HOPELESS_MARGIN
+    outcome = rig.trial(pose, width, QUICK if hopeless else FINE, stop_at_rest=stop_at_rest)
+    surprising = hopeless if outcome == Outcome.HELD else margin >= CLEAR_MARGIN
+    return rig.trial(pose, width, FINEST, stop_at_rest=stop_at_rest) if surprising else outcome

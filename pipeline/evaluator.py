@@ -1,6 +1,7 @@
 """Hands sweeps and predictions to the workers, and counts what they cost."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,7 +10,7 @@ from earl import Individual
 from earl.space import Floats
 from grasp_data.records import object_id
 from pipeline.errors import BuildError
-from pipeline.isolation import Failure
+from pipeline.isolation import Failure, Job, Result
 from pipeline.jobs import Evaluation, Judge, Voxels
 from pipeline.journal import Journal
 from pipeline.workers import Workers
@@ -26,6 +27,8 @@ class Cost:
     predictions: int = 0
     sweep_seconds: float = 0.0
     screen_seconds: float = 0.0
+    coordinator_seconds: float = 0.0
+    """Of the coordinator's CPU time: the serial part of a generation."""
     set_aside: dict[str, str] = field(default_factory=dict)
     """Why each object that kept failing failed, by its id."""
 
@@ -45,7 +48,7 @@ class Evaluator:
         starts = range(0, len(shapes), PREDICTIONS_A_JOB)
         batches = [shapes[start : start + PREDICTIONS_A_JOB] for start in starts]
         fitness = np.empty(len(shapes))
-        for i, result in self.workers(self.judge.predict, batches):
+        for i, result in self._run(self.judge.predict, batches):
             if isinstance(result, Failure):
                 raise BuildError(f"the screen keeps failing: {result.reason}")
             fitness[starts[i] : starts[i] + PREDICTIONS_A_JOB], seconds = result
@@ -59,7 +62,7 @@ class Evaluator:
         done = {child: kept for child in children if (kept := self.journal.get(ids[child]))}
         todo = [child for child in children if child not in done]
         failed = {}
-        for i, result in self.workers(self.judge.evaluate, [(c.genome, c.cutoff) for c in todo]):
+        for i, result in self._run(self.judge.evaluate, [(c.genome, c.cutoff) for c in todo]):
             if isinstance(result, Failure):
                 failed[todo[i]] = Evaluation(None, 0, 0.0, result.reason)
             else:
@@ -81,3 +84,13 @@ class Evaluator:
             if evaluation.failure:
                 self.cost.set_aside[ids[child]] = evaluation.failure
         return done
+
+    def _run(
+        self, function: Callable[[Job], Result], jobs: Sequence[Job]
+    ) -> Iterator[tuple[int, Result | Failure]]:
+        """Jobs may run in this very thread, and their time is not the coordinator's."""
+        started = time.thread_time()
+        for item in self.workers(function, jobs):
+            self.cost.coordinator_seconds -= time.thread_time() - started
+            yield item
+            started = time.thread_time()

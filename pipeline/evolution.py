@@ -37,13 +37,14 @@ class Evolution:
             children, survivors = self._step()
         else:
             children, survivors = self._found()
+        description = _describe(self.objects)
+        self.evaluator.cost.coordinator_seconds += time.thread_time() - started
         return {
-            **_describe(self.objects),
+            **description,
             "children": dict(Counter(child.maker for child in children)),
             "survivors": dict(Counter(child.maker for child in survivors)),
             "wasted": len(children) - len(survivors),
             **asdict(self.evaluator.cost),
-            "coordinator_seconds": time.thread_time() - started,
         }
 
     def _step(self) -> tuple[list[Individual], list[Individual]]:

@@ -4,6 +4,7 @@ Each calling thread has a process to itself. In a shared pool one death would fa
 flight, and nobody would know which was to blame.
 """
 
+import importlib
 import multiprocessing
 import os
 import signal
@@ -86,12 +87,25 @@ def run_on_cluster_node(
     return _CLUSTER_LANES.run(function, job, timeout)
 
 
-def _prepare(parent: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C means.
+def end_with_parent(parent: int) -> None:
+    """Make this process exit once `parent` has gone, even by `kill -9`."""
 
-    def end_with_parent() -> None:
+    def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.2)
         os._exit(1)
 
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _prepare(parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C means.
+    end_with_parent(parent)
+    # PyBullet prints its build date from C on import, into the parent's progress bar.
+    stderr = os.dup(2)
+    with open(os.devnull, "w") as nowhere:  # noqa: PTH123
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            importlib.import_module("pybullet")
+        finally:
+            os.dup2(stderr, 2)

@@ -15,7 +15,7 @@ from pipeline.search import make_agent, make_space
 from pipeline.settings import Settings
 from pipeline.workers import open_workers
 
-LEARNING_RATE = 3e-3
+LEARNING_RATE = 1.2e-3
 """At the start. It falls linearly to a tenth of this."""
 
 

@@ -35,15 +35,15 @@ def make_space(settings: Settings) -> VoxelSpace:
     def draw(rng: np.random.Generator) -> Voxels:
         return random_shape(rng, settings.grid, starting, str(rng.choice(settings.families)))
 
-    return VoxelSpace(draw, repair, settings.volume)
+    return VoxelSpace(draw, repair, settings.volume, min_resemblance=settings.min_resemblance)
 
 
 def make_agent(s: Settings, weights: Path | None) -> "Agent":
     from earl.agent import Agent, Learning  # The other methods need no torch.
     from earl.voxel_policy import VoxelPolicy
 
-    learning = Learning(s.loss, s.learning_rate, epochs=2 if s.learn else 0)
-    agent = Agent(lambda: VoxelPolicy(s.volume, s.policy_layers, s.dropout), learning, s.seed)
+    learning = Learning(s.loss, s.learning_rate, epochs=2 if s.learn else 0, entropy=0.05)
+    agent = Agent(lambda: VoxelPolicy(make_space(s), s.policy_layers, s.dropout), learning, s.seed)
     if weights:
         try:
             agent.load_weights(load_arrays(weights))

@@ -77,15 +77,17 @@ class Settings(BaseModel):
     """A child replaces the member most like it; or, as in the paper, all but the elites."""
     max_overlap: float = Field(0.75, ge=0.1, le=1)
     """Under crowding, the greatest intersection over union of any two objects."""
+    min_resemblance: float = Field(0.6, ge=0, le=0.95)
+    """The least intersection over union of an object with its ancestor in generation 0."""
     elites: int = Field(1, ge=0)
     """Under elitist survival, how many of the best objects always stay."""
-    crossover_rate: float = Field(0.2, ge=0, le=1)
+    crossover_rate: float = Field(0.1, ge=0, le=1)
     """How often the genetic operators cross two parents before they mutate."""
     screen: bool | None = None
     """Simulate only children that statics predicts to be harder. Unset, it is on for `earl`."""
     screen_proposals: int = Field(12, ge=1, le=256)
     """Proposals for each child in each round of screening."""
-    screen_rounds: int = Field(4, ge=1, le=32)
+    screen_rounds: int = Field(5, ge=1, le=32)
     """Rounds of screening. Each varies the best proposal so far."""
     early_stop: bool = True
     """End a child's sweep once it cannot survive. Its fitness then counts as the worst."""

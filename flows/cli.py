@@ -1,0 +1,164 @@
+"""The `hardgrasp` command. Each subcommand imports what it needs, so that refusals are quick."""
+
+import argparse
+import difflib
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from flows.options import add_setting_flags
+from grasp_data import DataError, open_build, verify
+from pipeline.errors import BuildError, explain
+from pipeline.folder import check_free
+from pipeline.loading import BUILDS, PRESETS, load_settings
+from pipeline.settings import Settings
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        args, unknown = _parser().parse_known_args(argv)
+        if unknown:
+            flags = [f"--{name.replace('_', '-')}" for name in vars(args)]
+            nearest = difflib.get_close_matches(unknown[0], flags, 1)
+            hint = f": did you mean {nearest[0]}?" if nearest else ""
+            raise BuildError(f"unknown argument {unknown[0]}{hint}")
+        return int(args.run(args) or 0)
+    except (BuildError, DataError, OSError) as error:
+        print(f"hardgrasp: {explain(error)}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("hardgrasp: interrupted; the same command resumes", file=sys.stderr)
+        return 130
+
+
+def _values(args: argparse.Namespace) -> dict[str, Any]:
+    return {k: v for k, v in vars(args).items() if k in Settings.model_fields and v is not None}
+
+
+def _quiet_prefect() -> None:
+    """The progress bar speaks here. The log still goes to Prefect's UI."""
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+
+
+def _build(args: argparse.Namespace) -> None:
+    settings = load_settings(args.file, args.preset, **_values(args))
+    check_free(settings)
+    if args.no_prefect:
+        from pipeline.builder import build
+
+        report = build(settings)
+    else:
+        _quiet_prefect()
+        from flows.build import build_dataset
+        from flows.refusal import run_flow
+
+        parameters = {"preset": args.preset, "settings_file": args.file, **_values(args)}
+        report = Path(run_flow(build_dataset, **parameters))
+    history = [entry.stats for entry in open_build(report.parent).manifest.generations]
+    for id_, reason in (item for stats in history for item in stats["set_aside"].items()):
+        print(f"Set aside object {id_}: {reason}")
+    print(f"Mean fitness: {history[0]['mean_fitness']:.3f} -> {history[-1]['mean_fitness']:.3f}")
+    print(f"Dataset: {report.parent}\nReport: {report}")
+
+
+def _verify(args: argparse.Namespace) -> int:
+    problems = verify(args.folder)
+    print("\n".join(problems) or f"whole: {len(open_build(args.folder))} generations")
+    return 1 if problems else 0
+
+
+def _report(args: argparse.Namespace) -> None:
+    from pipeline.report import write_report
+
+    print(f"Report: {write_report(args.folder)}")
+
+
+def _serve(args: argparse.Namespace) -> None:
+    preset = args.nightly_preset or (None if args.nightly_settings else "standard")
+    load_settings(args.nightly_settings, preset)  # Refuse now, not in the night.
+    from flows.deployments import serve_deployments
+
+    nightly = {"series": args.nightly, "preset": preset, "out": str(args.nightly_out.absolute())}
+    if args.nightly_settings:
+        nightly["settings_file"] = str(args.nightly_settings.absolute())
+    serve_deployments(args.port, args.cron, args.timezone, nightly)
+
+
+def _validate(args: argparse.Namespace) -> None:
+    load_settings(workers=args.workers)
+    _quiet_prefect()
+    from flows.refusal import run_flow
+    from flows.validation import validate_adversarial
+
+    summary = run_flow(validate_adversarial, size=args.size, out=args.out, workers=args.workers)
+    print(f"{Path(summary).read_text('utf-8')}\nResults: {summary}")
+
+
+def _train_policy(args: argparse.Namespace) -> None:
+    settings = load_settings(args.file, policy="untrained", seed=args.seed, workers=args.workers)
+    if args.updates < 1:
+        raise BuildError(f"--updates must be 1 or more, not {args.updates}")
+    if args.out.exists():
+        raise BuildError(f"{args.out} exists: choose a new file")
+    args.out.parent.mkdir(parents=True, exist_ok=True)
+    from pipeline.policy_training import train_policy
+
+    train_policy(settings, args.updates, args.out)
+    print(f"Weights: {args.out}")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise BuildError(f"{message} (see {self.prog} --help)")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser("hardgrasp", description="Evolve and label objects that are hard to grasp.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, run: Any, text: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
+        sub.set_defaults(run=run)
+        return sub
+
+    sub = command("build", _build, "Make a dataset, or resume or extend one.")
+    sub.add_argument("file", nargs="?", metavar="SETTINGS.toml", help="overrides the preset")
+    sub.add_argument("--preset", choices=PRESETS)
+    sub.add_argument("--no-prefect", action="store_true", help="the same steps without Prefect")
+    add_setting_flags(sub)
+
+    sub = command("verify", _verify, "Name each missing or changed file; exit 1 if there is one.")
+    sub.add_argument("folder", metavar="DIR")
+
+    sub = command("report", _report, "Write a build's report.html again.")
+    sub.add_argument("folder", metavar="DIR")
+
+    sub = command("serve", _serve, "Serve the Prefect deployments and the nightly schedule.")
+    sub.add_argument("--port", type=int, default=4200, help="of the server, if none is configured")
+    sub.add_argument("--cron", default="0 2 * * *", help="of nightly runs (default: %(default)s)")
+    sub.add_argument("--timezone", default="UTC", help="of the schedule (default: %(default)s)")
+    sub.add_argument(
+        "--nightly",
+        choices=("fresh", "harden"),
+        default="fresh",
+        help="start each night from new objects (the default), or from the latest build's",
+    )
+    sub.add_argument("--nightly-preset", choices=PRESETS, help="default: standard, if no file")
+    sub.add_argument("--nightly-settings", type=Path, metavar="SETTINGS.toml")
+    sub.add_argument("--nightly-out", type=Path, metavar="DIR", default=BUILDS / "nightly")
+
+    sub = command("validate", _validate, "Measure the optimiser against its baselines.")
+    sub.add_argument("name", choices=("adversarial",))
+    sub.add_argument("--size", choices=("quick", "full"), default="full")
+    sub.add_argument("--out", metavar="DIR")
+    sub.add_argument("--workers", type=int, metavar="N")
+
+    sub = command("train-policy", _train_policy, "Train EARL's voxel policy against the screen.")
+    sub.add_argument("file", nargs="?", metavar="SETTINGS.toml")
+    sub.add_argument("--out", type=Path, required=True, metavar="WEIGHTS.npz")
+    sub.add_argument("--updates", type=int, default=800, metavar="N")
+    sub.add_argument("--seed", type=int, metavar="N")
+    sub.add_argument("--workers", type=int, metavar="N")
+    return parser

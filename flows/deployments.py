@@ -1,0 +1,51 @@
+"""The deployments that `hardgrasp serve` offers. prefect.yaml has the same for a work pool."""
+
+from typing import Any
+
+from prefect import serve
+from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
+from prefect.deployments.runner import EntrypointType, RunnerDeployment
+from prefect.schedules import Cron
+
+from flows.build import build_dataset
+from flows.server import prefect_api
+from flows.validation import validate_adversarial
+from pipeline.errors import BuildError
+
+
+def deployments(cron: str, timezone: str, nightly: dict[str, Any]) -> list[RunnerDeployment]:
+    """`nightly` holds the parameters of each scheduled run."""
+    try:
+        schedule = Cron(cron, timezone=timezone)
+        # By module path, so that they run from an installed package in any folder.
+        by_module = {"entrypoint_type": EntrypointType.MODULE_PATH}
+        one_at_a_time = ConcurrencyLimitConfig(
+            limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW
+        )
+        options: list[tuple[Any, str, dict[str, Any]]] = [
+            (build_dataset, "default", {}),
+            (
+                build_dataset,
+                "nightly",
+                {"schedule": schedule, "parameters": nightly, "concurrency_limit": one_at_a_time},
+            ),
+            (validate_adversarial, "default", {}),
+        ]
+        return [flow.to_deployment(name, **more, **by_module) for flow, name, more in options]
+    except ValueError as error:
+        raise BuildError(f"cannot schedule {cron!r} in time zone {timezone!r}: {error}") from None
+
+
+def serve_deployments(port: int, cron: str, timezone: str, nightly: dict[str, Any]) -> None:
+    """Run until interrupted."""
+    served = deployments(cron, timezone, nightly)
+    with prefect_api(port) as url:
+        print(
+            f"Prefect's UI: {url.removesuffix('/api')}\n"
+            f"build-dataset/nightly runs at '{cron}' ({timezone}) into {nightly['out']}\n"
+            "To start a build, in another terminal:\n"
+            f"    export PREFECT_API_URL={url}\n"
+            "    prefect deployment run 'build-dataset/default' -p preset=demo --watch",
+            flush=True,
+        )
+        serve(*served, print_starting_message=False, query_seconds=2)

@@ -1,0 +1,37 @@
+"""Carries a user's error out of a task or a flow as a plain message, with no traceback."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec
+
+from prefect import Flow
+from prefect.states import Failed, State
+
+from flows.server import prefect_api
+from grasp_data import DataError
+from pipeline.errors import BuildError, explain
+
+P = ParamSpec("P")
+
+REFUSED = "Refused"
+
+
+def refusing(function: Callable[P, Any]) -> Callable[P, Any]:
+    """Prefect logs a traceback for an exception, but not for a failed state that is returned."""
+
+    @wraps(function)
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> Any:
+        try:
+            return function(*args, **kwargs)
+        except (BuildError, DataError, OSError) as error:
+            message = explain(error)
+            return Failed(name=REFUSED, message=message, data=BuildError(message))
+
+    return wrapper
+
+
+def run_flow(flow: Flow[..., Any], **parameters: Any) -> Any:
+    """Run a flow here and now, and return its result or raise its error."""
+    with prefect_api():
+        state: State[Any] = flow(**parameters, return_state=True)
+        return state.result()

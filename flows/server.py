@@ -1,0 +1,120 @@
+"""A Prefect server on 127.0.0.1 that ends with the process that started it.
+
+Prefect's own launchers leave their server running after `kill -9`, and two of them that start
+together race to migrate the database.
+"""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from tempfile import TemporaryFile
+
+import filelock
+import httpx
+from prefect.settings import get_current_settings, temporary_settings
+
+from pipeline.errors import BuildError
+from pipeline.isolation import end_with_parent
+
+HOST = "127.0.0.1"
+PATIENCE = 180  # Seconds. A first start builds the database.
+
+
+@contextmanager
+def prefect_api(port: int | None = None) -> Iterator[str]:
+    """Use the configured server, or else start one. Gives the API's address.
+
+    With a `port` it is a full server, with the UI and the scheduler. Without, it is Prefect's
+    light embedded one, on any free port.
+    """
+    settings = get_current_settings()
+    if settings.api.url:
+        if not _answers(settings.api.url):
+            raise BuildError(
+                f"no Prefect server answers at {settings.api.url}: start it, or unset PREFECT_API_URL"
+            )
+        yield settings.api.url
+        return
+
+    settings.home.mkdir(parents=True, exist_ok=True)
+    with TemporaryFile("w+") as log:
+        with filelock.FileLock(settings.home / "hardgrasp-start.lock"):
+            number = _free_port(port or 0)
+            url = f"http://{HOST}:{number}/api"
+            arguments = (number, "full" if port else "embedded", os.getpid())
+            server = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, *map(str, arguments)],
+                env=os.environ | {"PREFECT_API_URL": url},
+                stdout=log,
+                stderr=log,
+                start_new_session=True,  # So that it can record the end of a run stopped by Ctrl-C.
+            )
+            deadline = time.monotonic() + PATIENCE
+            while server.poll() is None and time.monotonic() < deadline and not _is_up(number):
+                time.sleep(0.2)
+        try:
+            if not _is_up(number):
+                log.seek(0)
+                raise BuildError(f"Prefect's server did not start: {log.read()[-600:]}")
+            with temporary_settings({"api.url": url}):
+                yield url
+                _flush()
+        finally:
+            server.terminate()
+            try:
+                server.wait(10)
+            except subprocess.TimeoutExpired:
+                server.kill()
+
+
+def _answers(url: str) -> bool:
+    """Any answer will do. Prefect's client explains a refusal better than we could."""
+    try:
+        httpx.get(f"{url.rstrip('/')}/health", timeout=10)
+    except (httpx.ConnectTimeout, httpx.UnsupportedProtocol):
+        return False
+    except httpx.ConnectError as error:
+        return "SSL" in str(error)  # Prefect may have been given a certificate that we have not.
+    return True
+
+
+def _is_up(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0
+
+
+def _free_port(port: int) -> int:
+    try:
+        with socket.create_server((HOST, port)) as probe:
+            return int(probe.getsockname()[1])
+    except (OSError, OverflowError) as error:
+        raise BuildError(
+            f"cannot use port {port} ({error}): choose another with --port, or set "
+            "PREFECT_API_URL if a Prefect server is already there"
+        ) from None
+
+
+def _flush() -> None:
+    """Send queued logs and events while there is still a server to take them."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    APILogWorker.drain_all(timeout=10)
+    EventsWorker.drain_all(timeout=10)
+
+
+def _serve(port: str, kind: str, parent: str) -> None:
+    end_with_parent(int(parent))
+    import uvicorn
+    from prefect.server.api.server import create_app
+
+    app = create_app(ephemeral=kind == "embedded", final=True)
+    uvicorn.run(app, host=HOST, port=int(port), log_level="error", timeout_graceful_shutdown=2)
+
+
+if __name__ == "__main__":
+    _serve(*sys.argv[1:])

@@ -1,0 +1,99 @@
+"""The report's charts."""
+
+import base64
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from grasp_data import Archive
+from pipeline.report.portrait import FAILED, STABLE
+
+History = Sequence[dict[str, Any]]
+
+_CAUSE_COLOURS = (STABLE, "#5e3c99", "#b2abd2", "#f2b134", FAILED, "#444444")
+
+
+def charts(history: History, archive: Archive) -> dict[str, str]:
+    """Each chart as a data URI, by its title."""
+    drawn = {
+        "Fitness (lower is harder)": _fitness,
+        "Diversity: overlap between objects": _diversity,
+        "Children swept, kept and wasted": _children,
+        "How grasps end": _causes,
+    }
+    result = {}
+    for title, draw in drawn.items():
+        axes = _axes(title)
+        draw(axes, history)
+        axes.set_xlabel("generation")
+        axes.set_ylim(bottom=0)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=3, frameon=False)
+        result[title] = _data_uri(axes)
+    axes = _axes(title := "Archive: distinct objects of all generations")
+    _archive(axes, archive)
+    return result | {title: _data_uri(axes)}
+
+
+def _column(history: History, key: str) -> list[float]:
+    return [stats[key] for stats in history]
+
+
+def _fitness(axes: Axes, history: History) -> None:
+    axes.plot(_column(history, "mean_fitness"), ".-", color=STABLE, label="mean")
+    axes.plot(_column(history, "best_fitness"), ".-", color=FAILED, label="best")
+
+
+def _diversity(axes: Axes, history: History) -> None:
+    axes.plot(_column(history, "max_overlap"), ".-", color=FAILED, label="closest pair")
+    axes.plot(_column(history, "mean_overlap"), ".-", color=STABLE, label="mean pair")
+    axes.set(ylabel="IoU, best of 48 symmetries", ylim=(0, 1))
+
+
+def _children(axes: Axes, history: History) -> None:
+    wasted = np.array(_column(history, "wasted"))
+    kept = np.array(_column(history, "sweeps")) - wasted
+    axes.bar(range(len(history)), kept, color=STABLE, label="kept")
+    axes.bar(range(len(history)), wasted, bottom=kept, color=FAILED, label="wasted")
+    axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def _causes(axes: Axes, history: History) -> None:
+    bottom = np.zeros(len(history))
+    for cause, colour in zip(history[0]["outcomes"], _CAUSE_COLOURS, strict=False):
+        share = np.array([s["outcomes"][cause] / max(s["grasps"], 1) for s in history])
+        label = cause.replace("_", " ")
+        axes.bar(range(len(history)), share, bottom=bottom, color=colour, label=label)
+        bottom += share
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _archive(axes: Axes, archive: Archive) -> None:
+    bins = archive.bins
+    counts = np.full((bins, bins), np.nan)
+    for (column, row), cell in archive.cells.items():
+        counts[row, column] = len(cell)
+        axes.text((column + 0.5) / bins, (row + 0.5) / bins, str(len(cell)), ha="center", va="center")
+    edges = np.linspace(0, 1, bins + 1)
+    most = np.nanmax(counts)
+    axes.pcolormesh(edges, edges, counts, cmap="Blues", vmin=-0.3 * most, vmax=1.7 * most)
+    axes.set(xlabel="shape complexity", ylabel="difficulty: share of grasps that fail")
+
+
+def _axes(title: str) -> Axes:
+    axes = Figure((5.6, 3.7), layout="constrained").subplots()
+    axes.set_title(title, loc="left", fontweight="bold", fontsize=11)
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def _data_uri(axes: Axes) -> str:
+    content = io.BytesIO()
+    assert isinstance(axes.figure, Figure)
+    axes.figure.savefig(content, format="png", dpi=160)
+    return "data:image/png;base64," + base64.b64encode(content.getvalue()).decode()

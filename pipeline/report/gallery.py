@@ -1,0 +1,59 @@
+"""Follows some lines of descent from the first generation to the last."""
+
+import base64
+import io
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from grasp_data import Build, Generation, GraspObject
+from pipeline.report.portrait import portrait
+
+ROWS, COLUMNS = 4, 6
+
+
+@dataclass(frozen=True)
+class Picture:
+    object: GraspObject
+    image: Image.Image
+
+    @property
+    def caption(self) -> str:
+        return f"{self.object.stable.sum()} of {len(self.object.stable)} hold"
+
+
+def pictures(generation: Generation, count: int) -> list[Picture]:
+    """Of the first `count` objects. Under crowding, a child takes its rival's position."""
+    pad_depth = generation.gripper["finger_boxes"][0, 2]
+    with generation:
+        objects = [generation[i] for i in range(min(count, len(generation)))]
+    return [Picture(o, portrait(o, pad_depth)) for o in objects]
+
+
+def gallery(build: Build) -> dict[int, list[Picture]]:
+    """Rows by generation, closer together early on, when the most changes."""
+    indices = np.geomspace(1, len(build), ROWS).round().astype(int) - 1
+    return {index: pictures(build[index], COLUMNS) for index in sorted(set(indices.tolist()))}
+
+
+def contact_sheet(rows: dict[int, list[Picture]]) -> Image.Image:
+    """The gallery as one picture."""
+    first = next(iter(rows.values()))
+    cell, margin = first[0].image.width, 110
+    sheet = Image.new("RGB", (margin + cell * len(first), (cell + 16) * len(rows) + 8), "white")
+    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(15)
+    for r, (index, row) in enumerate(rows.items()):
+        top = r * (cell + 16)
+        pen.text((8, top + cell / 2), f"generation {index}", "black", font, anchor="lm")
+        for c, picture in enumerate(row):
+            left = margin + c * cell
+            sheet.paste(picture.image, (left, top))
+            pen.text((left + cell / 2, top + cell), picture.caption, "#444", font, anchor="mt")
+    return sheet
+
+
+def data_uri(image: Image.Image) -> str:
+    content = io.BytesIO()
+    image.save(content, "WEBP", quality=88)
+    return "data:image/webp;base64," + base64.b64encode(content.getvalue()).decode()
