@@ -30,7 +30,9 @@ def replay_rows(path, rows, **options):
         owners = np.searchsorted(file["objects/grasp_offsets"][()], rows, side="right") - 1
         pose, width = file["grasps/pose"][()], file["grasps/width"][()]
         replays = {i: replay_of(file, i, **options) for i in set(owners)}
-    return np.array([replays[i].holds(pose[r], width[r]) for i, r in zip(owners, rows, strict=True)])
+    return np.array(
+        [replays[i].holds(pose[r], width[r]) for i, r in zip(owners, rows, strict=True)]
+    )
 
 
 def measure(path, sample, self_check):

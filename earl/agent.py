@@ -138,7 +138,9 @@ class Agent:
     def load_weights(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         """From `weights`, or from any state that holds them."""
         found = {k: arrays[k] for k in arrays if k.startswith("weights/")}
-        if {k: v.shape for k, v in found.items()} != {k: v.shape for k, v in self.weights().items()}:
+        if {k: v.shape for k, v in found.items()} != {
+            k: v.shape for k, v in self.weights().items()
+        }:
             raise ValueError("the weights are missing, or are for a policy of another size")
         if not all(np.isfinite(value).all() for value in found.values()):
             raise ValueError("the weights are not all finite")

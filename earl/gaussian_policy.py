@@ -50,10 +50,8 @@ class GaussianPolicy(Policy):
         return normal.loc + normal.scale * torch.from_numpy(noise)
 
     def apply_action(self, action: Genome, family: Family, context: Context) -> Genome:
-        child: Genome = family.lead + action * _spread(context)
-        return child
+        return family.lead + action * _spread(context)
 
 
 def _spread(context: Context) -> Floats:
-    spread: Floats = context.genomes.std(axis=0) + 1e-12
-    return spread
+    return context.genomes.std(axis=0) + 1e-12

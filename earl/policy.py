@@ -45,8 +45,7 @@ class Stack(nn.Module):
             # One draw a channel: neighbouring voxels would stand in for each other.
             kept = torch.rand(x.shape[:2] + (1,) * (x.ndim - 2), generator=masks) >= self.dropout
             x = x * (kept / (1 - self.dropout))
-        result: Tensor = head(x)
-        return result
+        return head(x)
 
 
 class Policy(nn.Module):
@@ -78,5 +77,4 @@ class Policy(nn.Module):
 
     def value(self, states: Tensor, seed: int) -> Tensor:
         """(B,) expected returns."""
-        values: Tensor = self.critic(states, seed).flatten(1).mean(1)
-        return values
+        return self.critic(states, seed).flatten(1).mean(1)

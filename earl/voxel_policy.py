@@ -80,5 +80,4 @@ class VoxelPolicy(Policy):
     def apply_action(self, action: Genome, family: Family, context: Context) -> Genome:
         flips = np.zeros(family.lead.size + 1, np.bool_)
         flips[action] = True
-        child: Genome = family.lead ^ flips[:-1].reshape(family.lead.shape)
-        return child
+        return family.lead ^ flips[:-1].reshape(family.lead.shape)

@@ -59,7 +59,9 @@ def _make_generations(builder: Builder) -> None:
         return stats
 
     def percent() -> float:
-        return min(100 * len(builder.manifest.generations) / (builder.settings.generations + 1), 100)
+        return min(
+            100 * len(builder.manifest.generations) / (builder.settings.generations + 1), 100
+        )
 
     progress: Any = artifacts.create_progress_artifact(percent(), "progress", "Generations made")
     for index in builder.remaining():

@@ -20,7 +20,10 @@ def add_setting_flags(parser: argparse.ArgumentParser) -> None:
         kind: Any = field.annotation
         if isinstance(kind, UnionType):
             (kind,) = set(get_args(kind)) - {NoneType}
-        options: dict[str, Any] = {"type": kind, "metavar": {int: "N", float: "X"}.get(kind, "TEXT")}
+        options: dict[str, Any] = {
+            "type": kind,
+            "metavar": {int: "N", float: "X"}.get(kind, "TEXT"),
+        }
         if kind is bool:
             options = {"action": argparse.BooleanOptionalAction}
         elif get_origin(kind) is Literal:
@@ -40,7 +43,7 @@ def with_setting_parameters(function: Function) -> Function:
     signature = inspect.signature(function)
     parameters = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
     for name, field in Settings.model_fields.items():
-        kind = Annotated[Optional[field.annotation], Field(description=field.description)]  # type: ignore[name-defined,valid-type]  # noqa: UP045
+        kind = Annotated[Optional[field.annotation], Field(description=field.description)]  # type: ignore[name-defined]  # noqa: UP045
         parameters.append(
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
         )

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec
 
-from prefect import Flow
-from prefect.states import Failed, State
+from prefect import Flow, State
+from prefect.states import Failed
 
 from flows.server import prefect_api
 from grasp_data import DataError

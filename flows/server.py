@@ -35,7 +35,8 @@ def prefect_api(port: int | None = None) -> Iterator[str]:
     if settings.api.url:
         if not _answers(settings.api.url):
             raise BuildError(
-                f"no Prefect server answers at {settings.api.url}: start it, or unset PREFECT_API_URL"
+                f"no Prefect server answers at {settings.api.url}: "
+                "start it, or unset PREFECT_API_URL"
             )
         yield settings.api.url
         return

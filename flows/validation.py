@@ -19,7 +19,7 @@ def validate_adversarial(
     """Compare six ways of finding hard objects, at equal numbers of sweeps.
 
     Args:
-        size: `full` takes about an hour on 2 cores, and `quick` a few minutes. Both resume.
+        size: `full` takes under an hour on 2 cores, and `quick` a few minutes. Both resume.
         out: The folder for the results.
         workers: Runs at a time. Unset, there is one for each core.
     """

@@ -35,7 +35,10 @@ class Archive:
         specimens: dict[str, Specimen] = {}
         for generation in generations:
             with generation:
-                complexity, shares = generation.read("objects/complexity"), generation.stable_shares()
+                complexity, shares = (
+                    generation.read("objects/complexity"),
+                    generation.stable_shares(),
+                )
             for id_, c, share in zip(generation.ids, complexity, shares, strict=True):
                 specimens.setdefault(id_, Specimen(id_, float(c), float(1 - share), generation))
         cells = defaultdict(list)

@@ -58,15 +58,13 @@ class Generation:
         _, file, datasets = self._file()
         if name not in datasets:
             datasets[name] = file[name]
-        result: NDArray[Any] = datasets[name][rows]
-        return result
+        return datasets[name][rows]
 
     def stable_shares(self) -> NDArray[np.float64]:
         """(N,) the share of each object's grasps that are stable; 0 where it has no grasp."""
         running = np.concatenate([[0], self.read("grasps/stable").cumsum()])
         stable = np.diff(running[self.grasp_offsets])
-        shares: NDArray[np.float64] = stable / np.maximum(np.diff(self.grasp_offsets), 1)
-        return shares
+        return stable / np.maximum(np.diff(self.grasp_offsets), 1)
 
     def close(self) -> None:
         """The file is opened again if more is read."""

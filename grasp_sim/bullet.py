@@ -104,7 +104,7 @@ class Rig:
         client, body = self.client, self.body
         max_shift, max_turn = self.shake.max_shift, self.shake.max_turn
         self._use(solver)
-        start, (qx, qy, qz, qw) = self.place(pose, width + 2 * START_GAP)
+        start, (qx, qy, qz, qw) = self._place(pose, width + 2 * START_GAP)
         least_cosine = math.cos(max_turn / 2)
         check = STEPS_A_CHECK / solver.rate
 
@@ -132,7 +132,12 @@ class Rig:
         pressing = {point[3] for point in points if point[9] > 0}
         return Outcome.HELD if pressing >= set(FINGERS) else Outcome.LOST_CONTACT
 
-    def place(self, pose: Floats, opening: float) -> tuple[list[float], list[float]]:
+    def in_hand_frame(self, pose: Floats) -> tuple[list[float], list[float]]:
+        """The solid's position and quaternion, as PyBullet takes them, for a grasp's pose."""
+        to_hand = pose[:3, :3].T
+        return (-to_hand @ pose[:3, 3]).tolist(), _quaternion((to_hand @ self._principal).tolist())
+
+    def _place(self, pose: Floats, opening: float) -> tuple[list[float], list[float]]:
         """Put the solid at rest in the hand; returns its position and quaternion."""
         client = self.client
         # Cached contact points would carry one trial into the next. Parting the bodies drops them.
@@ -140,9 +145,7 @@ class Rig:
         pb.performCollisionDetection(client)
         for finger in FINGERS:
             pb.resetJointState(self.hand, finger, opening / 2, 0, client)
-        to_hand = pose[:3, :3].T
-        position = (-to_hand @ pose[:3, 3]).tolist()
-        quaternion = _quaternion((to_hand @ self._principal).tolist())
+        position, quaternion = self.in_hand_frame(pose)
         pb.resetBasePositionAndOrientation(self.body, position, quaternion, client)
         return position, quaternion
 

@@ -125,7 +125,7 @@ def _search(columns: Ints, cover: Footprint, half: float, size: float) -> tuple[
             union[u, first, last] = bits
 
     places = []
-    gaps = []
+    gaps: list[tuple[float, float]] = []
     passed, under = np.empty(boxes, np.int64), np.empty(fingers, np.int64)
     for a, u, v in np.ndindex(approaches, nu, nv):
         if not columns[u, v]:
@@ -199,7 +199,9 @@ def _contacts(
                     corners[n, 0], corners[n, 1] = patches[a, b, c, k, 0], patches[a, b, c, k, 1]
                     n += 1
         for k in range(_wrap(corners, n)):
-            points.append((face - (gaps[g, 0] + gaps[g, 1]) / 2, corners[k, 0], corners[k, 1], sign))
+            points.append(
+                (face - (gaps[g, 0] + gaps[g, 1]) / 2, corners[k, 0], corners[k, 1], sign)
+            )
             counts[g] += 1
     return np.array(points) if points else np.empty((0, 4)), counts
 

@@ -45,7 +45,7 @@ class Size:
 
 SIZES = {
     "quick": Size(2, 16, {"population": 4, "grid": 8, "screen_rounds": 2}),
-    "full": Size(5, 160, {"population": 8}),
+    "full": Size(5, 120, {"population": 8}),
 }
 
 
@@ -97,7 +97,7 @@ def _run(job: tuple[Settings, int, Path]) -> None:
     curve: Curve = {key: [] for key in ("mean", "best", "sweeps", "trials", "seconds")}
     spent = dict.fromkeys(("sweeps", "trials", "seconds"), 0.0)
     # A search whose screen finds nothing promising sweeps nothing, and must end all the same.
-    for _ in range(2 * budget // settings.population):
+    for _ in range(3 * budget // (2 * settings.population)):
         optimiser.children = min(settings.population, budget - int(spent["sweeps"]))
         if optimiser.children <= 0:
             break

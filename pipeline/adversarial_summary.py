@@ -59,7 +59,9 @@ def write_summary(comparison: Comparison, folder: str | Path) -> Path:
     for name, target in TARGETS.items():
         found = np.median(savings[name, "sweeps"])
         verdict = "met" if found >= target else "not met"
-        lines.append(f"- {name}: {found:.1f} times fewer sweeps; the target of {target:g} is {verdict}.")
+        lines.append(
+            f"- {name}: {found:.1f} times fewer sweeps; the target of {target:g} is {verdict}."
+        )
     training = load_arrays(SHIPPED_POLICY)
     lines.append(
         f"- Training the policy beforehand, once for all runs, took {training['predictions']:,} "

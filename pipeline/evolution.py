@@ -70,7 +70,9 @@ class Evolution:
         while not self.optimiser.started:
             children, survivors = self._step()
             tried += children
-            rounds, draws = (0, 0) if survivors else (rounds + (not children), draws + len(children))
+            rounds, draws = (
+                (0, 0) if survivors else (rounds + (not children), draws + len(children))
+            )
             if rounds >= FRUITLESS_ROUNDS or draws >= FRUITLESS_DRAWS:
                 s = self.evaluator.judge.settings
                 cause = (

@@ -43,8 +43,7 @@ def check(settings: Settings) -> Manifest:
     if (folder / MANIFEST).exists():
         manifest = Manifest.read(folder)
     elif folder.exists() and (
-        not folder.is_dir()
-        or any(p.name != LOCK and p.suffix != PARTIAL for p in folder.iterdir())
+        not folder.is_dir() or any(p.name != LOCK and p.suffix != PARTIAL for p in folder.iterdir())
     ):
         raise BuildError(f"{folder} exists and is not a build: choose a new or empty folder")
 

@@ -36,7 +36,7 @@ class Lanes:
         self._lock, self._closed = threading.Lock(), False
 
     def run(self, function: Callable[[Job], Result], job: Job, timeout: float) -> Result | Failure:
-        """An `OSError`, such as a full disk, is the machine's fault and not the job's: it is raised."""
+        """An `OSError`, such as a full disk, is no fault of the job's, and is raised."""
         for _ in range(ATTEMPTS):
             try:
                 result: Result = self._process().submit(function, job).result(timeout)

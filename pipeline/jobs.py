@@ -52,7 +52,9 @@ class Judge:
 
         voxels, cutoff = job
         started = time.process_time()
-        give_up = (lambda best: self.objective(best) >= cutoff) if self.settings.early_stop else None
+        give_up = (
+            (lambda best: self.objective(best) >= cutoff) if self.settings.early_stop else None
+        )
         result = sweep(self.solid(voxels), self.setup, give_up)
         return Evaluation(result.labels, result.trials, time.process_time() - started)
 

@@ -24,8 +24,8 @@ def save_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
 
 def load_arrays(path: Path) -> dict[str, NDArray[Any]]:
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as file:
-            return dict(file)
+        with path.open("rb") as file:
+            return dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
     except (OSError, ValueError, zipfile.BadZipFile) as error:
         raise BuildError(f"cannot read {path} as NumPy arrays (.npz): {error}") from None
 

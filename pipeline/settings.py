@@ -93,7 +93,7 @@ class Settings(BaseModel):
     """End a child's sweep once it cannot survive. Its fitness then counts as the worst."""
 
     policy: str = Field("pretrained", min_length=1)
-    """`pretrained`, `untrained`, a file of weights, or an earlier build whose policy to carry on."""
+    """`pretrained`, `untrained`, a file of weights, or a build whose policy to carry on."""
     policy_share: float = Field(0.75, ge=0, le=1)
     """The share of children that the policy makes. The genetic operators make the rest."""
     policy_layers: int = Field(SHIPPED_LAYERS, ge=3, le=7)
@@ -166,7 +166,7 @@ class Settings(BaseModel):
             f"elites ({self.elites}) must be fewer than population ({self.population})": (
                 self.survival == "elitist" and self.elites >= self.population
             ),
-            f'the pretrained policy has {SHIPPED_LAYERS} layers: for others, set policy = "untrained"': (
+            f'the pretrained policy has {SHIPPED_LAYERS} layers: for others, use "untrained"': (
                 self.policy == "pretrained" and self.policy_layers != SHIPPED_LAYERS
             ),
         }

@@ -29,7 +29,7 @@ def commit(folder: Path, manifest: Manifest, evolution: Evolution, stats: Stats)
     """Write every file, then the manifest. Until that last step, the generation does not exist."""
     index, judge = len(manifest.generations), evolution.evaluator.judge
     earlier = manifest.generations[-1].files if index else {}
-    files = {}
+    files: dict[str, str] = {}
     for o in evolution.objects:
         obj, urdf = f"meshes/{o.id}.obj", f"meshes/{o.id}.urdf"
         if obj not in earlier:

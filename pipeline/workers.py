@@ -76,7 +76,9 @@ def cluster_workers(address: str, timeout: float) -> Iterator[Workers]:
             for future in distributed.as_completed(futures, loop=client.loop):
                 yield futures[future], future.result()
         except (distributed.KilledWorker, distributed.client.FutureCancelledError) as error:
-            raise BuildError(f"lost the cluster at {address} ({error}); run again to resume") from None
+            raise BuildError(
+                f"lost the cluster at {address} ({error}); run again to resume"
+            ) from None
 
     with client:
         try:

@@ -78,7 +78,9 @@ def _archive(axes: Axes, archive: Archive) -> None:
     counts = np.full((bins, bins), np.nan)
     for (column, row), cell in archive.cells.items():
         counts[row, column] = len(cell)
-        axes.text((column + 0.5) / bins, (row + 0.5) / bins, str(len(cell)), ha="center", va="center")
+        axes.text(
+            (column + 0.5) / bins, (row + 0.5) / bins, str(len(cell)), ha="center", va="center"
+        )
     edges = np.linspace(0, 1, bins + 1)
     most = np.nanmax(counts)
     axes.pcolormesh(edges, edges, counts, cmap="Blues", vmin=-0.3 * most, vmax=1.7 * most)

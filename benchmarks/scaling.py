@@ -1,0 +1,68 @@
+"""How a sweep scales with workers and with the grid, and whether a worker's memory stays flat.
+
+python -m benchmarks.scaling workers|grids|memory      # `workers` needs an idle machine
+"""
+
+import argparse
+import sys
+import time
+
+import numpy as np
+import psutil
+
+from grasp_sim import random_shape
+from pipeline.jobs import Judge
+from pipeline.settings import Settings
+from pipeline.workers import local_workers
+
+
+def sweep_and_weigh(job):
+    settings, seed = job
+    voxels = random_shape(np.random.default_rng(seed), settings.grid, settings.volume)
+    evaluation = Judge.of(settings).evaluate((voxels, np.inf))
+    assert not {"torch", "prefect"} & set(sys.modules)
+    return evaluation.seconds, evaluation.trials, psutil.Process().memory_info().rss / 1e6
+
+
+def run(pool, settings, count):
+    jobs = [(settings, seed) for seed in range(count)]
+    return np.array([result for _, result in pool(sweep_and_weigh, jobs)]).T
+
+
+def workers():
+    seconds = []
+    for count in (1, 2):
+        with local_workers(count, 600) as pool:
+            run(pool, Settings(), 2)  # Starts the processes.
+            started = time.perf_counter()
+            run(pool, Settings(), 24)
+            seconds.append(time.perf_counter() - started)
+    one, two = seconds
+    print(f"24 objects: {one:.1f} s on one worker, {two:.1f} s on two: {one / two:.2f} times")
+
+
+def grids():
+    for grid in (8, 12, 16, 24):
+        with local_workers(1, 600) as pool:
+            run(pool, Settings(grid=grid, approaches=1), 1)
+            seconds, trials, memory = run(pool, Settings(grid=grid), 5)
+        print(f"grid {grid}: {trials.mean():.0f} grasps, {seconds.mean():.2f} s, {memory.max():.0f} MB")
+
+
+def memory():
+    with local_workers(1, 600) as pool:
+        *_, megabytes = run(pool, Settings(grid=6, extent=0.06, approaches=4), 1000)
+    print("MB after 10, 100, 500 and 1,000 objects:", megabytes[[9, 99, 499, 999]].round())
+
+
+def main():
+    parts = {part.__name__: part for part in (workers, grids, memory)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts)
+    parts[parser.parse_args().part]()
+
+
+if __name__ == "__main__":
+    from benchmarks import scaling  # Workers find a job by its module's name.
+
+    scaling.main()

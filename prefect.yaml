@@ -1,0 +1,38 @@
+# The deployments of `hardgrasp serve`, for a work pool and its workers. See docs/unattended.md.
+name: hardgrasp
+
+# Workers have hardgrasp installed, so there is no code to fetch. Relative paths start from here.
+pull:
+  - prefect.deployments.steps.set_working_directory:
+      directory: .
+
+definitions:
+  pool: &pool
+    name: hardgrasp
+    job_variables:
+      env:
+        DO_NOT_TRACK: "1"
+        PREFECT_SERVER_ANALYTICS_ENABLED: "false"
+
+deployments:
+  - name: default
+    entrypoint: flows.build.build_dataset
+    work_pool: *pool
+
+  - name: nightly
+    entrypoint: flows.build.build_dataset
+    work_pool: *pool
+    parameters:
+      preset: standard
+      series: fresh  # Or harden.
+      out: data/builds/nightly
+    schedules:
+      - cron: "0 2 * * *"
+        timezone: UTC
+    concurrency_limit:
+      limit: 1
+      collision_strategy: CANCEL_NEW
+
+  - name: default
+    entrypoint: flows.validation.validate_adversarial
+    work_pool: *pool

@@ -1,0 +1,93 @@
+"""A build small enough for tests, and ways to run and compare builds."""
+
+import json
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from grasp_sim import Solid
+from pipeline.settings import Settings
+
+BIN = Path(sys.executable).parent
+TINY = {
+    "grid": 8,
+    "extent": 0.08,
+    "approaches": 4,
+    "mass": 0.4,
+    "population": 4,
+    "generations": 2,
+    "min_stable": 3,
+    "screen_proposals": 4,
+    "screen_rounds": 2,
+}
+
+
+def tiny(out, **changes):
+    return Settings(**TINY | {"out": str(out), "workers": 1} | changes)
+
+
+def tiny_flags(out, **changes):
+    values = TINY | {"out": out} | changes
+    return [text for k, v in values.items() for text in (f"--{k.replace('_', '-')}", str(v))]
+
+
+def block(*shape, size=0.01, mass=0.2):
+    return Solid(np.ones(shape, bool), size, mass)
+
+
+def data_of(folder):
+    """The hash of every file of every generation."""
+    generations = json.loads((Path(folder) / "manifest.json").read_text())["generations"]
+    return [generation["files"] for generation in generations]
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"waited {seconds} s in vain"
+        time.sleep(0.02)
+    return result
+
+
+def alive(processes):
+    found = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                found.append(process)
+    return found
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def running(command, *arguments, **options):
+    """A command of this environment, which is ended afterwards with all that it started."""
+    process = psutil.Popen([BIN / command, *map(str, arguments)], **options)
+    try:
+        yield process
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            for member in [*process.children(recursive=True), process]:
+                with suppress(psutil.NoSuchProcess):
+                    member.kill()
+        process.wait()
+
+
+def run(command, *arguments, **options):
+    return subprocess.run(
+        [BIN / command, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=300,
+        **options,
+    )

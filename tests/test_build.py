@@ -1,0 +1,151 @@
+import math
+import re
+import shutil
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+
+from grasp_data import open_build, open_generation, verify
+from grasp_sim import Labels, Outcome, Tally, is_valid
+from pipeline import nightly
+from pipeline.adversarial import METHODS, Size, compare_methods
+from pipeline.adversarial_summary import saving, write_summary
+from pipeline.builder import build, open_builder
+from pipeline.errors import BuildError
+from pipeline.journal import load_arrays
+from pipeline.loading import load_settings
+from pipeline.objective import Objective
+from pipeline.report import write_report
+from tests.support import TINY, data_of, tiny
+
+
+def history(folder):
+    return [entry.stats for entry in open_build(folder).manifest.generations]
+
+
+def test_objects_get_harder_and_stay_graspable_and_varied(built):
+    stats = history(built)
+    assert stats[-1]["mean_fitness"] < 0.7 * stats[0]["mean_fitness"]
+    assert max(s["max_overlap"] for s in stats) <= 0.75
+    for o in open_generation(built):
+        assert is_valid(o.voxels)
+        assert (o.stable & o.confident).sum() >= TINY["min_stable"]
+        assert o.fitness == pytest.approx((o.stable | (o.margin >= 1.4)).mean())
+        assert o.attempts == o.voxels.sum() * 3 * TINY["approaches"]
+
+
+def test_a_grasp_dropped_against_statics_does_not_make_an_object_harder():
+    def fitness(*outcomes):
+        margin = np.array([3.0, 3.0, 0.2, 0.2])
+        return Objective(False, 1)(Labels(99, None, None, np.array(outcomes), margin).tally)
+
+    held, slipped = Outcome.HELD, Outcome.SHIFTED_UNDER_LOAD
+    assert fitness(held, slipped, slipped, slipped) == fitness(held, held, slipped, slipped) == 0.5
+    assert fitness(slipped, slipped, held, held) == math.inf
+    assert Objective(False, 0)(Tally(99, 0, 0, 0)) == math.inf
+    assert Objective(True, 8)(Tally(100, 10, 2, 0)) == 0.02
+
+
+def test_a_moved_build_extends_to_the_same_data_on_other_workers(built, tmp_path):
+    build(tiny(tmp_path / "short", generations=1))
+    moved = shutil.move(tmp_path / "short", tmp_path / "moved")
+    build(tiny(moved))
+    assert data_of(moved) == data_of(built)
+    build(tiny(moved, generations=0))  # Asking for less loses nothing.
+    assert (verify(moved), len(open_build(moved))) == ([], 3)
+
+
+def test_stopping_sweeps_early_saves_trials_and_changes_no_object(tmp_path):
+    for early in (True, False):
+        build(tiny(tmp_path / str(early), method="ga", generations=3, early_stop=early))
+    assert open_generation(tmp_path / "True").ids == open_generation(tmp_path / "False").ids
+    early, full = (sum(s["trials"] for s in history(tmp_path / n)) for n in ("True", "False"))
+    assert early < 0.9 * full
+
+
+def test_the_papers_settings_run_with_a_density(tmp_path):
+    small = TINY | {"mass": None, "density": 3000.0, "generations": 1, "workers": 1}
+    build(load_settings("data/as-in-the-paper.toml", out=str(tmp_path), **small))
+    for o in open_generation(tmp_path):
+        assert o.mass == pytest.approx(3000 * o.voxels.sum() * 1e-6)
+        assert o.fitness == pytest.approx((o.stable | (o.margin >= 1.4)).sum() / o.attempts)
+
+
+def test_objects_with_no_grasp_are_stored_and_reported(tmp_path):
+    lumps = {"families": ["lump"], "min_fill": 0.9, "max_fill": 1.0, "max_overlap": 1.0}
+    build(tiny(tmp_path, method="random", objective="paper", extent=0.4, generations=1, **lumps))
+    assert min(len(o.pose) for o in open_generation(tmp_path)) == 0
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [({"min_stable": 1000}, "min_stable = 1000"), ({"max_overlap": 0.1}, "max_overlap = 0.1")],
+)
+def test_constraints_that_no_object_meets_end_with_a_message(tmp_path, changes, cause):
+    with pytest.raises(BuildError, match=cause):
+        build(tiny(tmp_path, method="ga", **changes))
+    build(tiny(tmp_path, method="ga", generations=0))  # The folder is still of use.
+    assert len(open_generation(tmp_path)) == 4
+
+
+def test_a_hardening_series_carries_objects_and_policy_forward(tmp_path):
+    def night(day, generations):
+        asked = tiny(tmp_path, generations=generations)
+        with nightly.next_in_series(
+            asked, "harden", datetime(2030, 1, day, tzinfo=UTC)
+        ) as settings:
+            with pytest.raises(BuildError, match="another build"), open_builder(asked):
+                pass
+            return build(settings).parent
+
+    first, second = night(1, generations=1), night(2, generations=0)
+    assert (tmp_path / "latest").resolve() == second == tmp_path / "2030-01-02_000000"
+    assert set(open_generation(second).ids) == set(open_generation(first).ids)
+    a, b = (load_arrays(next(folder.glob("checkpoint/*"))) for folder in (first, second))
+    shipped, key = load_arrays("pipeline/presets/policy.npz"), "weights/actor.layers.0.weight"
+    assert np.array_equal(a[key], b[key])
+    assert not np.array_equal(a[key], shipped[key])  # It went on learning in the first build.
+    assert len({open_build(folder).manifest.settings["seed"] for folder in (first, second)}) == 2
+
+
+def test_latest_does_not_move_to_a_damaged_build(built, tmp_path):
+    def night(day, damage):
+        when = datetime(2030, 1, day, tzinfo=UTC)
+        with nightly.next_in_series(tiny(tmp_path), "fresh", when) as settings:
+            assert settings.start_from is None
+            shutil.copytree(built, settings.out, ignore=shutil.ignore_patterns(damage))
+
+    night(1, "nothing")
+    with pytest.raises(BuildError, match=r"missing: gen_0001\.h5"):
+        night(2, "gen_0001.h5")
+    assert (tmp_path / "latest").resolve().name == "2030-01-01_000000"
+
+
+def test_the_report_stands_alone_and_keeps_text_as_text(built, tmp_path):
+    page = write_report(shutil.copytree(built, tmp_path / "<script>{{ 6 * 7 }}")).read_text()
+    assert "<script" not in page
+    assert "&lt;script&gt;{{ 6 * 7 }}" in page
+    sources = re.findall(r'(?:src|href)="([^"]*)"', page)
+    assert len(sources) > 15
+    assert all(source.startswith("data:") for source in sources)
+    assert all(id_ in page for id_ in open_generation(built).ids)
+
+
+def test_a_saving_compares_costs_at_the_baselines_final_fitness():
+    baseline = {"mean": [0.9, 0.5, 0.4, 0.4], "sweeps": [10, 20, 30, 40]}
+    assert saving({"mean": [0.9, 0.3, 0.1], "sweeps": [10, 15, 20]}, baseline, "sweeps") == 2
+    assert saving({"mean": [0.9, 0.41], "sweeps": [10, 15]}, baseline, "sweeps") == 0
+
+
+def test_methods_are_compared_from_one_start_within_one_budget(tmp_path):
+    size = Size(1, 6, TINY | {"population": 2})
+    comparison = compare_methods(size, tmp_path, workers=2)
+    runs = [curves[0] for curves in comparison.curves.values()]
+    assert len({run["mean"][0] for run in runs}) == 1
+    assert all(run["sweeps"][-1] <= 6 and min(run["seconds"]) > 0 for run in runs)
+    assert compare_methods(size, tmp_path).curves == comparison.curves  # CPU times too: no rerun.
+    summary = write_summary(comparison, tmp_path).read_text()
+    assert all(f"| {name} |" in summary for name in METHODS)
+    with pytest.raises(BuildError, match="something other"):
+        compare_methods(Size(1, 7, size.settings), tmp_path)
