@@ -1,7 +1,7 @@
 # The deployments of `hardgrasp serve`, for a work pool and its workers. See docs/unattended.md.
 name: hardgrasp
 
-# Workers have hardgrasp installed, so there is no code to fetch. Relative paths start from here.
+# Workers have hardgrasp installed, so there is no code to fetch.
 pull:
   - prefect.deployments.steps.set_working_directory:
       directory: .
@@ -10,6 +10,8 @@ definitions:
   pool: &pool
     name: hardgrasp
     job_variables:
+      # Without this, a run's relative paths lie in a temporary folder that is deleted after it.
+      working_dir: .
       env:
         DO_NOT_TRACK: "1"
         PREFECT_SERVER_ANALYTICS_ENABLED: "false"

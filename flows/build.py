@@ -65,5 +65,5 @@ def _make_generations(builder: Builder) -> None:
 
     progress: Any = artifacts.create_progress_artifact(percent(), "progress", "Generations made")
     for index in builder.remaining():
-        generation(index)
+        generation(index, return_state=True).result()  # A plain call would not raise a refusal.
         artifacts.update_progress_artifact(progress, percent())

@@ -74,7 +74,7 @@ def test_only_noisy_returns_are_bootstrapped(noisy):
 
 @pytest.mark.parametrize("loss", ["spo", "equation1"])
 def test_the_gaussian_actor_learns_the_best_step(loss):
-    agent, rng = Agent(lambda: GaussianPolicy(2), Learning(loss, rate=3e-3)), RNG(0)
+    agent, rng = Agent(lambda: GaussianPolicy(2), Learning(loss)), RNG(0)
     for _ in range(100):
         batch = agent.act(*situation(list(rng.normal(size=(64, 2)))), 1, rng)
         agent.learn([(batch, -(batch.actions - torch.tensor([1, -0.5])).square().sum(-1))])
