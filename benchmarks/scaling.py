@@ -35,23 +35,25 @@ def workers():
         with local_workers(count, 600) as pool:
             run(pool, Settings(), 2)  # Starts the processes.
             started = time.perf_counter()
-            run(pool, Settings(), 24)
+            run(pool, Settings(), 16)
             seconds.append(time.perf_counter() - started)
     one, two = seconds
-    print(f"24 objects: {one:.1f} s on one worker, {two:.1f} s on two: {one / two:.2f} times")
+    print(f"16 objects: {one:.1f} s on one worker, {two:.1f} s on two: {one / two:.2f} times")
 
 
 def grids():
     for grid in (8, 12, 16, 24):
         with local_workers(1, 600) as pool:
             run(pool, Settings(grid=grid, approaches=1), 1)
-            seconds, trials, memory = run(pool, Settings(grid=grid), 5)
-        print(f"grid {grid}: {trials.mean():.0f} grasps, {seconds.mean():.2f} s, {memory.max():.0f} MB")
+            seconds, trials, memory = run(pool, Settings(grid=grid), 3)
+        print(
+            f"grid {grid}: {trials.mean():.0f} grasps, {seconds.mean():.2f} s, {memory.max():.0f} MB"
+        )
 
 
 def memory():
     with local_workers(1, 600) as pool:
-        *_, megabytes = run(pool, Settings(grid=6, extent=0.06, approaches=4), 1000)
+        *_, megabytes = run(pool, Settings(grid=6, extent=0.06, approaches=2), 1000)
     print("MB after 10, 100, 500 and 1,000 objects:", megabytes[[9, 99, 499, 999]].round())
 
 

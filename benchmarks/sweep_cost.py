@@ -1,4 +1,4 @@
-"""The sweep's CPU time against the plain method's and MuJoCo's, on a build's first and last objects.
+"""The sweep's CPU time against the plain method's and MuJoCo's, on a build's objects.
 
 python -m benchmarks.sweep_cost data/builds/demo
 """
@@ -47,7 +47,9 @@ def measure(judge, voxels):
     trials, plain = timed(lambda: list(plain_sweep(solid, setup, margin_of)))
     theirs = {key(pose): outcome == Outcome.HELD for pose, outcome in trials}
     same = sum(theirs.get(k) == stable for k, stable in zip(keys, labels.stable, strict=True))
-    replay = Replay(solid.boxes, solid.mass, solid.inertia, asdict(setup.gripper), asdict(setup.shake))
+    replay = Replay(
+        solid.boxes, solid.mass, solid.inertia, asdict(setup.gripper), asdict(setup.shake)
+    )
     _, mujoco = timed(lambda: list(map(replay.holds, labels.pose, labels.width)))
     share = stepping_share(judge.solid(voxels), setup)
     return ours, plain, mujoco, share, same, len(theirs.keys() | keys)
@@ -56,7 +58,7 @@ def measure(judge, voxels):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build")
-    parser.add_argument("--objects", type=int, default=3, help="of each generation")
+    parser.add_argument("--objects", type=int, default=2, help="of each generation")
     args = parser.parse_args()
     build = open_build(args.build)
     judge = Judge.of(Settings(**build.manifest.settings))

@@ -41,7 +41,9 @@ def hand_drawing():
     dimension(front, (-half, 120), (half, 120), f"stroke {2 * half:g}")
     dimension(front, (-wide, -34), (wide, -34), f"{2 * wide:g}")
     dimension(side, (-deep, -34), (deep, -34), f"{2 * deep:g}")
-    dimension(side, (-pad[4], 117), (pad[4], 117), f"pad {2 * pad[4]:g} square\n", va="bottom", bbox=None)
+    dimension(
+        side, (-pad[4], 117), (pad[4], 117), f"pad {2 * pad[4]:g} square\n", va="bottom", bbox=None
+    )
     for axes, name, width in ((front, "x (closing)", 145), (side, "y", 65)):
         for end, label in (((32, 0), name), ((0, 32), "z (approach)")):
             axes.annotate("", end, (0, 0), arrowprops={"color": "#c00", "arrowstyle": "-|>"})
@@ -55,4 +57,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build")
     hand_drawing().savefig(HERE / "hand.png", dpi=100)
-    contact_sheet(gallery(open_build(parser.parse_args().build))).save(HERE / "gallery.webp", quality=88)
+    contact_sheet(gallery(open_build(parser.parse_args().build))).save(
+        HERE / "gallery.webp", quality=88
+    )

@@ -10,6 +10,7 @@ Family = Literal["lump", "shell", "ring", "limbs", "plates"]
 DEFAULT_MASS = 0.2
 SHIPPED_LAYERS = 5
 SMALLEST_VOXEL, LARGEST_VOXEL = 0.003, 0.06
+MOST_CELLS = 4_200_000  # The policy learns from a whole generation at once, in a few gigabytes.
 
 RUN_ONLY = frozenset({"generations", "out", "workers", "scheduler", "sweep_timeout"})
 """Settings that have no effect on what a generation holds, and so may change on resuming."""
@@ -27,7 +28,7 @@ class Settings(BaseModel):
     seed: int = Field(0, ge=0, lt=2**63)
     """The same seed and settings give the same data."""
     population: int = Field(16, ge=2, le=1000)
-    """Objects in each generation."""
+    """Objects in each generation. Times grid³, it may be at most 4,200,000."""
     generations: int = Field(6, ge=0, le=9999)
     """The last generation. The first is 0."""
     workers: int | None = Field(None, ge=1, le=512)
@@ -162,6 +163,9 @@ class Settings(BaseModel):
             f"friction bears 2 x {self.friction} x {self.force} N, less than mass x acceleration, "
             "so no grasp can hold: raise force or friction, or lower the load": (
                 2 * self.friction * self.force < lightest * self.acceleration
+            ),
+            f"population x grid³ is {self.population * self.grid**3:,}, over {MOST_CELLS:,}": (
+                self.population * self.grid**3 > MOST_CELLS
             ),
             f"elites ({self.elites}) must be fewer than population ({self.population})": (
                 self.survival == "elitist" and self.elites >= self.population

@@ -58,6 +58,7 @@ def test_shipped_settings_are_valid_and_documented():
         ("friction = nan", "finite"),
         ("grid = 64", "less than or equal to 32"),
         ("grid = 32\nextent = 0.05", "voxels of 1.56 mm"),
+        ("grid = 32\npopulation = 200", "over 4,200,000"),
         ("mass = 0.2\ndensity = 500", "mass or density, not both"),
         ("density = 1.2", "density makes objects of"),
         ("min_fill = 0.5", "leave no possible volume"),
