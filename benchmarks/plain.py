@@ -32,7 +32,7 @@ def plain_sweep(solid, setup, margin_of):
     gripper, half = setup.gripper, setup.gripper.stroke / 2
     centres = solid.origin + (np.argwhere(solid.voxels) + 0.5) * solid.voxel_size
     boxes = np.hstack([centres, np.full_like(centres, solid.voxel_size / 2)])
-    with Rig(solid, gripper, setup.shake, boxes) as rig:
+    with Rig(solid, gripper, setup.physics, boxes) as rig:
         here = {"physicsClientId": rig.client}
         path = hand_boxes(vars(gripper), half)
         shape = pb.createCollisionShapeArray(

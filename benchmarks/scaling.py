@@ -47,7 +47,8 @@ def grids():
             run(pool, Settings(grid=grid, approaches=1), 1)
             seconds, trials, memory = run(pool, Settings(grid=grid), 3)
         print(
-            f"grid {grid}: {trials.mean():.0f} grasps, {seconds.mean():.2f} s, {memory.max():.0f} MB"
+            f"grid {grid}: {trials.mean():.0f} grasps, {seconds.mean():.1f} s, "
+            f"{memory.max():.0f} MB"
         )
 
 

@@ -48,7 +48,7 @@ def measure(judge, voxels):
     theirs = {key(pose): outcome == Outcome.HELD for pose, outcome in trials}
     same = sum(theirs.get(k) == stable for k, stable in zip(keys, labels.stable, strict=True))
     replay = Replay(
-        solid.boxes, solid.mass, solid.inertia, asdict(setup.gripper), asdict(setup.shake)
+        solid.boxes, solid.mass, solid.inertia, asdict(setup.gripper), asdict(setup.physics)
     )
     _, mujoco = timed(lambda: list(map(replay.holds, labels.pose, labels.width)))
     share = stepping_share(judge.solid(voxels), setup)

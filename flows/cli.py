@@ -4,16 +4,19 @@ import argparse
 import difflib
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from flows.options import add_setting_flags
+from flows.data_commands import add_data_commands
+from flows.options import add_setting_flags, given_settings
 from grasp_data import DataError, open_build, verify
 from pipeline.errors import BuildError, explain
 from pipeline.folder import check_free
 from pipeline.loading import BUILDS, PRESETS, load_settings
 from pipeline.settings import Settings
+
+AddCommand = Callable[[str, Any, str], argparse.ArgumentParser]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -33,17 +36,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
 
 
-def _values(args: argparse.Namespace) -> dict[str, Any]:
-    return {k: v for k, v in vars(args).items() if k in Settings.model_fields and v is not None}
-
-
 def _quiet_prefect() -> None:
     """The progress bar speaks here. The log still goes to Prefect's UI."""
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
 
 
 def _build(args: argparse.Namespace) -> None:
-    settings = load_settings(args.file, args.preset, **_values(args))
+    values = given_settings(args, Settings)
+    settings = load_settings(args.file, args.preset, **values)
     check_free(settings)
     if args.no_prefect:
         from pipeline.builder import build
@@ -54,7 +54,7 @@ def _build(args: argparse.Namespace) -> None:
         from flows.build import build_dataset
         from flows.refusal import run_flow
 
-        parameters = {"preset": args.preset, "settings_file": args.file, **_values(args)}
+        parameters = {"preset": args.preset, "settings_file": args.file, **values}
         report = Path(run_flow(build_dataset, **parameters))
     history = [entry.stats for entry in open_build(report.parent).manifest.generations]
     for id_, reason in (item for stats in history for item in stats["set_aside"].items()):
@@ -127,7 +127,9 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("file", nargs="?", metavar="SETTINGS.toml", help="overrides the preset")
     sub.add_argument("--preset", choices=PRESETS)
     sub.add_argument("--no-prefect", action="store_true", help="the same steps without Prefect")
-    add_setting_flags(sub)
+    add_setting_flags(sub, Settings)
+
+    add_data_commands(command)
 
     sub = command("verify", _verify, "Name each missing or changed file; exit 1 if there is one.")
     sub.add_argument("folder", metavar="DIR")

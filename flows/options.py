@@ -4,20 +4,25 @@ import argparse
 import inspect
 from collections.abc import Callable
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Optional, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import Field
 
-from pipeline.settings import Settings
+from pipeline.settings import Settings, SweepSettings
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def add_setting_flags(parser: argparse.ArgumentParser) -> None:
-    """A flag that is not given is None. Values are checked by `Settings`, not here."""
-    group = parser.add_argument_group("settings", "These override the file and the preset.")
-    for name, field in Settings.model_fields.items():
-        kind: Any = field.annotation
+def _kind(name: str, annotation: Any) -> Any:
+    """A hand is given by its name or its file."""
+    return str if name == "hand" else annotation
+
+
+def add_setting_flags(parser: argparse.ArgumentParser, model: type[SweepSettings]) -> None:
+    """A flag that is not given is None. Values are checked by the model, not here."""
+    group = parser.add_argument_group("settings")
+    for name, field in model.model_fields.items():
+        kind = _kind(name, field.annotation)
         if isinstance(kind, UnionType):
             (kind,) = set(get_args(kind)) - {NoneType}
         options: dict[str, Any] = {
@@ -29,10 +34,17 @@ def add_setting_flags(parser: argparse.ArgumentParser) -> None:
         elif get_origin(kind) is Literal:
             options = {"choices": get_args(kind)}
         elif get_origin(kind) is list:
-            options = {"choices": get_args(get_args(kind)[0]), "nargs": "+"}
-        default = "" if field.default is None else f" Default: {field.default}."
+            choices = get_args(get_args(kind)[0])
+            options = {"nargs": "+"} | ({"choices": choices} if choices else {"metavar": "PATH"})
+        default = (
+            "" if field.default in (None, []) or name == "out" else f" Default: {field.default}."
+        )
         text = f"{field.description}{default}".replace("%", "%%")
         group.add_argument(f"--{name.replace('_', '-')}", help=text, **options)
+
+
+def given_settings(args: argparse.Namespace, model: type[SweepSettings]) -> dict[str, Any]:
+    return {k: v for k, v in vars(args).items() if k in model.model_fields and v is not None}
 
 
 def with_setting_parameters(function: Function) -> Function:
@@ -43,7 +55,8 @@ def with_setting_parameters(function: Function) -> Function:
     signature = inspect.signature(function)
     parameters = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
     for name, field in Settings.model_fields.items():
-        kind = Annotated[Optional[field.annotation], Field(description=field.description)]  # type: ignore[name-defined]  # noqa: UP045
+        given = _kind(name, field.annotation)
+        kind = Annotated[Optional[given], Field(description=field.description)]  # type: ignore[valid-type]
         parameters.append(
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
         )

@@ -11,10 +11,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grasp_data.errors import DataError
-from grasp_data.records import FORMAT, FORMAT_VERSION, GRASP_FIELDS, OBJECT_FIELDS, GraspObject
+from grasp_data.records import (
+    FORMAT,
+    FORMAT_VERSION,
+    GRASP_FIELDS,
+    OBJECT_FIELDS,
+    TEXT_FIELDS,
+    GraspObject,
+    Source,
+)
 
 _ARRAYS = (
-    *(f"objects/{name}" for name in ("id", "parents", "grasp_offsets", *OBJECT_FIELDS)),
+    *(f"objects/{name}" for name in ("grasp_offsets", *TEXT_FIELDS, *OBJECT_FIELDS)),
     *(f"grasps/{name}" for name in GRASP_FIELDS),
 )
 
@@ -25,6 +33,7 @@ class Generation:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).absolute()
         self._opened: tuple[int, h5py.File, dict[str, h5py.Dataset]] | None = None
+        self._mapped: dict[str, NDArray[Any]] = {}
         file = self._file()[1]
         self.index = int(file.attrs["generation"])
         self.settings: dict[str, Any] = json.loads(file.attrs["settings"])
@@ -32,7 +41,8 @@ class Generation:
         self.gripper: dict[str, Any] = dict(file["gripper"].attrs)
         self.gripper.update((name, boxes[()]) for name, boxes in file["gripper"].items())
         self.outcomes: dict[str, int] = h5py.check_enum_dtype(file["grasps/outcome"].dtype)
-        self.ids: list[str] = file["objects/id"].asstr()[()].tolist()
+        self.ids: list[str] = self.read("objects/id").tolist()
+        self._has_sources = "sources" in file
         self.grasp_offsets = self.read("objects/grasp_offsets")
         self.close()  # A long build has more generations than a process may have open files.
 
@@ -48,17 +58,35 @@ class Generation:
             raise KeyError(f"{self.path} has no object {key!r}")
         i = self.ids.index(key) if isinstance(key, str) else range(len(self))[key]
         rows = slice(*self.grasp_offsets[i : i + 2])
-        fields: dict[str, Any] = {name: self.read(f"objects/{name}", i) for name in OBJECT_FIELDS}
+        fields: dict[str, Any] = {
+            name: self.read(f"objects/{name}", i) for name in (*TEXT_FIELDS, *OBJECT_FIELDS)
+        }
         fields |= {name: self.read(f"grasps/{name}", rows) for name in GRASP_FIELDS}
-        first, second = (parent.decode() for parent in self.read("objects/parents", i))
-        return GraspObject(id=self.ids[i], parents=(first, second), **fields)
+        if self._has_sources:
+            parts: list[Any] = [self.read(f"sources/{n}", i) for n in Source.__match_args__]
+            fields["source"] = Source(*parts)
+        return GraspObject(**fields | {"parents": tuple(fields["parents"])})
 
     def read(self, name: str, rows: int | slice = slice(None)) -> NDArray[Any]:
         """Rows of any array in the file, such as "grasps/stable"."""
         _, file, datasets = self._file()
         if name not in datasets:
-            datasets[name] = file[name]
+            data = file[name]
+            datasets[name] = data.asstr() if h5py.check_string_dtype(data.dtype) else data
         return datasets[name][rows]
+
+    def array(self, name: str) -> NDArray[Any]:
+        """A whole array of numbers, mapped from the disk, so that any rows are quick to take."""
+        if name not in self._mapped:
+            data = self._file()[1][name]
+            if (offset := data.id.get_offset()) is None:  # Empty, or compressed by another tool.
+                self._mapped[name] = data[()]
+            else:
+                if "" not in self._mapped:  # One map for the file, since each takes a descriptor.
+                    self._mapped[""] = np.memmap(self.path, mode="r")
+                self._mapped[name] = np.ndarray(data.shape, data.dtype, self._mapped[""], offset)
+            self.close()
+        return self._mapped[name]
 
     def stable_shares(self) -> NDArray[np.float64]:
         """(N,) the share of each object's grasps that are stable; 0 where it has no grasp."""
@@ -79,7 +107,7 @@ class Generation:
         self.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_opened": None}
+        return self.__dict__ | {"_opened": None, "_mapped": {}}
 
     def _file(self) -> tuple[int, h5py.File, dict[str, h5py.Dataset]]:
         """HDF5 handles cannot be shared, so each process opens its own."""

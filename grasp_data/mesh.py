@@ -19,9 +19,17 @@ def surface_quads(voxels: NDArray[np.bool_]) -> Ints:
     return np.concatenate(quads)
 
 
+def _corner_numbers(voxels: NDArray[np.bool_]) -> Ints:
+    """(4 Q,) the quads' corners as single numbers, which sort far faster than rows."""
+    corners = surface_quads(voxels).reshape(-1, 3)
+    return np.ravel_multi_index(tuple(corners.T), np.add(voxels.shape, 1))
+
+
 def surface_mesh(voxels: NDArray[np.bool_]) -> tuple[Ints, Ints]:
     """(V, 3) lattice corners and (F, 3) triangles."""
-    corners, quads = np.unique(surface_quads(voxels).reshape(-1, 3), axis=0, return_inverse=True)
+    lattice = np.add(voxels.shape, 1)
+    numbers, quads = np.unique(_corner_numbers(voxels), return_inverse=True)
+    corners = np.stack(np.unravel_index(numbers, lattice), axis=1)
     return corners, quads.reshape(-1, 4)[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
 
 
@@ -30,7 +38,7 @@ def shape_complexity(voxels: NDArray[np.bool_]) -> float:
 
     On a voxel surface the defect is set by how many faces meet at the vertex: 3, 4, 5 or 6.
     """
-    _, meeting = np.unique(surface_quads(voxels).reshape(-1, 3), axis=0, return_counts=True)
+    _, meeting = np.unique(_corner_numbers(voxels), return_counts=True)
     shares = np.unique(meeting, return_counts=True)[1] / len(meeting)
     return float((shares * np.log2(1 / shares)).sum() / 2)
 

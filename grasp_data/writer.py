@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,15 @@ import numpy as np
 
 from grasp_data.files import write_whole
 from grasp_data.mesh import shape_complexity
-from grasp_data.records import FORMAT, FORMAT_VERSION, GRASP_FIELDS, OBJECT_FIELDS, GraspObject
+from grasp_data.records import (
+    FORMAT,
+    FORMAT_VERSION,
+    GRASP_FIELDS,
+    OBJECT_FIELDS,
+    TEXT_FIELDS,
+    GraspObject,
+    Source,
+)
 
 
 @dataclass(frozen=True)
@@ -37,18 +45,26 @@ def write_generation(
             generation=generation,
             settings=json.dumps(header.settings, sort_keys=True),
         )
-        for name, values in (("gripper", header.gripper), ("physics", header.physics)):
+        for name, entries in (("gripper", header.gripper), ("physics", header.physics)):
             group = file.create_group(name)
-            for key, value in values.items():
+            for key, value in entries.items():
                 (group if np.ndim(value) else group.attrs)[key] = value
 
         group = file.create_group("objects")
-        group["id"] = np.array([o.id for o in objects], h5py.string_dtype())
-        group["parents"] = np.array([o.parents for o in objects], h5py.string_dtype())
+        for name in TEXT_FIELDS:
+            group[name] = np.array([getattr(o, name) for o in objects], h5py.string_dtype())
         for name in OBJECT_FIELDS:
             group[name] = np.array([getattr(o, name) for o in objects])
         group["complexity"] = [shape_complexity(o.voxels) for o in objects]
         group["grasp_offsets"] = np.cumsum([0, *(len(o.width) for o in objects)])
+
+        if objects[0].source:
+            for field in fields(Source):
+                values = np.array([getattr(o.source, field.name) for o in objects])
+                text = field.type is str
+                file[f"sources/{field.name}"] = (
+                    values.astype(h5py.string_dtype()) if text else values
+                )
 
         group = file.create_group("grasps")
         outcome = h5py.enum_dtype(dict(header.outcomes), basetype="u1")

@@ -4,29 +4,33 @@
 """
 
 from grasp_sim.families import FAMILIES, random_shape
-from grasp_sim.gripper import PANDA, Gripper
+from grasp_sim.gripper import PANDA, ROBOTIQ_2F85, Gripper, parallel_jaw
 from grasp_sim.labels import CLEAR_MARGIN, Labels, Setup, Tally
-from grasp_sim.protocol import Outcome, Shake
+from grasp_sim.protocol import Outcome, Physics
 from grasp_sim.reach import Grasps, reachable_grasps
 from grasp_sim.screening import screen
 from grasp_sim.solid import Solid
 from grasp_sim.statics import margins
+from grasp_sim.table import random_placement
 from grasp_sim.topology import is_valid, repair
 
 __all__ = [
     "CLEAR_MARGIN",
     "FAMILIES",
     "PANDA",
+    "ROBOTIQ_2F85",
     "Grasps",
     "Gripper",
     "Labels",
     "Outcome",
+    "Physics",
     "Setup",
-    "Shake",
     "Solid",
     "Tally",
     "is_valid",
     "margins",
+    "parallel_jaw",
+    "random_placement",
     "random_shape",
     "reachable_grasps",
     "repair",

@@ -1,10 +1,11 @@
-"""The `shake` trial in PyBullet. Nothing else in the package touches the engine.
+"""A trial in PyBullet. Nothing else in the package touches the engine.
 
 docs/protocol.md gives the reason for each contact setting.
 """
 
 import math
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -13,7 +14,7 @@ import numpy as np
 import pybullet as pb
 
 from grasp_sim.gripper import Gripper
-from grasp_sim.protocol import LOAD_DIRECTIONS, LOAD_SECONDS, Outcome, Shake
+from grasp_sim.protocol import GRAVITY, LOAD_DIRECTIONS, LOAD_SECONDS, Outcome, Physics
 from grasp_sim.solid import Floats, Solid
 
 PAD_STIFFNESS, PAD_DAMPING = 6e4, 10.0  # Of each contact point, in N/m and N s/m.
@@ -22,6 +23,8 @@ CLOSING_SPEED, CLOSING_SECONDS = 0.05, 0.1
 START_GAP = 1e-4  # Between each finger and its first contact.
 STEPS_A_CHECK = 2
 FINGERS = (0, 1)
+TABLE = np.array([[0, 0, -0.05, 1, 1, 0.05]])
+AWAY = (100, 0, 0), (0, 0, 0, 1)
 
 # Speeds, as the share of the limits that the object would use up in a second.
 SLOW, STILL = 0.5, 0.1
@@ -46,13 +49,21 @@ FINEST = Solver(rate=1000, iterations=100)
 
 
 class Rig:
-    """A fixed hand and one floating solid, in a world of their own that is the hand frame."""
+    """A fixed hand and one solid, in a world of their own that is the hand frame."""
 
     def __init__(
-        self, solid: Solid, gripper: Gripper, shake: Shake, boxes: Floats | None = None
+        self,
+        solid: Solid,
+        gripper: Gripper,
+        physics: Physics,
+        boxes: Floats | None = None,
+        placement: Floats | None = None,
     ) -> None:
-        """`boxes` replaces the solid's own merged boxes as its collision shape."""
-        self.gripper, self.shake = gripper, shake
+        """`boxes` replaces the solid's own merged boxes as its collision shape.
+
+        With a `placement` the solid rests on a table, and without one it floats.
+        """
+        self.gripper, self.physics, self.placement = gripper, physics, placement
         self.client = client = pb.connect(pb.DIRECT)
         self._solver: Solver | None = None
         pb.setPhysicsEngineParameter(
@@ -77,11 +88,15 @@ class Rig:
         pb.changeConstraint(gear, gearRatio=-1, erp=0.5, maxForce=1e4, physicsClientId=client)
         in_vacuum = {"linearDamping": 0, "angularDamping": 0, "physicsClientId": client}
         pb.changeDynamics(self.body, -1, lateralFriction=1, **in_vacuum)  # Frictions multiply.
-        for link in (-1, *FINGERS):
+        surfaces = [(self.hand, link) for link in (-1, *FINGERS)]
+        if placement is not None:
+            self.table = self._load(_link("table", 0, np.zeros((3, 3)), TABLE), fixed=True)
+            surfaces.append((self.table, -1))
+        for body, link in surfaces:
             pb.changeDynamics(
-                self.hand,
+                body,
                 link,
-                lateralFriction=shake.friction,
+                lateralFriction=physics.friction,
                 frictionAnchor=1,
                 contactStiffness=PAD_STIFFNESS,
                 contactDamping=PAD_DAMPING,
@@ -102,14 +117,14 @@ class Rig:
         With `stop_at_rest`, each phase ends as soon as the solid has settled under its load.
         """
         client, body = self.client, self.body
-        max_shift, max_turn = self.shake.max_shift, self.shake.max_turn
+        max_shift, max_turn = self.physics.max_shift, self.physics.max_turn
         self._use(solver)
         start, (qx, qy, qz, qw) = self._place(pose, width + 2 * START_GAP)
         least_cosine = math.cos(max_turn / 2)
         check = STEPS_A_CHECK / solver.rate
 
-        for phase, direction in enumerate(((0, 0, 0), *LOAD_DIRECTIONS)):
-            pb.setGravity(*(self.shake.acceleration * d for d in direction), client)
+        for phase, load in enumerate(self._phases(pose)):
+            pb.setGravity(*load, client)
             before = 0.0
             for tick in range(round((LOAD_SECONDS if phase else CLOSING_SECONDS) / check)):
                 pb.stepSimulation(client)
@@ -136,6 +151,20 @@ class Rig:
         """The solid's position and quaternion, as PyBullet takes them, for a grasp's pose."""
         to_hand = pose[:3, :3].T
         return (-to_hand @ pose[:3, 3]).tolist(), _quaternion((to_hand @ self._principal).tolist())
+
+    def _phases(self, pose: Floats) -> Iterator[list[float]]:
+        """Gravity in the hand frame: while closing, then for each load."""
+        acceleration = self.physics.acceleration
+        if self.placement is None:
+            yield from ([acceleration * d for d in way] for way in ((0, 0, 0), *LOAD_DIRECTIONS))
+            return
+        to_hand = np.linalg.inv(self.placement @ pose)
+        turn, down = _quaternion(to_hand[:3, :3].tolist()), -to_hand[:3, 2]
+        pb.resetBasePositionAndOrientation(self.table, to_hand[:3, 3], turn, self.client)
+        yield (GRAVITY * down).tolist()
+        # As seen from a hand that speeds upwards, the table drops away and gravity grows.
+        pb.resetBasePositionAndOrientation(self.table, *AWAY, self.client)
+        yield (acceleration * down).tolist()
 
     def _place(self, pose: Floats, opening: float) -> tuple[list[float], list[float]]:
         """Put the solid at rest in the hand; returns its position and quaternion."""

@@ -1,5 +1,6 @@
 """Parallel-jaw hands, as boxes in the hand frame: origin at the base, +z approach, x closing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 Box = tuple[float, float, float, float, float, float]
@@ -46,3 +47,40 @@ PANDA = Gripper(
         _box_mm((1.5, 25.0), 10.0, (66.0, 94.7)),
     ),
 )
+
+# After the 2F-85 of MuJoCo Menagerie. The real pads swing 13 mm forward as they close. These stay
+# where the closed ones end, and the other boxes cover the linkage when it is open.
+ROBOTIQ_2F85 = Gripper(
+    name="robotiq_2f85",
+    stroke=0.085,
+    force=20.0,
+    palm_boxes=(
+        _box_mm((-75.0, 75.0), 19.5, (45.0, 94.0)),
+        _box_mm((-42.5, 42.5), 37.5, (0.0, 94.0)),
+    ),
+    finger_boxes=(
+        _box_mm((0.0, 14.0), 11.0, (126.25, 163.75)),
+        _box_mm((1.5, 32.0), 19.5, (94.0, 126.25)),
+    ),
+)
+
+
+def parallel_jaw(
+    name: str,
+    stroke: float,
+    force: float,
+    pad_width: float,
+    pad_length: float,
+    finger_length: float,
+    finger_thickness: float,
+    palm: Sequence[float],
+) -> Gripper:
+    """A hand whose palm is one box, of sides `palm` and from z = 0, with straight fingers."""
+    x, y, face = (1e3 * side for side in palm)
+    tip, thick, half = face + 1e3 * finger_length, 1e3 * finger_thickness, 500 * pad_width
+    heel = tip - 1e3 * pad_length
+    fingers = [_box_mm((0, thick), half, (heel, tip))]
+    if pad_length < finger_length:
+        fingers.append(_box_mm((min(1.5, thick / 2), thick), half, (face, heel)))
+    palm_box = _box_mm((-x / 2, x / 2), y / 2, (0, face))
+    return Gripper(name, stroke, force, (palm_box,), tuple(fingers))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grasp_sim.gripper import PANDA, Gripper
-from grasp_sim.protocol import Outcome, Shake
+from grasp_sim.protocol import Outcome, Physics
 from grasp_sim.solid import Floats
 
 CLEAR_MARGIN = 1.4
@@ -22,8 +22,12 @@ class Setup:
     """The hand, the protocol, and the number of approach directions about each closing axis."""
 
     gripper: Gripper = PANDA
-    shake: Shake = field(default_factory=Shake)
+    physics: Physics = field(default_factory=Physics)
     approaches: int = 8
+    on_table: bool = False
+    """The `table` protocol, in place of `shake`."""
+    seed: int = 0
+    """Of the placements on the table."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class Tally:
     """The counts from which an objective is computed. A prediction has fractions in them."""
 
     attempts: int
-    reachable: int
+    reachable: float
     holding: float
     """Grasps that held or that statics vouches for, so that solver error cannot lower it."""
     sound: float

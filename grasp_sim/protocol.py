@@ -1,23 +1,26 @@
-"""The `shake` protocol: what a grasp must survive, and the ways in which it can fail."""
+"""What a grasp must survive, and the ways in which it can fail."""
 
 import math
 from dataclasses import dataclass
 from enum import IntEnum
 
 LOAD_DIRECTIONS = ((1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), (0, 0, -1))
-"""The loads in their order, in the hand frame."""
+"""The loads of the `shake` protocol in their order, in the hand frame."""
+
+GRAVITY = 9.81
 
 LOAD_SECONDS = 0.2
 """How long each load acts. A load 2% past what friction bears moves an object 5 mm in this time."""
 
 
 @dataclass(frozen=True)
-class Shake:
-    """The fingers close on a floating object, which is then loaded along each hand axis."""
+class Physics:
+    """The numbers that both protocols share."""
 
     friction: float = 0.5
     """Coulomb coefficient of the finger-object pair."""
-    acceleration: float = 1.5 * 9.81
+    acceleration: float = 1.5 * GRAVITY
+    """The load. On a table it is gravity plus the lift's acceleration."""
     max_shift: float = 0.005
     """How far the centre of mass may move from where it was before the fingers closed."""
     max_turn: float = math.radians(10)

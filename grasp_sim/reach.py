@@ -31,6 +31,11 @@ class Grasps:
     def __len__(self) -> int:
         return len(self.width)
 
+    def __getitem__(self, kept: NDArray[np.bool_]) -> "Grasps":
+        counts = np.diff(self.offsets)
+        contacts, offsets = self.contacts[kept.repeat(counts)], np.r_[0, counts[kept]].cumsum()
+        return Grasps(self.attempts, self.pose[kept], self.width[kept], contacts, offsets)
+
 
 def reachable_grasps(solid: Solid, gripper: Gripper, approaches: int = 8) -> Grasps:
     """Put the pad on each voxel, for each closing axis and each approach about it.

@@ -11,31 +11,40 @@ from numba import njit
 from numpy.typing import NDArray
 
 from grasp_sim.gripper import Gripper
-from grasp_sim.protocol import Shake
+from grasp_sim.protocol import LOAD_DIRECTIONS, Physics
 from grasp_sim.reach import Grasps
 from grasp_sim.solid import Floats
 
 _LEVER = 0.02  # Metres. Torques are divided by this, to be of the forces' size.
 _PROP = 1e6  # Cost of the imaginary props that balance the load until contacts replace them.
 _GAP = 1.002  # Stop once the bounds on the least grip are this close.
+_WORST_FIRST = np.array(LOAD_DIRECTIONS, float)[[2, 4, 0, 1, 3, 5]]  # Then the rest stop early.
 
 
 def margins(
     grasps: Grasps,
     mass: float,
     gripper: Gripper,
-    shake: Shake,
+    physics: Physics,
     within: tuple[float, float] = (1e-3, np.inf),
+    placement: Floats | None = None,
 ) -> Floats:
     """(M,) the least margin over the six loads, 0 where it is under `within[0]`.
+
+    With a `placement` on a table, the one load is straight down.
 
     Margins are cut off at `within[1]`. A narrow range saves most of the work.
     """
     pose = grasps.pose
     mass_centres = -np.einsum("mij,mi->mj", pose[:, :3, :3], pose[:, :3, 3])
-    grip = 2 * gripper.force / (mass * shake.acceleration)  # In units of the load.
+    grip = 2 * gripper.force / (mass * physics.acceleration)  # In units of the load.
     least, most = grip / within[1], grip / within[0]
-    return grip / _grips(grasps.contacts, grasps.offsets, mass_centres, shake.friction, least, most)
+    if placement is None:
+        loads = np.tile(_WORST_FIRST, (len(pose), 1, 1))
+    else:
+        loads = -(placement[2, :3] @ pose[:, :3, :3])[:, None]
+    contacts, offsets = grasps.contacts, grasps.offsets
+    return grip / _grips(contacts, offsets, mass_centres, loads, physics.friction, least, most)
 
 
 @njit(cache=True)
@@ -43,6 +52,7 @@ def _grips(
     contacts: Floats,
     offsets: NDArray[np.int64],
     mass_centres: Floats,
+    loads: Floats,
     friction: float,
     least: float,
     most: float,
@@ -59,12 +69,14 @@ def _grips(
             for i in range(len(points)):
                 points[i, axis] = (points[i, axis] - middle) / _LEVER
         worst = least
-        for axis, sign in ((1, 1.0), (2, 1.0), (0, 1.0), (0, -1.0), (1, -1.0), (2, -1.0)):
+        for force in loads[g]:
             load = work[10]
-            load[:] = 0
-            load[axis] = sign
-            load[3 + (axis + 1) % 3] = sign * centre[(axis + 2) % 3]
-            load[3 + (axis + 2) % 3] = -sign * centre[(axis + 1) % 3]
+            for axis in range(3):
+                u, v = (axis + 1) % 3, (axis + 2) % 3
+                load[axis], load[3 + axis] = (
+                    force[axis],
+                    centre[u] * force[v] - centre[v] * force[u],
+                )
             worst = max(worst, _least_grip(points, load, friction, worst, most, work))
             if worst > most:
                 worst = np.inf

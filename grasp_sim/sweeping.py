@@ -11,6 +11,7 @@ from grasp_sim.protocol import Outcome
 from grasp_sim.reach import reachable_grasps
 from grasp_sim.solid import Floats, Solid
 from grasp_sim.statics import margins
+from grasp_sim.table import clears_table, random_placement
 
 HOPELESS_MARGIN = 0.9
 
@@ -30,14 +31,18 @@ def sweep(solid: Solid, setup: Setup, give_up: Callable[[Tally], bool] | None = 
     first before any trial and then whenever that changes. The sweep ends if it returns true.
     """
     grasps = reachable_grasps(solid, setup.gripper, setup.approaches)
-    margin = margins(grasps, solid.mass, setup.gripper, setup.shake)
+    placement = None
+    if setup.on_table:
+        placement = random_placement(solid, setup.seed)
+        grasps = grasps[clears_table(grasps.pose, placement, setup.gripper)]
+    margin = margins(grasps, solid.mass, setup.gripper, setup.physics, placement=placement)
     vouched = int((margin >= CLEAR_MARGIN).sum())
     best_case = Tally(grasps.attempts, len(grasps), holding=vouched, sound=vouched)
     if give_up and give_up(best_case):
         return Sweep(None, 0)
 
     outcome = np.empty(len(grasps), np.uint8)
-    with Rig(solid, setup.gripper, setup.shake) as rig:
+    with Rig(solid, setup.gripper, setup.physics, placement=placement) as rig:
         # Only a trial that goes against statics changes the tally, so the likeliest come first.
         for done, i in enumerate(np.argsort(np.abs(margin - CLEAR_MARGIN)).tolist(), 1):
             outcome[i] = result = try_grasp(rig, grasps.pose[i], grasps.width[i], margin[i])

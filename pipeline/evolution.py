@@ -2,28 +2,29 @@
 
 import time
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
-
-import numpy as np
 
 from earl import Individual, Optimiser
-from earl.overlap import overlaps
 from grasp_data import GraspObject
-from grasp_sim import Labels, Outcome
+from grasp_data.records import split_at
+from grasp_sim import Labels
+from pipeline.describing import Stats, hardness, variety
 from pipeline.errors import BuildError
 from pipeline.evaluator import Cost, Evaluator
+from pipeline.inheritance import Ancestor, nearest_ancestor
 from pipeline.jobs import Voxels
-
-Stats = dict[str, Any]
+from pipeline.storage import record
 
 FRUITLESS_ROUNDS, FRUITLESS_DRAWS = 8, 100
 """Generation 0 is given up after this many asks, or sweeps, in a row that add no object."""
 
 
 class Evolution:
-    def __init__(self, optimiser: Optimiser, evaluator: Evaluator) -> None:
-        self.optimiser, self.evaluator = optimiser, evaluator
+    def __init__(
+        self, optimiser: Optimiser, evaluator: Evaluator, ancestors: Sequence[Ancestor] = ()
+    ) -> None:
+        self.optimiser, self.evaluator, self.ancestors = optimiser, evaluator, ancestors
         self.objects: list[GraspObject] = []
         """The population, in the optimiser's order."""
         self.set_aside: dict[str, Voxels] = {}
@@ -37,7 +38,7 @@ class Evolution:
             children, survivors = self._step()
         else:
             children, survivors = self._found()
-        description = _describe(self.objects)
+        description = hardness(self.objects) | variety(self.objects)
         self.evaluator.cost.coordinator_seconds += time.thread_time() - started
         return {
             **description,
@@ -88,41 +89,18 @@ class Evolution:
         return tried, self.optimiser.members
 
     def _record(self, child: Individual, labels: Labels) -> GraspObject:
-        identify, solid = self.evaluator.identify, self.evaluator.judge.solid(child.genome)
+        identify, judge = self.evaluator.identify, self.evaluator.judge
         lead, mate, *_ = *map(identify, child.parents), "", ""
-        return GraspObject(
-            id=identify(solid.voxels),
-            parents=(lead, "" if mate == lead else mate),
-            voxels=solid.voxels,
-            voxel_size=solid.voxel_size,
-            origin=solid.origin,
-            mass=solid.mass,
-            inertia=solid.inertia,
-            fitness=child.fitness,
-            attempts=labels.attempts,
-            pose=labels.pose,
-            width=labels.width,
-            stable=labels.stable,
-            outcome=labels.outcome,
-            margin=labels.margin,
-            confident=labels.confident,
+        kin = {
+            "family": identify(child.genome),
+            "split": split_at(self.optimiser.members.index(child)),
+        }
+        relative = next((o for o in self.objects if o.id == lead), None) or nearest_ancestor(
+            child.genome, self.ancestors
         )
-
-
-def _describe(objects: list[GraspObject]) -> Stats:
-    shapes = np.stack([o.voxels for o in objects])
-    overlap = np.zeros((len(objects),) * 2)
-    for i in range(1, len(objects)):
-        overlap[i, :i] = overlap[:i, i] = overlaps(shapes[i], shapes[:i])
-    outcomes = np.bincount(np.concatenate([o.outcome for o in objects]), minlength=len(Outcome))
-    return {
-        "best_fitness": float(min(o.fitness for o in objects)),
-        "mean_fitness": float(np.mean([o.fitness for o in objects])),
-        "stable_share": float(np.mean([o.stable.sum() / max(len(o.stable), 1) for o in objects])),
-        "fewest_stable": min(int(o.stable.sum()) for o in objects),
-        "grasps": int(outcomes.sum()),
-        "confident": sum(int(o.confident.sum()) for o in objects),
-        "outcomes": {outcome.name.lower(): int(outcomes[outcome]) for outcome in Outcome},
-        "mean_overlap": float(overlap.sum() / (len(objects) * (len(objects) - 1))),
-        "max_overlap": float(overlap.max()),
-    }
+        if relative:
+            kin = {"family": relative.family, "split": relative.split}
+        parents = lead, "" if mate == lead else mate
+        return record(
+            judge.solid(child.genome), labels, child.fitness, judge.settings, parents=parents, **kin
+        )

@@ -12,12 +12,12 @@ from grasp_data.files import PARTIAL
 from grasp_data.manifest import MANIFEST, Manifest, damaged_files
 from pipeline.errors import BuildError
 from pipeline.inheritance import policy_file, starting_objects
-from pipeline.settings import RUN_ONLY, Settings
+from pipeline.settings import RUN_ONLY, Settings, SweepSettings
 
 LOCK, JOURNAL, CHECKPOINTS = ".lock", ".journal", "checkpoint"
 
 
-def folder_of(settings: Settings) -> Path:
+def folder_of(settings: SweepSettings) -> Path:
     return Path(settings.out).expanduser().absolute()
 
 
@@ -36,23 +36,29 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def check(settings: Settings) -> Manifest:
-    """Refuse a build that cannot go on, and change nothing. Returns the manifest to go on from."""
+def manifest_at(settings: SweepSettings) -> Manifest:
+    """The folder's manifest, or an empty one if the folder is new. Refuses any other folder."""
     folder = folder_of(settings)
-    manifest = None
     if (folder / MANIFEST).exists():
-        manifest = Manifest.read(folder)
-    elif folder.exists() and (
+        return Manifest.read(folder)
+    if folder.exists() and (
         not folder.is_dir() or any(p.name != LOCK and p.suffix != PARTIAL for p in folder.iterdir())
     ):
         raise BuildError(f"{folder} exists and is not a build: choose a new or empty folder")
+    return Manifest(settings.recipe(), {})
 
-    if manifest and manifest.generations:
-        _check_resumable(folder, manifest, settings)
+
+def check(settings: Settings) -> Manifest:
+    """Refuse a build that cannot go on, and change nothing. Returns the manifest to go on from."""
+    folder, manifest = folder_of(settings), manifest_at(settings)
+    if not manifest.generations:
+        policy_file(settings)
+        starting_objects(settings)
         return manifest
-    policy_file(settings)
-    starting_objects(settings)
-    return manifest or Manifest(settings.recipe(), {})
+    check_same(manifest, settings)
+    if problems := damaged_files(folder, manifest.generations[-1].files | manifest.checkpoint):
+        raise BuildError(f"cannot go on from {folder}, which is damaged: {'; '.join(problems)}")
+    return manifest
 
 
 def check_free(settings: Settings) -> None:
@@ -66,32 +72,36 @@ def check_free(settings: Settings) -> None:
 
 
 def begin(settings: Settings) -> Manifest:
-    """Call with the folder locked. A build with no generation yet may start over differently."""
-    folder, manifest = folder_of(settings), check(settings)
-    if not manifest.generations:
-        if _differences(manifest, settings):
-            shutil.rmtree(folder / JOURNAL, ignore_errors=True)
-        packages = ("hardgrasp", "pybullet", "numba", "numpy", "torch", "deap", "h5py")
-        manifest = Manifest(settings.recipe(), {name: version(name) for name in packages})
-        manifest.write(folder)
+    """Call with the folder locked."""
+    manifest = check(settings)
+    return manifest if manifest.generations else start(settings, manifest)
+
+
+def start(settings: SweepSettings, before: Manifest) -> Manifest:
+    """A folder with no generation yet may start over with other settings."""
+    folder = folder_of(settings)
+    if _differences(before, settings):
+        shutil.rmtree(folder / JOURNAL, ignore_errors=True)
+    packages = ("hardgrasp", "pybullet", "numba", "numpy", "torch", "deap", "h5py")
+    manifest = Manifest(settings.recipe(), {name: version(name) for name in packages})
+    manifest.write(folder)
     return manifest
 
 
-def _differences(manifest: Manifest, settings: Settings) -> list[str]:
+def check_same(manifest: Manifest, settings: SweepSettings) -> None:
+    if changed := _differences(manifest, settings):
+        free = sorted(RUN_ONLY & type(settings).model_fields.keys() - {"out"})
+        raise BuildError(
+            f"{folder_of(settings)} was made with other settings: {'; '.join(changed)}. Choose "
+            f"another folder, or change only {', '.join(free)}"
+        )
+
+
+def _differences(manifest: Manifest, settings: SweepSettings) -> list[str]:
     """A setting that the manifest does not know of had its default."""
-    before = Settings().recipe() | manifest.settings
+    before = type(settings)().recipe() | manifest.settings
     return [
         f"{key} was {before[key]!r}, now {value!r}"
         for key, value in settings.recipe().items()
         if before[key] != value
     ]
-
-
-def _check_resumable(folder: Path, manifest: Manifest, settings: Settings) -> None:
-    if changed := _differences(manifest, settings):
-        raise BuildError(
-            f"{folder} was built with other settings: {'; '.join(changed)}. Choose another "
-            f"folder, or change only {', '.join(sorted(RUN_ONLY - {'out'}))}"
-        )
-    if problems := damaged_files(folder, manifest.generations[-1].files | manifest.checkpoint):
-        raise BuildError(f"cannot go on from {folder}, which is damaged: {'; '.join(problems)}")

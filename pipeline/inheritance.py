@@ -1,15 +1,27 @@
-"""What a build may take over from an earlier one: its objects and its policy."""
+"""What a build may take over from elsewhere: its first objects and its policy."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from grasp_data import open_build, open_generation
+from grasp_data.records import object_id, split_at
 from pipeline.errors import BuildError
 from pipeline.settings import Settings
 
 SHIPPED_POLICY = Path(__file__).with_name("presets") / "policy.npz"
+KINSHIP = 0.6
+"""The intersection over union from which a founder belongs to an ancestor's family."""
+
+
+@dataclass(frozen=True, eq=False)
+class Ancestor:
+    voxels: NDArray[np.bool_]
+    family: str
+    split: str
 
 
 def policy_file(settings: Settings) -> Path | None:
@@ -27,15 +39,40 @@ def policy_file(settings: Settings) -> Path | None:
     return path
 
 
-def starting_objects(settings: Settings) -> list[NDArray[np.bool_]]:
-    """The voxels of `start_from`, the hardest first."""
+def starting_objects(settings: Settings) -> list[Ancestor]:
+    """The user's `meshes`, or the objects of `start_from` with the hardest first."""
+    if settings.meshes:
+        from pipeline.parts import part_voxels
+
+        shapes, (low, high) = part_voxels(settings), settings.volume
+        if not all(low <= shape.sum() <= high for shape in shapes):
+            fills = [shape.mean() for shape in shapes]
+            raise BuildError(
+                f"the meshes fill {min(fills):.3g} to {max(fills):.3g} of the grid, outside "
+                "min_fill and max_fill: leave those unset, and they are fitted"
+            )
+        size = settings.voxel_size
+        return [
+            Ancestor(
+                shape, object_id(shape, size, settings.mass_of(shape.sum() * size**3)), split_at(i)
+            )
+            for i, shape in enumerate(shapes)
+        ]
     if not settings.start_from:
         return []
     with open_generation(Path(settings.start_from).expanduser()) as generation:
-        voxels, fitness = generation.read("objects/voxels"), generation.read("objects/fitness")
+        voxels, families, splits, fitness = (
+            generation.read(f"objects/{name}") for name in ("voxels", "family", "split", "fitness")
+        )
     if voxels.shape[1:] != (settings.grid,) * 3:
         raise BuildError(
             f"start_from {settings.start_from} has a grid of {voxels.shape[1]}, "
             f"but grid is {settings.grid}"
         )
-    return list(voxels[np.argsort(fitness, kind="stable")])
+    return [Ancestor(voxels[i], families[i], splits[i]) for i in np.argsort(fitness, kind="stable")]
+
+
+def nearest_ancestor(voxels: NDArray[np.bool_], ancestors: Sequence[Ancestor]) -> Ancestor | None:
+    """The one that these voxels are, or are a variant of."""
+    likeness = [(voxels & a.voxels).sum() / (voxels | a.voxels).sum() for a in ancestors]
+    return ancestors[np.argmax(likeness)] if max(likeness, default=0) >= KINSHIP else None

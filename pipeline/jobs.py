@@ -2,15 +2,27 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from grasp_sim import PANDA, Labels, Setup, Shake, Solid, screen
+from grasp_sim import (
+    PANDA,
+    ROBOTIQ_2F85,
+    Labels,
+    Physics,
+    Setup,
+    Solid,
+    Tally,
+    parallel_jaw,
+    screen,
+)
+from pipeline.hands import Hand
 from pipeline.objective import Objective
-from pipeline.settings import Settings
+from pipeline.settings import Settings, SweepSettings
 
 Voxels = NDArray[np.bool_]
 
@@ -25,6 +37,27 @@ class Evaluation:
     failure: str = ""
 
 
+def setup_of(s: SweepSettings) -> Setup:
+    if isinstance(s.hand, Hand):
+        gripper = parallel_jaw(**s.hand.model_dump())
+    else:
+        gripper = {"panda": PANDA, "robotiq_2f85": ROBOTIQ_2F85}[s.hand]
+    physics = Physics(s.friction, s.acceleration, s.max_shift, math.radians(s.max_turn_degrees))
+    return Setup(
+        replace(gripper, force=s.grip), physics, s.approaches, s.protocol == "table", s.seed
+    )
+
+
+def evaluate(
+    solid: Solid, setup: Setup, give_up: Callable[[Tally], bool] | None = None
+) -> Evaluation:
+    from grasp_sim.sweeping import sweep  # Only workers need PyBullet.
+
+    started = time.process_time()
+    result = sweep(solid, setup, give_up)
+    return Evaluation(result.labels, result.trials, time.process_time() - started)
+
+
 @dataclass(frozen=True)
 class Judge:
     """Turns voxels into labels and a fitness."""
@@ -35,12 +68,11 @@ class Judge:
 
     @classmethod
     def of(cls, s: Settings) -> Self:
-        shake = Shake(s.friction, s.acceleration, s.max_shift, math.radians(s.max_turn_degrees))
-        setup = Setup(replace(PANDA, force=s.force), shake, s.approaches)
-        return cls(s, setup, Objective(s.objective == "paper", s.min_stable))
+        return cls(s, setup_of(s), Objective(s.objective == "paper", s.min_stable))
 
     def solid(self, voxels: Voxels) -> Solid:
-        return Solid(voxels, self.settings.voxel_size, self.settings.mass_of(int(voxels.sum())))
+        size = self.settings.voxel_size
+        return Solid(voxels, size, self.settings.mass_of(int(voxels.sum()) * size**3))
 
     def fitness(self, evaluation: Evaluation) -> float:
         """A sweep that did not finish is never a hard object."""
@@ -48,15 +80,11 @@ class Judge:
 
     def evaluate(self, job: tuple[Voxels, float]) -> Evaluation:
         """Sweep an object, unless or until its fitness is sure to reach the cutoff."""
-        from grasp_sim.sweeping import sweep  # Only workers need PyBullet.
-
         voxels, cutoff = job
-        started = time.process_time()
         give_up = (
             (lambda best: self.objective(best) >= cutoff) if self.settings.early_stop else None
         )
-        result = sweep(self.solid(voxels), self.setup, give_up)
-        return Evaluation(result.labels, result.trials, time.process_time() - started)
+        return evaluate(self.solid(voxels), self.setup, give_up)
 
     def predict(self, batch: list[Voxels]) -> tuple[list[float], float]:
         """Each object's fitness by the screen, and the CPU seconds taken."""

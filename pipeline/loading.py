@@ -1,18 +1,21 @@
-"""Makes `Settings` from a preset, a TOML file and single values, or says plainly what is wrong."""
+"""Makes settings from a preset, a TOML file and single values, or says plainly what is wrong."""
 
 import difflib
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from pipeline.errors import BuildError
-from pipeline.settings import Settings
+from pipeline.hands import FORCES, Hand
+from pipeline.settings import LabelSettings, Settings
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
 BUILDS = Path("data/builds")
+
+Model = TypeVar("Model", bound=BaseModel)
 
 
 def load_settings(
@@ -26,11 +29,44 @@ def load_settings(
         raise BuildError(f"there is no preset {preset!r}; choose from {', '.join(PRESETS)}")
     name = Path(file).stem if file else preset or "default"
     merged = {"out": str(BUILDS / name)} | (_read(PRESETS[preset]) if preset else {}) | from_file
-    merged |= {key: value for key, value in values.items() if value is not None}
+    merged |= _given(values)
+    if merged.get("meshes"):
+        from pipeline.parts import MESH_SETTINGS, fitted
+
+        theirs = {key: value for key, value in merged.items() if key in MESH_SETTINGS}
+        merged = fitted(_validated(Settings, theirs)) | merged
+    return _validated(Settings, merged)
+
+
+def load_label_settings(**values: Any) -> LabelSettings:
+    return _validated(LabelSettings, _given(values))
+
+
+def _given(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def _validated(model: type[Model], values: dict[str, Any]) -> Model:
+    if model is not Hand and "hand" in values:
+        values = values | {"hand": _hand(values["hand"])}
     try:
-        return Settings.model_validate(merged)
+        return model.model_validate(values)
     except ValidationError as error:
-        raise BuildError("; ".join(map(_explain, error.errors()))) from None
+        raise BuildError("; ".join(_explain(e, model) for e in error.errors())) from None
+
+
+def _hand(value: Any) -> Hand | str:
+    """A file is read here, so that a build's record and its workers have the hand itself."""
+    if isinstance(value, Hand) or str(value) in FORCES:
+        return value
+    if not isinstance(value, dict):
+        if not Path(str(value)).expanduser().is_file():
+            raise BuildError(f"hand must be {', '.join(FORCES)} or a TOML file: no {value}")
+        value = _read(Path(value).expanduser())
+    try:
+        return _validated(Hand, value.get("hand", value))
+    except BuildError as error:
+        raise BuildError(f"hand (in metres and newtons): {error}") from None
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -42,13 +78,16 @@ def _read(path: Path) -> dict[str, Any]:
         raise BuildError(f"{path} is not TOML in UTF-8: {error}") from None
 
 
-def _explain(error: Mapping[str, Any]) -> str:
+def _explain(error: Mapping[str, Any], model: type[BaseModel]) -> str:
     if not error["loc"]:
-        return str(error["ctx"]["error"])
+        return str(error["ctx"].get("error", error["msg"]))
     key = str(error["loc"][0])
+    if error["type"] == "missing":
+        return f"{key} is missing"
     if error["type"] != "extra_forbidden":
         return f"{key} = {error['input']!r}: {error['msg'][0].lower()}{error['msg'][1:]}"
     if isinstance(error["input"], dict):
         return f"unknown table [{key}]: settings go at the top of the file, in no table"
-    nearest = difflib.get_close_matches(key.lower(), [*Settings.model_fields, "preset"], 1, 0.5)
+    known = [*model.model_fields, *["preset"] * (model is Settings)]
+    nearest = difflib.get_close_matches(key.lower(), known, 1, 0.5)
     return f"unknown setting {key!r}" + (f": did you mean {nearest[0]!r}?" if nearest else "")

@@ -22,17 +22,21 @@ from pipeline.errors import BuildError
 from pipeline.inheritance import policy_file
 from pipeline.jobs import Voxels
 from pipeline.journal import load_arrays
+from pipeline.parts import variant
 from pipeline.settings import Settings
 
 if TYPE_CHECKING:
     from earl.agent import Agent
 
 
-def make_space(settings: Settings) -> VoxelSpace:
+def make_space(settings: Settings, parts: Sequence[Voxels] = ()) -> VoxelSpace:
+    """New shapes are variants of the `parts`, if there are any."""
     low, high = settings.volume
     starting = (low, high - (high - low) // 3)  # Room to grow.
 
     def draw(rng: np.random.Generator) -> Voxels:
+        if parts:
+            return variant(parts[rng.integers(len(parts))], rng)
         return random_shape(rng, settings.grid, starting, str(rng.choice(settings.families)))
 
     return VoxelSpace(draw, repair, settings.volume, min_resemblance=settings.min_resemblance)
@@ -42,7 +46,13 @@ def make_agent(s: Settings, weights: Path | None) -> "Agent":
     from earl.agent import Agent, Learning  # The other methods need no torch.
     from earl.voxel_policy import VoxelPolicy
 
-    learning = Learning(s.loss, s.learning_rate, epochs=2 if s.learn else 0, entropy=0.05)
+    learning = Learning(
+        s.loss,
+        s.learning_rate,
+        epochs=2 if s.learn else 0,
+        entropy=0.05,
+        noisy=s.protocol == "table",
+    )
     agent = Agent(lambda: VoxelPolicy(make_space(s), s.policy_layers, s.dropout), learning, s.seed)
     if weights:
         try:
@@ -66,15 +76,16 @@ def make_optimiser(
         "screen": Screen(predict, s.screen_proposals, s.screen_rounds) if s.screened else None,
         "given": given,
     }
+    space = make_space(s, given if s.meshes else ())
     if s.method != "earl":
         method = GeneticAlgorithm if s.method == "ga" else RandomSearch
-        return method(make_space(s), s.population, s.seed, **options)
+        return method(space, s.population, s.seed, **options)
 
     from earl.guided import Earl
 
     weights = (s.reward_improvement, s.reward_rank, s.reward_diversity, s.reward_fitness)
     return Earl(
-        make_space(s),
+        space,
         s.population,
         s.seed,
         agent=make_agent(s, None if resuming else policy_file(s)),

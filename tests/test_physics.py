@@ -8,13 +8,13 @@ from scipy.optimize import linprog
 from scipy.stats import spearmanr
 
 from benchmarks.replay import Replay, rows_as_boxes
-from grasp_sim import PANDA, Outcome, Setup, Shake, margins, reachable_grasps, screen
+from grasp_sim import PANDA, Outcome, Physics, Setup, margins, reachable_grasps, screen
 from grasp_sim.bullet import FINE, FINEST, QUICK, Rig
 from grasp_sim.sweeping import sweep, try_grasp
 from tests.support import block
 
-SHAKE = Shake()
-SLIP_MASS = 2 * SHAKE.friction * PANDA.force / SHAKE.acceleration
+PHYSICS = Physics()
+SLIP_MASS = 2 * PHYSICS.friction * PANDA.force / PHYSICS.acceleration
 
 
 @pytest.fixture(scope="module")
@@ -32,27 +32,27 @@ def pinch(along_y=0.0):
 def margin_at(solid, pose):
     grasps = reachable_grasps(solid, PANDA)
     (i,) = np.flatnonzero(np.isclose(grasps.pose, pose).all(axis=(1, 2)))
-    return margins(grasps, solid.mass, PANDA, SHAKE)[i]
+    return margins(grasps, solid.mass, PANDA, PHYSICS)[i]
 
 
 def in_mujoco(solid):
     boxes = rows_as_boxes(solid.voxels, solid.voxel_size, solid.origin)
-    return Replay(boxes, solid.mass, solid.inertia, asdict(PANDA), asdict(SHAKE))
+    return Replay(boxes, solid.mass, solid.inertia, asdict(PANDA), asdict(PHYSICS))
 
 
 @pytest.mark.parametrize("solver", [QUICK, FINE, FINEST])
 @pytest.mark.parametrize(("load", "outcome"), [(0.93, "HELD"), (1.07, "SHIFTED_UNDER_LOAD")])
 def test_a_cube_slips_just_past_two_mu_f(solver, load, outcome):
     cube = block(3, 3, 3, mass=load * SLIP_MASS)
-    with Rig(cube, PANDA, SHAKE) as rig:
+    with Rig(cube, PANDA, PHYSICS) as rig:
         assert rig.trial(pinch(), 0.03, solver).name == outcome
     assert margin_at(cube, pinch()) == pytest.approx(1 / load, rel=0.005)
     assert in_mujoco(cube).holds(pinch(), 0.03) == (outcome == "HELD")
 
 
 def test_a_bar_holds_at_its_middle_and_turns_at_its_end():
-    bar, shake = block(3, 15, 3, mass=0.45), Shake(max_shift=0.05)
-    with Rig(bar, PANDA, shake) as rig:
+    bar, physics = block(3, 15, 3, mass=0.45), Physics(max_shift=0.05)
+    with Rig(bar, PANDA, physics) as rig:
         assert rig.trial(pinch(), 0.03) == Outcome.HELD
         assert rig.trial(pinch(0.06), 0.03) == Outcome.TURNED_UNDER_LOAD
     # Friction at the pad's corners bears a torque of 2 mu F r, less a little for the weight.
@@ -61,14 +61,14 @@ def test_a_bar_holds_at_its_middle_and_turns_at_its_end():
 
 
 def test_fingers_that_close_on_nothing_do_not_hold():
-    with Rig(block(1, 1, 1), PANDA, Shake(acceleration=0)) as rig:
+    with Rig(block(1, 1, 1), PANDA, Physics(acceleration=0)) as rig:
         assert rig.trial(pinch(0.05), 0.01) == Outcome.LOST_CONTACT
 
 
 def test_margins_match_a_general_linear_programme(solids):
     solid = solids[1]
     grasps = reachable_grasps(solid, PANDA)
-    found = margins(grasps, solid.mass, PANDA, SHAKE)
+    found = margins(grasps, solid.mass, PANDA, PHYSICS)
     angles = np.linspace(0, 2 * np.pi, 48, endpoint=False)
     for i in np.argsort(found)[np.linspace(0, len(found) - 1, 10).astype(int)]:
         centre = np.linalg.inv(grasps.pose[i])[:3, 3]
@@ -82,13 +82,13 @@ def test_margins_match_a_general_linear_programme(solids):
             cost = [0] * len(wrenches) + [-1]
             best = linprog(cost, A_eq=np.vstack([wrenches, load]).T, b_eq=[0] * 6 + [40])
             borne.append(-best.fun if best.success else 0)
-        expected = min(borne) / (solid.mass * SHAKE.acceleration)
+        expected = min(borne) / (solid.mass * PHYSICS.acceleration)
         assert found[i] == pytest.approx(expected, rel=0.015, abs=0.002)
 
 
 def test_a_narrow_range_only_clips_the_margins(solids):
     grasps = reachable_grasps(solids[2], PANDA)
-    full, narrow = (margins(grasps, 0.2, PANDA, SHAKE, *r) for r in ((), [(1.0, 1.5)]))
+    full, narrow = (margins(grasps, 0.2, PANDA, PHYSICS, *r) for r in ((), [(1.0, 1.5)]))
     clear = np.abs(full - 1) > 0.01
     np.testing.assert_allclose(narrow[clear], (full.clip(0, 1.5) * (full > 1))[clear], rtol=0.005)
 
@@ -108,7 +108,7 @@ def test_labels_agree_with_mujoco(solids, swept):
 def test_a_label_does_not_depend_on_the_order_of_trials(solids, swept):
     solid, labels = solids[2], swept[2]
     order = np.random.default_rng(0).permutation(len(labels.width))
-    with Rig(solid, PANDA, SHAKE) as rig:
+    with Rig(solid, PANDA, PHYSICS) as rig:
         again = [try_grasp(rig, labels.pose[i], labels.width[i], labels.margin[i]) for i in order]
     assert again == labels.outcome[order].tolist()
 

@@ -100,7 +100,7 @@ def test_other_peoples_files_are_left_alone(refused, tmp_path):
 
 def test_resuming_with_other_settings_or_damage_is_refused(refused, built, tmp_path):
     folder = shutil.copytree(built, tmp_path / "build")
-    refused(["build", *tiny_flags(folder, seed=7, force=30)], "seed was 0, now 7; force was 20.0")
+    refused(["build", *tiny_flags(folder, seed=7, force=30)], "seed was 0, now 7; force was None")
     assert main(["verify", str(folder)]) == 0
     (folder / "gen_0002.h5").unlink()
     refused(["build", *tiny_flags(folder, generations=3)], "missing: gen_0002.h5")

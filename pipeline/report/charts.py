@@ -18,7 +18,7 @@ History = Sequence[dict[str, Any]]
 _CAUSE_COLOURS = (STABLE, "#5e3c99", "#b2abd2", "#f2b134", FAILED, "#444444")
 
 
-def charts(history: History, archive: Archive) -> dict[str, str]:
+def charts(history: History, archive: Archive, evolved: bool) -> dict[str, str]:
     """Each chart as a data URI, by its title."""
     drawn = {
         "Fitness (lower is harder)": _fitness,
@@ -27,7 +27,7 @@ def charts(history: History, archive: Archive) -> dict[str, str]:
         "How grasps end": _causes,
     }
     result = {}
-    for title, draw in drawn.items():
+    for title, draw in drawn.items() if evolved else [("How grasps end", _causes)]:
         axes = _axes(title)
         draw(axes, history)
         axes.set_xlabel("generation")

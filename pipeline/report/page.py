@@ -37,19 +37,24 @@ def write_report(folder: str | Path) -> Path:
     build = open_build(folder)
     last = build[-1]
     history = [entry.stats for entry in build.manifest.generations]
-    template = jinja2.Template(
-        Path(__file__).with_name("template.html").read_text("utf-8"),
+    evolved = build.manifest.settings["method"] != "label"
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("pipeline.report", "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    page = template.render(
+    own = (
+        {"table": results_table(history), "gallery": gallery(build)}
+        if evolved
+        else {"objects": last}
+    )
+    page = templates.get_template("build.html" if evolved else "labelled.html").render(
+        own,
         name=build.folder.name,
         manifest=build.manifest,
         history=history,
         population=len(last),
-        table=results_table(history),
-        charts=charts(history, build.archive()),
-        gallery=gallery(build),
+        charts=charts(history, build.archive(), evolved),
         last=pictures(last, MOST_PORTRAITS),
         data_uri=data_uri,
         stable_colour=STABLE,

@@ -1,0 +1,23 @@
+"""GraspGen's layout (Murali et al., 2025)."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from grasp_data.exports.common import Table, placed, write_json, write_obj
+from grasp_data.records import GraspObject
+
+LISTS = {"train": "train.txt", "validation": "valid.txt", "test": "test.txt"}
+
+
+def write(objects: Iterable[GraspObject], gripper: Table, physics: Table, out: Path) -> None:
+    lines = dict.fromkeys(LISTS, "")
+    for o in objects:
+        mesh = f"{o.id}.obj"
+        lines[o.split] += f"{mesh}\n"
+        write_obj(out / "objects" / mesh, o)
+        # The mask must be true and false. Its loader would take 0 and 1 for row numbers.
+        grasps = {"transforms": o.pose.tolist(), "object_in_gripper": o.stable.tolist()}
+        content = {"object": {"file": mesh, "scale": 1.0}, "grasps": grasps}
+        write_json(out / "grasps" / f"{o.id}.json", content)
+    for split, name in LISTS.items():
+        placed(out / "splits" / name).write_text(lines[split], "utf-8")

@@ -1,0 +1,88 @@
+"""VGN's raw datasets (Breyer et al., 2020), one a split: +z approaches, y closes."""
+
+import csv
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from grasp_data.exports.common import Table, behind_fingertips, placed, write_json
+from grasp_data.records import Bools, Floats, GraspObject
+from grasp_data.views import Camera, Scene, look_at
+
+SIZE, FINGER_DEPTH, TABLE_HEIGHT = 0.3, 0.05, 0.05
+CELL = SIZE / 40
+CAMERA, VIEWS = Camera(640, 480, 540.0), 3
+COLUMNS = ("scene_id", "qx", "qy", "qz", "qw", "x", "y", "z", "width", "label")
+
+
+def write(objects: Iterable[GraspObject], gripper: Table, physics: Table, out: Path) -> None:
+    from scipy.spatial.transform import Rotation
+
+    def as_row(turn: Floats, place: Floats) -> Floats:
+        return np.hstack([Rotation.from_matrix(turn).as_quat(), place])
+
+    for o in objects:
+        # The letter keeps pandas from reading an id such as 12e34 as a number.
+        root, name = out / o.split, f"s{o.id}"
+        if not root.exists():
+            _begin(root, gripper)
+        rng = np.random.default_rng(zlib.crc32(o.id.encode()))
+        to_world = np.eye(4)
+        to_world[:3, :3] = Rotation.from_euler("z", rng.uniform(0, 2 * np.pi)).as_matrix()
+        to_world[:3, 3] = SIZE / 2, SIZE / 2, TABLE_HEIGHT
+        to_world = to_world @ o.placement
+
+        scene, cameras = Scene(o, on_table=True), [_camera(rng) for _ in range(VIEWS)]
+        np.savez_compressed(
+            placed(root / "scenes" / f"{name}.npz"),
+            depth_imgs=[scene.view(CAMERA, c @ to_world, rng).depth for c in cameras],
+            extrinsics=np.array([as_row(c[:3, :3], c[:3, 3]) for c in cameras], np.float32),
+        )
+        pose = to_world @ o.pose
+        places = behind_fingertips(pose, gripper, FINGER_DEPTH)
+        in_grid = ((places >= 0) & (places <= SIZE - CELL)).all(axis=1)
+        with (root / "grasps.csv").open("a", encoding="utf-8", newline="") as file:
+            csv.writer(file, lineterminator="\n").writerows(
+                [
+                    name,
+                    *as_row(pose[i][:3, [1, 0, 2]] * (-1, 1, 1), places[i]),
+                    o.width[i],
+                    int(o.stable[i]),
+                ]
+                for i in np.flatnonzero(in_grid & _above_table(pose, gripper))
+            )
+
+
+def _begin(root: Path, gripper: Table) -> None:
+    intrinsic = {
+        "width": CAMERA.width,
+        "height": CAMERA.height,
+        "K": CAMERA.intrinsic.ravel().tolist(),
+    }
+    setup = {
+        "size": SIZE,
+        "intrinsic": intrinsic,
+        "max_opening_width": gripper["stroke"],
+        "finger_depth": FINGER_DEPTH,
+    }
+    write_json(root / "setup.json", setup)
+    (root / "grasps.csv").write_text(",".join(COLUMNS) + "\n", "utf-8")
+
+
+def _camera(rng: np.random.Generator) -> Floats:
+    """World frame to camera frame, drawn as VGN draws it."""
+    distance, tilt, turn = rng.uniform((1.6 * SIZE, 0.01, 0), (2.4 * SIZE, np.pi / 4, 2 * np.pi))
+    way = np.array([np.sin(tilt) * np.cos(turn), np.sin(tilt) * np.sin(turn), np.cos(tilt)])
+    middle = np.array([SIZE / 2, SIZE / 2, 0])
+    return look_at(middle + distance * way, middle, np.eye(3)[2])
+
+
+def _above_table(pose: Floats, gripper: Table) -> Bools:
+    """Whether the open hand comes in without touching the table, as it may not in a `shake` set."""
+    finger = gripper["finger_boxes"] + np.eye(6)[0] * gripper["stroke"] / 2
+    boxes = np.vstack([gripper["palm_boxes"], finger, finger * (-1, 1, 1, 1, 1, 1)])
+    rise = pose[:, 2, :3]
+    lowest = pose[:, 2, 3] + (rise @ boxes[:, :3].T - np.abs(rise) @ boxes[:, 3:].T).min(axis=1)
+    return (rise[:, 2] < 1e-9) & (lowest > TABLE_HEIGHT)

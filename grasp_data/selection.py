@@ -1,0 +1,104 @@
+"""Chooses distinct objects from one or more builds."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from grasp_data.build import Build
+from grasp_data.errors import DataError
+from grasp_data.generation import Generation
+from grasp_data.records import SPLITS, GraspObject
+
+Place = str | os.PathLike[str] | Generation
+Generations = int | Iterable[int] | Literal["all"]
+
+
+class Selection:
+    """A sequence of `GraspObject`, read on demand. An object that recurs counts once."""
+
+    def __init__(
+        self,
+        sources: Place | Iterable[Place],
+        generations: Generations = -1,
+        split: str | Iterable[str] | None = None,
+        difficulty: tuple[float, float] | None = None,
+    ) -> None:
+        """Each source is a build's folder, from which to take `generations`, or one generation.
+
+        `difficulty` bounds the share of an object's grasps that fail, both ends included.
+        """
+        splits = set(SPLITS if split is None else [split] if isinstance(split, str) else split)
+        if not splits <= set(SPLITS):
+            raise ValueError(f"split must be among {', '.join(SPLITS)}, not {split!r}")
+        if difficulty and not 0 <= difficulty[0] <= difficulty[1] <= 1:
+            raise ValueError(f"difficulty must be (least, most) within 0 to 1, not {difficulty}")
+        places = [sources] if isinstance(sources, str | os.PathLike | Generation) else sources
+        if not isinstance(generations, int | str):
+            generations = list(generations)
+        self.files = [file for place in places for file in _open(place, generations)]
+        if not self.files:
+            raise ValueError("there is no source, or no generation, to take objects from")
+        self.gripper, self.physics = self.files[0].gripper, self.files[0].physics
+
+        chosen: dict[str, tuple[int, int, str]] = {}
+        sides: dict[str, str] = {}  # Two builds from one seed must not part a family.
+        for f, file in enumerate(self.files):
+            _check_alike(self.files[0], file)
+            with file:
+                kept = np.ones(len(file), np.bool_)
+                if difficulty:
+                    failing = 1 - file.stable_shares()
+                    kept = (difficulty[0] - 1e-9 <= failing) & (failing <= difficulty[1] + 1e-9)
+                kin = zip(file.read("objects/family"), file.read("objects/split"), strict=True)
+            for i, (family, stored) in enumerate(kin):
+                side = sides.setdefault(family, stored)
+                if kept[i] and side in splits:
+                    chosen.setdefault(file.ids[i], (f, i, side))
+        self.ids = list(chosen)
+        self.splits = [side for *_, side in chosen.values()]
+        self.places = np.array([place[:2] for place in chosen.values()], int).reshape(-1, 2)
+        """(K, 2) each object's position in `files`, and in that file."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __iter__(self) -> Iterator[GraspObject]:
+        return (self[i] for i in range(len(self)))
+
+    def __getitem__(self, index: int) -> GraspObject:
+        f, i = self.places[index]
+        with self.files[f] as file:
+            return replace(file[int(i)], split=self.splits[index])
+
+    @property
+    def on_table(self) -> bool:
+        return bool(self.physics["protocol"] == "table")
+
+
+def _open(place: Place, generations: Generations) -> list[Generation]:
+    if isinstance(place, Generation):
+        return [place]
+    if not Path(place).is_dir():
+        return [Generation(place)]
+    build = Build(place)
+    if isinstance(generations, str):
+        if generations != "all":
+            raise ValueError(f"generations must be numbers or 'all', not {generations!r}")
+        generations = range(max(len(build), 1))
+    try:
+        return [build[i] for i in ([generations] if isinstance(generations, int) else generations)]
+    except IndexError as error:
+        raise DataError(str(error)) from None
+
+
+def _check_alike(first: Generation, other: Generation) -> None:
+    ours, theirs = first.gripper | first.physics, other.gripper | other.physics
+    if unlike := [key for key in ours if not np.array_equal(ours[key], theirs.get(key, ()))]:
+        raise DataError(
+            f"the labels of {first.path} and {other.path} do not mean the same: they differ in "
+            f"{', '.join(unlike)}"
+        )

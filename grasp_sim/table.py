@@ -1,0 +1,59 @@
+"""How a solid comes to rest on a table, and which grasps the table leaves."""
+
+import zlib
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import ConvexHull
+
+from grasp_sim.gripper import Gripper
+from grasp_sim.solid import Floats, Solid
+
+CLEARANCE = 0.001
+"""The least distance from the open hand to the table, in metres."""
+
+
+class Hull:
+    """The convex hull, which is all of a solid that a table can touch."""
+
+    def __init__(self, solid: Solid) -> None:
+        grid = np.pad(solid.voxels, 1)
+        # Only a lattice point with exactly one voxel at it can be a corner of the hull.
+        around = np.lib.stride_tricks.sliding_window_view(grid, (2, 2, 2)).sum(axis=(3, 4, 5))
+        self._hull = ConvexHull(solid.origin + np.argwhere(around == 1) * solid.voxel_size)
+
+    def settle(self, down: Floats) -> Floats:
+        """(4, 4) object frame to table frame, once set down this way and left to topple.
+
+        The table's top is z = 0, and the centre of mass is on its z axis.
+        """
+        hull = self._hull
+        normals, heights = hull.equations[:, :3], -hull.equations[:, 3]
+        face, visited = int((normals @ down / heights).argmax()), set()
+        while face not in visited:
+            visited.add(face)
+            # The foot of the centre of mass, as a mix of the corners. The solid tips over the
+            # edge opposite a corner that has a negative share.
+            corners = hull.points[hull.simplices[face]]
+            shares = np.linalg.lstsq(corners.T, heights[face] * normals[face])[0]
+            if shares.min() < -1e-9:
+                face = int(hull.neighbors[face, shares.argmin()])
+        up = -normals[face]
+        x = np.cross(np.eye(3)[np.abs(up).argmin()], up)
+        x /= np.linalg.norm(x)
+        return np.array([[*x, 0], [*np.cross(up, x), 0], [*up, heights[face]], [0, 0, 0, 1]])
+
+
+def random_placement(solid: Solid, seed: int) -> Floats:
+    """A resting pose from a random start. The same solid and seed give the same one."""
+    rng = np.random.default_rng([seed, zlib.crc32(solid.voxels.tobytes())])
+    return Hull(solid).settle(rng.normal(size=3))
+
+
+def clears_table(pose: Floats, placement: Floats, gripper: Gripper) -> NDArray[np.bool_]:
+    """(M,) whether the open hand stays above the table on its way in to each pose."""
+    heights = placement[2] @ pose  # Of the hand's three axes and its origin.
+    finger = np.array(gripper.finger_boxes) + np.eye(6)[0] * gripper.stroke / 2
+    boxes = np.vstack([gripper.palm_boxes, finger, finger * (-1, 1, 1, 1, 1, 1)])
+    lowest = heights[:, :3] @ boxes[:, :3].T - np.abs(heights[:, :3]) @ boxes[:, 3:].T
+    return (heights[:, 2] < 1e-9) & (heights[:, 3] + lowest.min(axis=1) >= CLEARANCE)
