@@ -36,5 +36,17 @@ deployments:
       collision_strategy: CANCEL_NEW
 
   - name: default
+    entrypoint: flows.validation.validate_functions
+    work_pool: *pool
+
+  - name: default
+    entrypoint: flows.validation.validate_neuroevolution
+    work_pool: *pool
+
+  - name: default
+    entrypoint: flows.validation.validate_step_size
+    work_pool: *pool
+
+  - name: default
     entrypoint: flows.validation.validate_adversarial
     work_pool: *pool

@@ -22,7 +22,8 @@ def replay_of(file, i, step=0.001, turned=False):
     )[:, order + [axis + 3 for axis in order]]
     gripper = dict(file["gripper"].attrs) | {k: v[()] for k, v in file["gripper"].items()}
     physics = dict(file["physics"].attrs)
-    return Replay(boxes, objects["mass"], objects["inertia"], gripper, physics, step)
+    placement = objects["placement"] if physics["protocol"] == "table" else None
+    return Replay(boxes, objects["mass"], objects["inertia"], gripper, physics, step, placement)
 
 
 def replay_rows(path, rows, **options):

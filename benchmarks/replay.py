@@ -1,4 +1,4 @@
-"""Replays the `shake` protocol in MuJoCo from what a generation's file holds.
+"""Replays both protocols in MuJoCo from what a generation's file holds.
 
 This is the independent judge of the labels, so it shares no code with `grasp_sim`. It makes no
 savings either: each load acts for its whole time.
@@ -43,7 +43,11 @@ def _geoms(boxes, role):
 class Replay:
     """One object and one hand. `gripper` and `physics` are mappings laid out as in the file."""
 
-    def __init__(self, boxes, mass, inertia, gripper, physics, step=0.001):
+    def __init__(self, boxes, mass, inertia, gripper, physics, step=0.001, placement=None):
+        """With a `placement`, the object rests on a table."""
+        self.placement = placement
+        table = """<body mocap="true" pos="0 0 9">
+          <geom class="hand" type="plane" size="1 1 1" contype="1" conaffinity="0"/></body>"""
         self.force, self.physics = gripper["force"], physics
         fingers = "".join(
             f"""<body name="{name}">
@@ -64,6 +68,7 @@ class Replay:
           </default>
           <worldbody>
             {_geoms(gripper["palm_boxes"], "hand")}{fingers}
+            {"" if placement is None else table}
             <body name="object"><freejoint/>
               <inertial pos="0 0 0" mass="{mass}"
                         fullinertia="{_text(inertia[(0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)])}"/>
@@ -86,9 +91,8 @@ class Replay:
         place, turn = data.qpos[2:5].copy(), data.qpos[5:].copy()
         least_cosine = np.cos(self.physics["max_turn"] / 2)
 
-        loads = [(sign * axis, LOAD_SECONDS) for axis in np.eye(3) for sign in (1, -1)]
-        for direction, seconds in [(np.zeros(3), CLOSING_SECONDS), *loads]:
-            data.qfrc_applied[2:5] = model.body_mass[-1] * self.physics["acceleration"] * direction
+        for load, seconds in self._phases(pose):
+            data.qfrc_applied[2:5] = model.body_mass[-1] * load
             for _ in range(round(seconds / CHECK_SECONDS)):
                 mujoco.mj_step(model, data, round(CHECK_SECONDS / model.opt.timestep))
                 shift = np.linalg.norm(data.qpos[2:5] - place)
@@ -96,3 +100,16 @@ class Replay:
                     return False
         touching = set(model.geom_bodyid[data.contact.geom].ravel())
         return {model.body("right").id, model.body("left").id} <= touching
+
+    def _phases(self, pose):
+        acceleration = self.physics["acceleration"]
+        if self.placement is None:
+            yield np.zeros(3), CLOSING_SECONDS
+            yield from ((s * acceleration * a, LOAD_SECONDS) for a in np.eye(3) for s in (1, -1))
+            return
+        table = np.linalg.inv(self.placement @ pose)
+        self.data.mocap_pos[0], up = table[:3, 3], table[:3, 2]
+        mujoco.mju_mat2Quat(self.data.mocap_quat[0], table[:3, :3].ravel())
+        yield -9.81 * up, CLOSING_SECONDS
+        self.data.mocap_pos[0] -= up
+        yield -acceleration * up, LOAD_SECONDS

@@ -85,7 +85,7 @@ class Agent:
         actions = policy.draw(states, seed, count, rng)
         log_chances = policy.distribution(states, seed).log_prob(actions)
         children = [
-            [policy.apply_action(action, family, context) for action in row]
+            [policy.apply_action(action, family, context, rng) for action in row]
             for family, row in zip(families, actions.numpy(), strict=True)
         ]
         return Batch(families, context, states, seed, actions, log_chances, children)
@@ -150,7 +150,8 @@ class Agent:
 
     def state(self) -> State:
         moments = self.adam.state_dict()["state"]
-        return self.weights() | {
+        memory = {f"memory/{name}": array.copy() for name, array in self.policy.memory.items()}
+        return self.weights() | memory | {
             f"adam/{index}/{name}": value.numpy().copy()
             for index, values in moments.items()
             for name, value in values.items()
@@ -158,6 +159,9 @@ class Agent:
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
         self.load_weights(state)
+        self.policy.memory = {
+            key.removeprefix("memory/"): state[key] for key in state if key.startswith("memory/")
+        }
         moments: dict[int, dict[str, Tensor]] = {}
         for key in state:
             if key.startswith("adam/"):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from earl.agent import Agent, Batch
 from earl.optimiser import Brood, Optimiser, Proposal, State
 from earl.policy import Context
-from earl.population import fitnesses, genomes
+from earl.population import Individual, fitnesses
 from earl.reward import Reward
 from earl.space import Space
 
@@ -34,7 +34,16 @@ class Earl(Optimiser):
             raise ValueError(f"policy_share must be from 0 to 1, not {policy_share}")
         super().__init__(space, size, seed, **options)
         self.agent, self.reward, self.policy_share = agent, reward or Reward(), policy_share
+        agent.policy.memory = {}
         self._experience: list[tuple[Batch, list[list[Proposal]]]] = []
+
+    def tell(self, results: Mapping[Individual, float]) -> list[Individual]:
+        founding = not self.started
+        survivors = super().tell(results)
+        newest = self.members if founding else [c for c in results if c.fitness < np.inf]
+        if self.started and newest:
+            self.agent.policy.follow(newest)
+        return survivors
 
     def state(self) -> State:
         return super().state() | self.agent.state()
@@ -45,7 +54,7 @@ class Earl(Optimiser):
         self._experience = []
 
     def _propose(self, broods: list[Brood], count: int) -> list[list[Proposal]]:
-        context = Context(genomes(self.members), fitnesses(self.members))
+        context = Context(self._genomes, fitnesses(self.members))
         waiting = [b for b in broods if b.place < round(self.policy_share * len(broods))]
         groups = {
             brood: [self._vary(brood.family, self.crossover_rate) for _ in range(count)]
@@ -71,7 +80,6 @@ class Earl(Optimiser):
         experience, self._experience = self._experience, []
         if not experience or not self.agent.learning.epochs:
             return
-        members = genomes(self.members)
         rows = [row for _, batch_rows in experience for row in batch_rows]
         fitness = np.array([[proposal.fitness for proposal in row] for row in rows])
         parents = np.array([[f.lead_fitness] for batch, _ in experience for f in batch.families])
@@ -79,7 +87,7 @@ class Earl(Optimiser):
         if self.reward.diversity:
             for i, j in np.ndindex(nearest.shape):
                 if (genome := rows[i][j].genome) is not None:
-                    nearest[i, j] = self.space.distances(genome, members).min()
+                    nearest[i, j] = self.space.distances(genome, self._genomes).min()
         rewards = self.reward(fitness, np.broadcast_to(parents, fitness.shape), nearest)
 
         ends = np.cumsum([len(batch.families) for batch, _ in experience])[:-1]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from earl.population import Family, Individual, fitnesses, genomes
 from earl.space import Floats, Genome, Space
+from earl.strength import Control
 from earl.survival import Elitist, Survival
 
 State = dict[str, NDArray[Any]]
@@ -66,6 +67,7 @@ class Optimiser:
         survival: Survival | None = None,
         children: int | None = None,
         crossover_rate: float = 0.9,
+        control: Control | None = None,
         screen: Screen | None = None,
         given: Sequence[Genome] = (),
     ) -> None:
@@ -75,11 +77,13 @@ class Optimiser:
         self.space, self.size, self.screen = space, size, screen
         self.survival = survival or Elitist()
         self.children = size if children is None else children
-        self.crossover_rate = crossover_rate
+        self.crossover_rate, self.control = crossover_rate, control or Control()
         self.rng = np.random.default_rng(seed)
         self.members: list[Individual] = []
         self._given = list(given)
         self._seen: set[int] = set()
+        self._genomes: Genome = np.empty(0)  # The members', stacked at each ask.
+        self._varied: list[tuple[Proposal, float]] = []  # By the operators, with its parent's fitness.
         self._asked: dict[Individual, Proposal] | None = None
 
     @property
@@ -90,6 +94,7 @@ class Optimiser:
         """Children to evaluate. There may be few, or none, if little is legal or promising."""
         if self._asked is not None:
             raise RuntimeError("tell the fitness of the last children before asking for more")
+        self._genomes, self._varied = genomes(self.members) if self.members else np.empty(0), []
         self._asked = self._breed() if self.started else self._found()
         return list(self._asked)
 
@@ -109,6 +114,9 @@ class Optimiser:
         viable = [child for child in asked if child.fitness < child.cutoff]
         if self.started:
             self._learn()
+            if self._varied:
+                gains = np.array([max(parent - p.fitness, 0) for p, parent in self._varied])
+                self.control.update(float(np.mean(gains > 0)), float(gains.mean()), self.rng)
             self.members = self.survival.select(self.space, self.members, viable)
         else:
             self.members += viable
@@ -125,6 +133,7 @@ class Optimiser:
             "fitness": fitnesses(self.members),
             "makers": np.array([member.maker for member in self.members]),
             "seen": np.array(sorted(self._seen), np.uint64),
+            "control": self.control.state(),
         }
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
@@ -133,6 +142,7 @@ class Optimiser:
         rows = zip(*(state[k] for k in ("genomes", "founders", "makers", "fitness")), strict=True)
         self.members = [Individual(g, o, str(maker), fitness=float(f)) for g, o, maker, f in rows]
         self._seen, self._asked = set(state["seen"].tolist()), None
+        self.control.restore(state["control"])
 
     def _propose(self, broods: list[Brood], count: int) -> list[list[Proposal]]:
         """`count` proposals for each brood."""
@@ -211,21 +221,24 @@ class Optimiser:
 
     def _vary(self, family: Family, crossover_rate: float, maker: str = "operators") -> Proposal:
         """A child by DEAP's crossover and mutation."""
+        proposal = Proposal(None, maker)
+        self._varied.append((proposal, family.lead_fitness))
         for _ in range(TRIES):
             genome = family.lead
             if self.rng.random() < crossover_rate:
                 genome = self.space.cross(genome, family.mate, self.rng)
-            child = self._usable(self.space.mutate(genome, self.rng), family.founder)
-            if child is not None:
-                return Proposal(child, maker)
-        return Proposal(None, maker)
+            genome = self.space.mutate(genome, self.rng, self.control.strength)
+            proposal.genome = self._usable(genome, family.founder)
+            if proposal.genome is not None:
+                break
+        return proposal
 
     def _usable(self, genome: Genome, founder: Genome | None = None) -> Genome | None:
         """The genome made legal, unless it cannot be or it nearly duplicates a member."""
         legal = self.space.legalise(genome, founder)
         if legal is None or not self.members:
             return legal
-        nearest = self.space.distances(legal, genomes(self.members)).min()
+        nearest = self.space.distances(legal, self._genomes).min()
         return legal if nearest > self.space.duplicate_distance else None
 
     def _is_new(self, genome: Genome) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from earl.population import Family
+from earl.population import Family, Individual
 from earl.space import Floats, Genome
 
 
@@ -58,6 +58,11 @@ class Policy(nn.Module):
         if not (3 <= layers <= 7 and 0 <= dropout < 1):
             raise ValueError("a policy has 3 to 7 layers, and a dropout from 0 to under 1")
         super().__init__()
+        self.memory: dict[str, Floats] = {}
+        """What it keeps of this run's populations. Unlike its weights, no other run can use it."""
+
+    def follow(self, newest: list[Individual]) -> None:
+        """Called with the first population, and then with each generation's viable children."""
 
     def observe(self, families: Sequence[Family], context: Context) -> Tensor:
         """(B, ...) states."""
@@ -71,7 +76,7 @@ class Policy(nn.Module):
         """(B, S, ...) actions."""
         raise NotImplementedError
 
-    def apply_action(self, action: Genome, family: Family, context: Context) -> Genome:
+    def apply_action(self, action: Genome, family: Family, context: Context, rng: np.random.Generator) -> Genome:
         """The child that an action makes, legal or not."""
         raise NotImplementedError
 

@@ -1,6 +1,7 @@
 """The policy's reward: the four weighted terms of the paper's section 3.3."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -20,6 +21,9 @@ class Reward:
     cut_losses: bool = False
     """Count a worse child as no improvement. Survival drops it anyway, and a policy that is
     punished for it learns to change nothing."""
+    scaling: Literal["raw", "log", "spread"] = "raw"
+    """`log` is the paper's for Rosenbrock: log2 of a positive fitness, and tanh of the two terms
+    that use it. `spread` measures fitness and distance against this generation's own."""
 
     def __call__(self, child: Floats, parent: Floats, nearest: Floats) -> Floats:
         """Rewards of a generation's children.
@@ -28,14 +32,25 @@ class Reward:
         its distance to the nearest member. An infinite fitness counts as the worst finite one.
         """
         child = np.minimum(child, child[np.isfinite(child)].max(initial=parent.max()))
-        # The paper's fitness is never negative. The absolute value extends it to one that is.
-        gain = np.where(parent == 0, np.maximum(-child, 0), (parent - child) / (abs(parent) + 1e-8))
         worse = child.size - np.searchsorted(np.sort(child, axis=None), child, side="right")
+        far = self.distance_scale
+        if self.scaling == "spread":
+            low, middle, high = np.percentile(child, (25, 50, 75))
+            unit, far = (high - low) or 1.0, 2 * float(np.median(nearest)) or 1.0
+            gain, level = (parent - child) / unit, (child - middle) / unit
+        else:
+            if self.scaling == "log":
+                child, parent = (np.log2(np.maximum(f, 1e-300)) for f in (child, parent))
+            # The paper's fitness is never negative. The absolute value extends it to one that is.
+            relative = (parent - child) / (abs(parent) + 1e-8)
+            gain, level = np.where(parent == 0, np.maximum(-child, 0), relative), child
+        if self.scaling != "raw":
+            gain, level = np.tanh(gain), np.tanh(level)
         return (
             self.improvement * (np.maximum(gain, 0) if self.cut_losses else gain)
             + self.rank * (worse / child.size - 0.5)
-            + self.diversity * np.minimum(nearest / self.distance_scale, 1)
-            - self.fitness * child
+            + self.diversity * np.minimum(nearest / far, 1)
+            - self.fitness * level
         )
 
 

@@ -22,7 +22,8 @@ class Space(Protocol):
 
     def cross(self, lead: Genome, mate: Genome, rng: np.random.Generator) -> Genome: ...
 
-    def mutate(self, genome: Genome, rng: np.random.Generator) -> Genome: ...
+    def mutate(self, genome: Genome, rng: np.random.Generator, strength: float = 1.0) -> Genome:
+        """`strength` is a factor on the size of the change."""
 
     def legalise(self, genome: Genome, founder: Genome | None = None) -> Genome | None:
         """The nearby genome that is legal in the line of `founder`, or None if there is none."""

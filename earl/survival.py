@@ -28,16 +28,17 @@ class Survival(Protocol):
         """The next population, of the same size. `children` are under their cutoffs."""
 
 
+@dataclass
+class _Entrant:
+    member: Individual
+    fitness: float  # DEAP takes the greatest.
+
+
 def _tournament(
     members: list[Individual], count: int, size: int, rng: np.random.Generator
 ) -> list[Individual]:
-    @dataclass
-    class Entrant:
-        member: Individual
-        fitness: float  # DEAP takes the greatest.
-
     with deap_draws_from(rng):
-        winners = tools.selTournament([Entrant(m, -m.fitness) for m in members], count, size)
+        winners = tools.selTournament([_Entrant(m, -m.fitness) for m in members], count, size)
     return [winner.member for winner in winners]
 
 
@@ -68,6 +69,18 @@ class Elitist:
         places = min(len(children), max(len(members) - self.elites, 0))
         staying = sorted(members, key=lambda member: member.fitness)[: len(members) - places]
         return staying + sorted(children, key=lambda child: child.fitness)[:places]
+
+
+@dataclass(frozen=True)
+class Truncation(Elitist):
+    """Parents are two different members of the best `share`, all equally likely."""
+
+    share: float = 0.2
+
+    def pairs(self, members: list[Individual], count: int, rng: np.random.Generator) -> list[Pair]:
+        best = sorted(members, key=lambda m: m.fitness)[: max(round(self.share * len(members)), 2)]
+        drawn = (sorted(rng.choice(len(best), 2, replace=False)) for _ in range(count))
+        return [(best[a], best[b]) for a, b in drawn]
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ class VectorSpace:
     low: float
     high: float
     sigma: float = 0.05
-    """Mutation strength, as a share of the box's side. A caller may adapt it as it goes."""
+    """Mutation strength, as a share of the box's side."""
     eta: float = 15.0
     """SBX's crowding degree."""
     duplicate_distance: float = 1e-12
@@ -34,17 +34,18 @@ class VectorSpace:
             )
         return np.array(child)
 
-    def mutate(self, genome: Genome, rng: np.random.Generator) -> Genome:
-        sigma = self.sigma * (self.high - self.low)
+    def mutate(self, genome: Genome, rng: np.random.Generator, strength: float = 1.0) -> Genome:
+        sigma = strength * self.sigma * (self.high - self.low)
         with deap_draws_from(rng):
             (child,) = tools.mutGaussian(genome.tolist(), 0.0, sigma, 1 / self.dimensions)
         return self.legalise(np.array(child))  # SBX turns complex on a parent out of bounds.
 
     def legalise(self, genome: Genome, founder: Genome | None = None) -> Genome:
-        return np.clip(genome, self.low, self.high)
+        return np.minimum(np.maximum(genome, self.low), self.high)  # Far quicker than np.clip.
 
     def distances(self, genome: Genome, others: Genome) -> Floats:
-        return np.sqrt(np.square(others - genome).sum(axis=1))
+        apart = others - genome
+        return np.sqrt(np.einsum("ij,ij->i", apart, apart))
 
     def similarities(self, genome: Genome, others: Genome) -> Floats:
         diagonal = (self.high - self.low) * np.sqrt(self.dimensions)

@@ -37,11 +37,11 @@ class VoxelSpace:
         children = [np.stack(slices, axis) for slices in pair]
         return min(children, key=lambda child: np.count_nonzero(child != lead))
 
-    def mutate(self, genome: Genome, rng: np.random.Generator) -> Genome:
+    def mutate(self, genome: Genome, rng: np.random.Generator, strength: float = 1.0) -> Genome:
         child, places = genome.copy(), surface(genome)
         bits = genome[places].tolist()
         with deap_draws_from(rng):
-            (child[places],) = tools.mutFlipBit(bits, self.flips / max(len(bits), 1))
+            (child[places],) = tools.mutFlipBit(bits, strength * self.flips / max(len(bits), 1))
         return child
 
     def legalise(self, genome: Genome, founder: Genome | None = None) -> Genome | None:

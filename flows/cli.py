@@ -11,10 +11,11 @@ from typing import Any, NoReturn
 from flows.data_commands import add_data_commands
 from flows.options import add_setting_flags, given_settings
 from grasp_data import DataError, open_build, verify
-from pipeline.errors import BuildError, explain
+from pipeline.errors import BuildError, Regression, explain
 from pipeline.folder import check_free
 from pipeline.loading import BUILDS, PRESETS, load_settings
 from pipeline.settings import Settings
+from pipeline.validation import MOST_ROLLOUTS, NAMES
 
 AddCommand = Callable[[str, Any, str], argparse.ArgumentParser]
 
@@ -83,17 +84,27 @@ def _serve(args: argparse.Namespace) -> None:
     nightly = {"series": args.nightly, "preset": preset, "out": str(args.nightly_out.absolute())}
     if args.nightly_settings:
         nightly["settings_file"] = str(args.nightly_settings.absolute())
-    serve_deployments(args.port, args.cron, args.timezone, nightly)
+    serve_deployments(args.port, args.cron, args.timezone, nightly, args.validate_cron)
 
 
-def _validate(args: argparse.Namespace) -> None:
+def _validate(args: argparse.Namespace) -> int:
     load_settings(workers=args.workers)
+    if args.name != "neuroevolution" and (args.size == "long" or args.rollouts is not None):
+        raise BuildError("--size long and --rollouts are for neuroevolution only")
+    if args.rollouts is not None and not 1 <= args.rollouts <= MOST_ROLLOUTS:
+        raise BuildError(f"--rollouts must be from 1 to {MOST_ROLLOUTS}, not {args.rollouts}")
     _quiet_prefect()
     from flows.refusal import run_flow
-    from flows.validation import validate_adversarial
+    from flows.validation import FLOWS
 
-    summary = run_flow(validate_adversarial, size=args.size, out=args.out, workers=args.workers)
+    given = {key: getattr(args, key) for key in ("size", "out", "workers", "against", "rollouts")}
+    try:
+        summary = run_flow(FLOWS[args.name], **{k: v for k, v in given.items() if v is not None})
+    except Regression as regression:
+        print(f"hardgrasp: {regression}", file=sys.stderr)
+        return 1
     print(f"{Path(summary).read_text('utf-8')}\nResults: {summary}")
+    return 0
 
 
 def _train_policy(args: argparse.Namespace) -> None:
@@ -141,6 +152,7 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--port", type=int, default=4200, help="of the server, if none is configured")
     sub.add_argument("--cron", default="0 2 * * *", help="of nightly runs (default: %(default)s)")
     sub.add_argument("--timezone", default="UTC", help="of the schedule (default: %(default)s)")
+    sub.add_argument("--validate-cron", metavar="CRON", help="also run the quick validation studies")
     sub.add_argument(
         "--nightly",
         choices=("fresh", "harden"),
@@ -152,9 +164,11 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--nightly-out", type=Path, metavar="DIR", default=BUILDS / "nightly")
 
     sub = command("validate", _validate, "Measure the optimiser against its baselines.")
-    sub.add_argument("name", choices=("adversarial",))
-    sub.add_argument("--size", choices=("quick", "full"), default="full")
+    sub.add_argument("name", choices=NAMES)
+    sub.add_argument("--size", choices=("quick", "full", "long"), default="full")
     sub.add_argument("--out", metavar="DIR")
+    sub.add_argument("--against", metavar="results.json", help="exit 1 if worse than this earlier run")
+    sub.add_argument("--rollouts", type=int, metavar="N", help="episodes to average for a fitness")
     sub.add_argument("--workers", type=int, metavar="N")
 
     sub = command("train-policy", _train_policy, "Train EARL's voxel policy against the screen.")

@@ -10,14 +10,15 @@ from prefect.types.entrypoint import EntrypointType
 
 from flows.build import build_dataset
 from flows.server import prefect_api
-from flows.validation import validate_adversarial
+from flows.validation import FLOWS
 from pipeline.errors import BuildError
 
 
-def deployments(cron: str, timezone: str, nightly: dict[str, Any]) -> list[RunnerDeployment]:
-    """`nightly` holds the parameters of each scheduled run."""
+def deployments(cron: str, timezone: str, nightly: dict[str, Any], validate_cron: str | None = None) -> list[RunnerDeployment]:
+    """`nightly` holds the parameters of each scheduled build."""
     try:
         schedule = Cron(cron, timezone=timezone)
+        checks = [Cron(validate_cron, timezone=timezone, parameters={"size": "quick"})] if validate_cron else []
         # By module path, so that they run from an installed package in any folder.
         by_module = {"entrypoint_type": EntrypointType.MODULE_PATH}
         one_at_a_time = ConcurrencyLimitConfig(
@@ -30,16 +31,17 @@ def deployments(cron: str, timezone: str, nightly: dict[str, Any]) -> list[Runne
                 "nightly",
                 {"schedule": schedule, "parameters": nightly, "concurrency_limit": one_at_a_time},
             ),
-            (validate_adversarial, "default", {}),
+            *((flow, "default", {"schedules": checks}) for flow in FLOWS.values()),
         ]
         return [flow.to_deployment(name, **more, **by_module) for flow, name, more in options]
     except ValueError as error:
-        raise BuildError(f"cannot schedule {cron!r} in time zone {timezone!r}: {error}") from None
+        crons = " and ".join(repr(text) for text in (cron, validate_cron) if text is not None)
+        raise BuildError(f"cannot schedule {crons} in time zone {timezone!r}: {error}") from None
 
 
-def serve_deployments(port: int, cron: str, timezone: str, nightly: dict[str, Any]) -> None:
+def serve_deployments(port: int, cron: str, timezone: str, nightly: dict[str, Any], validate_cron: str | None = None) -> None:
     """Run until interrupted."""
-    served = deployments(cron, timezone, nightly)
+    served = deployments(cron, timezone, nightly, validate_cron)
     with prefect_api(port) as url:
         print(
             f"Prefect's UI: {url.removesuffix('/api')}\n"

@@ -56,7 +56,7 @@ def with_setting_parameters(function: Function) -> Function:
     parameters = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
     for name, field in Settings.model_fields.items():
         given = _kind(name, field.annotation)
-        kind = Annotated[Optional[given], Field(description=field.description)]  # type: ignore[valid-type]
+        kind = Annotated[given | None, Field(description=field.description)]  # type: ignore[valid-type]
         parameters.append(
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
         )

@@ -1,30 +1,85 @@
-"""Flows that measure the optimiser."""
+"""Flows that measure the optimiser. Each resumes, and fails if a result has regressed."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal
 
 from PIL import Image
-from prefect import artifacts, flow
+from prefect import Flow, artifacts, flow
+from prefect.states import Failed
+from pydantic import Field
 
 from flows.refusal import refusing
-from pipeline.adversarial import FOLDER, SIZES, compare_methods
-from pipeline.adversarial_summary import PLOT, write_summary
+from pipeline.errors import Regression
 from pipeline.report.gallery import data_uri
+from pipeline.validation import MOST_ROLLOUTS
+from pipeline.validation.study import validate
+
+Size = Annotated[
+    Literal["quick", "full"], Field(description="Under 3 minutes on 2 cores, or up to an hour.")
+]
+Out = Annotated[str | None, Field(description="The folder for the results.")]
+Workers = Annotated[int | None, Field(ge=1, le=512, description="Unset, one for each core.")]
+Against = Annotated[str | None, Field(description="An earlier results.json to compare with.")]
+
+
+@flow(name="validate-functions", persist_result=False)
+def validate_functions(
+    size: Size = "full", out: Out = None, workers: Workers = None, against: Against = None
+) -> Any:
+    """The EARL paper's experiments, ablations, and CMA-ES and BBOB."""
+    return _publish("functions", size, out, workers, against)
+
+
+@flow(name="validate-neuroevolution", persist_result=False)
+def validate_neuroevolution(
+    size: Literal["quick", "full", "long"] = "full",
+    out: Out = None,
+    workers: Workers = None,
+    against: Against = None,
+    rollouts: Annotated[int, Field(ge=1, le=MOST_ROLLOUTS)] = 1,
+) -> Any:
+    """A GA, EARL and CMA-ES on three control tasks.
+
+    Args:
+        size: Under 3 minutes on 2 cores, or up to an hour. `long` aims at 300 on BipedalWalker.
+        rollouts: Episodes to average for each fitness.
+    """
+    changes = {"rollouts": rollouts} if rollouts > 1 else {}
+    return _publish("neuroevolution", size, out, workers, against, **changes)
+
+
+@flow(name="validate-step-size", persist_result=False)
+def validate_step_size(
+    size: Size = "full", out: Out = None, workers: Workers = None, against: Against = None
+) -> Any:
+    """The 1/5 success rule against SARSA, on functions and on voxel objects."""
+    return _publish("step-size", size, out, workers, against)
 
 
 @flow(name="validate-adversarial", persist_result=False)
-@refusing
 def validate_adversarial(
-    size: Literal["quick", "full"] = "full", out: str | None = None, workers: int | None = None
-) -> str:
-    """Compare six ways of finding hard objects, at equal numbers of sweeps.
+    size: Size = "full", out: Out = None, workers: Workers = None, against: Against = None
+) -> Any:
+    """Six ways of finding hard objects, at equal numbers of sweeps."""
+    return _publish("adversarial", size, out, workers, against)
 
-    Args:
-        size: `full` takes under an hour on 2 cores, and `quick` a few minutes. Both resume.
-        out: The folder for the results.
-        workers: Runs at a time. Unset, there is one for each core.
-    """
-    folder = FOLDER / size if out is None else out
-    summary = write_summary(compare_methods(SIZES[size], folder, workers), folder)
-    artifacts.create_markdown_artifact(summary.read_text("utf-8"), "adversarial-results")
-    artifacts.create_image_artifact(data_uri(Image.open(summary.parent / PLOT)), "adversarial-plot")
-    return str(summary)
+
+FLOWS: dict[str, Flow[..., Any]] = {
+    "functions": validate_functions,
+    "neuroevolution": validate_neuroevolution,
+    "step-size": validate_step_size,
+    "adversarial": validate_adversarial,
+}
+
+
+@refusing
+def _publish(name: str, *arguments: Any, **changes: int) -> Any:
+    """The path of the summary, or a failed state."""
+    outcome = validate(name, *arguments, **changes)
+    text = outcome.summary.read_text("utf-8").partition("\n![")[0]  # The UI cannot reach the files.
+    artifacts.create_markdown_artifact(text, f"{name}-results")
+    for plot in outcome.plots:
+        artifacts.create_image_artifact(data_uri(Image.open(plot)), f"{plot.stem}-plot")
+    if outcome.regressions:
+        message = f"regressed: {'; '.join(outcome.regressions)}. See {outcome.summary}"
+        return Failed(name="Regressed", message=message, data=Regression(message))
+    return str(outcome.summary)

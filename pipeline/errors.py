@@ -7,6 +7,10 @@ class BuildError(Exception):
     """A build cannot go on as it was asked for. The message names the cause."""
 
 
+class Regression(Exception):  # noqa: N818
+    """A validation study has ended with a worse result than before."""
+
+
 def explain(error: Exception) -> str:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return (

@@ -17,6 +17,7 @@ from earl import (
     VoxelSpace,
 )
 from earl.space import Floats
+from earl.strength import Control, OneFifth, Sarsa
 from grasp_sim import random_shape, repair
 from pipeline.errors import BuildError
 from pipeline.inheritance import policy_file
@@ -73,6 +74,7 @@ def make_optimiser(
     options: dict[str, Any] = {
         "survival": Crowding(s.max_overlap) if s.survival == "crowding" else Elitist(s.elites),
         "crossover_rate": s.crossover_rate,
+        "control": {"fixed": Control, "one-fifth": OneFifth, "sarsa": Sarsa}[s.mutation_control](),
         "screen": Screen(predict, s.screen_proposals, s.screen_rounds) if s.screened else None,
         "given": given,
     }

@@ -142,6 +142,8 @@ class Settings(SweepSettings):
     """Under elitist survival, how many of the best objects always stay."""
     crossover_rate: float = Field(0.1, ge=0, le=1)
     """How often the genetic operators cross two parents before they mutate."""
+    mutation_control: Literal["fixed", "one-fifth", "sarsa"] = "fixed"
+    """What adapts how many voxels the genetic operators flip, from an eighth to 8 times 12."""
     screen: bool | None = None
     """Simulate only children that statics predicts to be harder. Unset, it is on for `earl`."""
     screen_proposals: int = Field(12, ge=1, le=256)

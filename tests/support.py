@@ -1,6 +1,7 @@
 """A build small enough for tests, and ways to run and compare builds."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -10,7 +11,10 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import pytest
 
+from grasp_data import DataError
+from grasp_data.views import open3d
 from grasp_sim import Solid
 from pipeline.settings import Settings
 
@@ -91,3 +95,20 @@ def run(command, *arguments, **options):
         timeout=300,
         **options,
     )
+
+
+def solid_at(o, points):
+    """Whether each point, in the object frame, is inside the object."""
+    cells = np.floor((points - o.origin) / o.voxel_size).astype(int) + 1
+    return np.pad(o.voxels, 1)[tuple(cells.clip(0, np.add(o.voxels.shape, 1)).T)]
+
+
+def _lacks_open3d():
+    try:
+        open3d()
+    except DataError:
+        return not os.environ.get("CI")  # There it is installed, and nothing may be skipped.
+    return False
+
+
+needs_open3d = pytest.mark.skipif(_lacks_open3d(), reason="Open3D's system libraries are missing")

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from earl import IMPROVEMENT_ONLY, Reward
+from earl import IMPROVEMENT_ONLY, Reward, VectorSpace
 from earl.agent import Agent, Learning, surrogate
-from earl.gaussian_policy import GaussianPolicy
+from earl.gaussian_policy import PositionPolicy
 from earl.policy import Context
 from earl.population import Family
 from earl.pretraining import pretrain
@@ -34,6 +34,15 @@ def test_each_reward_term_follows_the_paper():
     np.testing.assert_allclose(IMPROVEMENT_ONLY(child, parent, nearest), [0.75, 0, 2], atol=1e-7)
 
 
+def test_log_rewards_are_bounded_and_spread_rewards_ignore_units():
+    child, parent, nearest = np.array([[2.0, 1e9, 4.0], [16.0, 4.0, 4.0], [1.0, 2.0, 3.0]])
+    found = Reward(1, 0, 0, 0, scaling="log")(child, parent, nearest)
+    np.testing.assert_allclose(found, [np.tanh(3 / 4), -1, 0], atol=1e-7)
+    spread = Reward(scaling="spread")
+    rescaled = spread(1e-6 * child - 7, 1e-6 * parent - 7, 50 * nearest)
+    np.testing.assert_allclose(rescaled, spread(child, parent, nearest), atol=1e-6)
+
+
 def test_a_failed_child_earns_no_more_than_the_worst():
     rewards = Reward()(np.array([1.0, 6.0, np.inf]), np.full(3, 4.0), np.zeros(3))
     assert rewards[2] == rewards[1] < rewards[0]
@@ -51,7 +60,7 @@ def test_each_loss_peaks_at_its_own_ratio(loss, advantage, peak):
 
 @pytest.mark.parametrize("layers", [3, 7])
 def test_dropout_is_live_but_leaves_the_first_ratio_at_one(layers):
-    agent = Agent(lambda: GaussianPolicy(4, layers, dropout=0.5))
+    agent = Agent(lambda: PositionPolicy(VectorSpace(4, -1, 1), layers, dropout=0.5))
     torch.nn.init.constant_(agent.policy.actor.layers[-1].weight, 0.1)
     batch = agent.act(*situation(list(RNG(0).normal(size=(6, 4)))), 3, RNG(1))
     same, other = (
@@ -65,7 +74,7 @@ def test_dropout_is_live_but_leaves_the_first_ratio_at_one(layers):
 
 @pytest.mark.parametrize("noisy", [False, True])
 def test_only_noisy_returns_are_bootstrapped(noisy):
-    agent = Agent(lambda: GaussianPolicy(4), Learning(noisy=noisy))
+    agent = Agent(lambda: PositionPolicy(VectorSpace(4, -1, 1)), Learning(noisy=noisy))
     torch.nn.init.constant_(agent.policy.critic.layers[-1].bias, 10)
     batch = agent.act(*situation(list(RNG(0).normal(size=(3, 4)))), 2, RNG(1))
     returns = agent.returns(batch, np.ones((3, 2)), np.ones((3, 2)))
@@ -74,7 +83,7 @@ def test_only_noisy_returns_are_bootstrapped(noisy):
 
 @pytest.mark.parametrize("loss", ["spo", "equation1"])
 def test_the_gaussian_actor_learns_the_best_step(loss):
-    agent, rng = Agent(lambda: GaussianPolicy(2), Learning(loss)), RNG(0)
+    agent, rng = Agent(lambda: PositionPolicy(VectorSpace(2, -1, 1)), Learning(loss)), RNG(0)
     for _ in range(100):
         batch = agent.act(*situation(list(rng.normal(size=(64, 2)))), 1, rng)
         agent.learn([(batch, -(batch.actions - torch.tensor([1, -0.5])).square().sum(-1))])

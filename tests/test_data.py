@@ -26,7 +26,8 @@ def test_the_file_has_the_documented_layout(built):
         shapes = {
             "objects": dict.fromkeys(("id", "voxel_size", "mass", "fitness", "attempts"), (n,))
             | {"voxels": (n, 8, 8, 8), "origin": (n, 3), "inertia": (n, 3, 3), "parents": (n, 2)}
-            | {"grasp_offsets": (n + 1,), "complexity": (n,)},
+            | {"grasp_offsets": (n + 1,), "complexity": (n,), "placement": (n, 4, 4)}
+            | {"family": (n,), "split": (n,)},
             "grasps": dict.fromkeys(("width", "stable", "outcome", "margin", "confident"), (m,))
             | {"pose": (m, 4, 4)},
             "gripper": {"palm_boxes": (3, 6), "finger_boxes": (2, 6)},

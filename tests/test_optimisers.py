@@ -30,7 +30,7 @@ def sphere(genome):
 
 
 def earl(space, size, seed=0, noisy=False, **options):
-    agent = Agent(lambda: GaussianPolicy(5), Learning(noisy=noisy), seed)
+    agent = Agent(lambda: GaussianPolicy(space), Learning(noisy=noisy), seed)
     return Earl(space, size, seed, agent=agent, **options)
 
 
@@ -110,7 +110,7 @@ def test_the_policy_makes_its_share_of_the_children(share):
 
 def test_near_duplicates_fall_back_on_crossover():
     optimiser = earl(SPACE, 10, policy_share=1)
-    optimiser.agent.policy.apply_action = lambda action, family, context: family.lead + 1e-14
+    optimiser.agent.policy.apply_action = lambda action, family, *_: family.lead + 1e-14
     assert {child.maker for child in evolve(optimiser, sphere, 2)[10:]} == {"fallback"}
 
 

@@ -13,7 +13,9 @@ from grasp_data import open_build, verify
 from tests.support import TINY, alive, data_of, free_port, run, running, tiny_flags, wait_for
 
 PARAMETERS = [text for name, value in TINY.items() for text in ("-p", f"{name}={value}")]
-DEPLOYMENTS = {"build-dataset/default", "build-dataset/nightly", "validate-adversarial/default"}
+STUDIES = ("functions", "neuroevolution", "step-size", "adversarial")
+DEPLOYMENTS = {"build-dataset/default", "build-dataset/nightly"}
+DEPLOYMENTS |= {f"validate-{name}/default" for name in STUDIES}
 
 
 class Server:

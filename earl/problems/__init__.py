@@ -1,0 +1,1 @@
+"""The problems on which the optimiser is validated."""

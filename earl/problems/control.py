@@ -1,0 +1,126 @@
+"""Gymnasium's control tasks, with the networks and the operators of the neuroevolution post."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from earl.space import Floats, Genome
+from earl.survival import Elitist, Truncation
+from earl.vectors import VectorSpace
+
+
+@dataclass
+class WeightSpace(VectorSpace):
+    """Weights start in the box and may leave it. Crossover is uniform."""
+
+    clip: float = np.inf
+    """The most that a mutation changes a weight."""
+    rate: float = 1.0
+    """The share of the weights that a mutation changes."""
+
+    def cross(self, lead: Genome, mate: Genome, rng: np.random.Generator) -> Genome:
+        return np.where(rng.random(self.dimensions) < 0.5, lead, mate)
+
+    def mutate(self, genome: Genome, rng: np.random.Generator, strength: float = 1.0) -> Genome:
+        noise = rng.normal(0, strength * self.sigma * (self.high - self.low), self.dimensions)
+        return genome + noise.clip(-self.clip, self.clip) * (rng.random(len(noise)) < self.rate)
+
+    def legalise(self, genome: Genome, founder: Genome | None = None) -> Genome:
+        return genome
+
+
+@dataclass(frozen=True)
+class Task:
+    layers: tuple[int, ...]
+    action: Callable[[Floats], Any]
+    """From the last layer's raw outputs."""
+    deviation: float
+    """Of a mutation."""
+    first_step: float
+    """The deviation with which EARL and CMA-ES start."""
+    clip: float = np.inf
+    rate: float = 1.0
+    crossover_rate: float = 1.0
+    survival: Elitist = Truncation()  # noqa: RUF009 (frozen)
+    training_steps: int | None = None
+    """A training episode is cut short here."""
+    patience: int | None = None
+    """A training episode also ends after this many steps with no point gained, and a fall in it
+    costs nothing. Otherwise standing still is a local optimum, and the dearest to simulate."""
+
+    fall: float = 10
+
+    @property
+    def space(self) -> WeightSpace:
+        count = sum((inputs + 1) * outputs for inputs, outputs in pairwise(self.layers))
+        return WeightSpace(count, -1, 1, self.deviation / 2, clip=self.clip, rate=self.rate)
+
+
+TASKS = {
+    "CartPole-v1": Task((4, 8, 1), lambda y: int(y[0] > 0), 0.0085, 0.5),
+    "LunarLander-v3": Task(
+        (8, 10, 10, 4), lambda y: int(y.argmax()), 0.05, 0.5, clip=0.1, training_steps=400
+    ),
+    "BipedalWalker-v3": Task(
+        (24, 32, 32, 4),
+        np.tanh,
+        0.2,
+        0.1,
+        rate=0.05,
+        crossover_rate=0.75,
+        survival=Elitist(2, tournament=5),
+        patience=60,
+    ),
+}
+FALL = -100
+"""BipedalWalker's reward for the step in which it falls."""
+
+
+@njit(cache=True)
+def forward(weights: Floats, layers: tuple[int, ...], observation: Floats) -> Floats:
+    """Each unit has its weights in a row, and then its bias. Hidden units are tanh."""
+    x, at = observation.astype(np.float64), 0
+    for layer in range(1, len(layers)):
+        y = np.empty(layers[layer])
+        for unit in range(len(y)):
+            total = weights[at + len(x)]
+            for i in range(len(x)):
+                total += weights[at + i] * x[i]
+            y[unit] = total if layer == len(layers) - 1 else np.tanh(total)
+            at += len(x) + 1
+        x = y
+    return x
+
+
+@cache
+def environment(name: str, render_mode: str | None = None) -> Any:
+    import gymnasium
+
+    return gymnasium.make(name, render_mode=render_mode, disable_env_checker=True)
+
+
+def episode(
+    name: str, weights: Floats, seed: int, training: bool = False, frames: list[Any] | None = None
+) -> float:
+    """The return. Every third picture is added to `frames`, if that is given."""
+    task, env = TASKS[name], environment(name, None if frames is None else "rgb_array")
+    limit, env = (training and task.training_steps) or env.spec.max_episode_steps, env.unwrapped
+    patience = task.patience if training else None
+    observation, _ = env.reset(seed=seed)
+    total, mark, marked_at = 0.0, 0.0, 0
+    for step in range(limit):
+        action = task.action(forward(weights, task.layers, observation))
+        observation, reward, ended, _, _ = env.step(action)
+        total += -task.fall if patience and reward == FALL else float(reward)
+        if frames is not None and step % 3 == 0:
+            frames.append(env.render()[::2, ::2].copy())
+        if total >= mark + 1:
+            mark, marked_at = total, step
+        if ended or (patience and step - marked_at >= patience):
+            break
+    return total

@@ -1,0 +1,38 @@
+"""EARL for real vectors, ready made: as the paper prints it, and as we would use it."""
+
+from dataclasses import replace
+from typing import Any
+
+from earl.agent import Agent, Learning
+from earl.gaussian_policy import GaussianPolicy, PositionPolicy
+from earl.guided import Earl
+from earl.reward import Reward
+from earl.vectors import VectorSpace
+
+LEARNING = Learning(rate=1e-3, epochs=2)
+REWARD = Reward(cut_losses=True, scaling="spread")
+
+
+def printed_earl(
+    space: VectorSpace, size: int, seed: int = 0, *, layers: int = 3, **options: Any
+) -> Earl:
+    """`options` are those of `Earl`."""
+    agent = Agent(lambda: PositionPolicy(space, layers), Learning("equation1"), seed)
+    return Earl(space, size, seed, **{"agent": agent} | options)
+
+
+def our_earl(
+    space: VectorSpace,
+    size: int,
+    seed: int = 0,
+    *,
+    learning: Learning = LEARNING,
+    noisy: bool = False,
+    first_step: float | None = None,
+    **options: Any,
+) -> Earl:
+    """`first_step` is that of `GaussianPolicy`, and `options` are those of `Earl`."""
+    learning = replace(learning, noisy=noisy)
+    agent = Agent(lambda: GaussianPolicy(space, first_step=first_step), learning, seed)
+    defaults = {"agent": agent, "reward": REWARD, "children": size // 2, "policy_share": 0.8}
+    return Earl(space, size, seed, **defaults | options)

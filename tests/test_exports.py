@@ -1,0 +1,140 @@
+"""Each export is read as its consumer reads it, and the hand is placed as the consumer places it."""
+
+import csv
+import json
+
+import h5py
+import numpy as np
+import pytest
+import trimesh
+from scipy.spatial.transform import Rotation
+
+from benchmarks.collision import hand_boxes, touches
+from benchmarks.replay import rows_as_boxes
+from flows.cli import main
+from grasp_data import open_generation
+from tests.support import needs_open3d, solid_at
+
+TIP = 0.1122
+
+
+@pytest.fixture
+def exported(built, tmp_path):
+    def export(format, *flags):
+        out = tmp_path / "my export"
+        assert main(["export", str(built), "--format", format, "--out", str(out), *flags]) == 0
+        return out, open_generation(built)
+
+    return export
+
+
+def hand_at(tips, closing, approach):
+    """The Panda's pose, from where a consumer says that its fingertips are."""
+    pose = np.eye(4)
+    pose[:3] = np.c_[closing, np.cross(approach, closing), approach, tips - TIP * approach]
+    return pose
+
+
+def assert_grasps(o, gripper, poses):
+    """The open hand touches nothing, and each finger meets the object as it closes."""
+    boxes = rows_as_boxes(o.voxels, o.voxel_size, o.origin)
+    assert len(poses)
+    for pose in poses[::4]:
+        assert not touches(boxes, hand_boxes(gripper, 0.04), pose, 1e-6)
+        assert all(touches(boxes, hand_boxes(gripper, 0, side), pose) for side in (1, -1))
+
+
+def assert_same_mesh(path, o, scale=1.0):
+    mesh = trimesh.load_mesh(path).apply_scale(scale)
+    np.testing.assert_allclose(mesh.bounds, o.mesh().bounds, atol=1e-6)
+
+
+def test_acronym(exported):
+    out, generation = exported("acronym")
+    splits = json.loads((out / "splits/Hardgrasp.json").read_text())
+    assert sum(map(len, splits.values())) == len(generation)
+    for split, name in ((split, name) for split, names in splits.items() for name in names):
+        category, id_, scale = name.removesuffix(".h5").split("_")
+        o = generation[id_]
+        with h5py.File(out / "grasps" / name) as file:
+            assert (category, float(scale), split) == ("Hardgrasp", file["object/scale"][()], o.split)
+            assert_same_mesh(out / file["object/file"][()].decode(), o, float(scale))
+            assert_grasps(o, generation.gripper, file["grasps/transforms"][()])
+            assert np.array_equal(file["grasps/qualities/flex/object_in_gripper"], o.stable)
+
+
+def test_graspgen_with_confident_labels_only(exported):
+    out, generation = exported("graspgen", "--confident-only")
+    for o in generation:
+        data = json.loads((out / "grasps" / f"{o.id}.json").read_text())
+        listed = out / "splits" / f"{o.split.replace('validation', 'valid')}.txt"
+        assert data["object"]["file"] in listed.read_text().split()
+        assert_same_mesh(out / "objects" / data["object"]["file"], o, data["object"]["scale"])
+        poses, mask = (np.array(data["grasps"][k]) for k in ("transforms", "object_in_gripper"))
+        assert_grasps(o, generation.gripper, poses)
+        assert np.array_equal(poses[mask], o.pose[o.stable & o.confident])
+
+
+def test_graspnet(exported):
+    out, generation = exported("graspnet")
+    splits = json.loads((out / "splits.json").read_text())
+    for number, o in enumerate(generation):
+        rows = np.load(out / "grasps" / f"{number:03d}.npy")
+        assert (rows.shape, rows.dtype) == ((len(o.width), 17), np.float64)
+        assert splits[o.split][str(number)] == o.id
+        assert_same_mesh(out / "models" / f"{number:03d}" / "nontextured.ply", o)
+        turns = rows[:, 4:13].reshape(-1, 3, 3)
+        tips = rows[:, 13:16] + rows[:, 3:4] * turns[:, :, 0]
+        assert_grasps(o, generation.gripper, list(map(hand_at, tips, turns[..., 1], turns[..., 0])))
+        np.testing.assert_allclose(np.linalg.det(turns), 1)
+        assert np.array_equal(rows[:, [0, 16]], np.c_[o.stable, np.full(len(rows), number)])
+
+
+@needs_open3d
+def test_vgn_grasps_close_on_what_its_cameras_see(exported):
+    out, generation = exported("vgn")
+    for o in generation:
+        root = out / o.split
+        setup, scene = json.loads((root / "setup.json").read_text()), np.load(root / f"scenes/s{o.id}.npz")
+        assert (scene["depth_imgs"].shape, scene["depth_imgs"].dtype) == ((3, 480, 640), np.float32)
+        points = []
+        for depth, row in zip(scene["depth_imgs"], scene["extrinsics"], strict=True):
+            v, u = np.nonzero(depth)
+            rays = np.linalg.solve(np.reshape(setup["intrinsic"]["K"], (3, 3)), [u, v, 0 * u + 1])
+            points.append(Rotation.from_quat(row[:4]).inv().apply((rays * (depth[v, u] + 1e-4)).T - row[4:]))
+        points = np.vstack(points)
+        assert np.median(points[:, 2]) == pytest.approx(0.05, abs=3e-4)  # The table.
+        points = points[points[:, 2] > 0.051]
+
+        with (root / "grasps.csv").open() as file:
+            rows = [row for row in csv.DictReader(file) if row.pop("scene_id") == f"s{o.id}"]
+        assert rows
+        for row in rows[::3]:
+            *quaternion, x, y, z, width, label = map(float, row.values())
+            turn = Rotation.from_quat(quaternion).as_matrix()
+            tips = np.array([x, y, z]) + setup["finger_depth"] * turn[:, 2]
+            to_hand = np.linalg.inv(hand_at(tips, -turn[:, 1], turn[:, 2]))
+            in_hand = trimesh.transform_points(points, to_hand)
+            # Seen from this hand, the cloud must be the object as seen from a stored grasp.
+            alike = np.isclose(o.width, width) & (o.stable == label)
+            for pose in (flipped for p in o.pose[alike] for flipped in (p, p * (-1, -1, 1, 1))):
+                if solid_at(o, trimesh.transform_points(in_hand[::20], pose)).mean() > 0.95:
+                    break
+            else:
+                pytest.fail(f"{row} is none of the object's grasps")
+            assert turn[2, 2] < 1e-6  # It does not come up through the table.
+
+
+def test_stl_is_watertight_in_millimetres(exported):
+    out, generation = exported("stl")
+    for o in generation:
+        mesh = trimesh.load_mesh(out / o.split / f"{o.id}.stl")
+        assert mesh.is_volume
+        assert mesh.volume == pytest.approx(1000 * o.voxels.sum())
+
+
+def test_a_folder_with_files_is_not_written_to(built, tmp_path, capsys):
+    (tmp_path / "mine.txt").write_text("mine")
+    assert main(["export", str(built), "--format", "stl", "--out", str(tmp_path)]) == 2
+    assert "not empty" in capsys.readouterr().err
+    assert [path.name for path in tmp_path.iterdir()] == ["mine.txt"]

@@ -1,0 +1,130 @@
+"""Users' meshes and hands."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import trimesh
+
+from benchmarks.labels import replay_rows
+from earl.voxels import resemblance
+from flows.cli import main
+from grasp_data import open_build, open_generation, verify
+from grasp_sim import is_valid
+from grasp_sim.voxelising import voxelise
+from pipeline.errors import BuildError
+from pipeline.loading import load_label_settings, load_settings
+from pipeline.meshes import read_part
+from pipeline.parts import part_voxels
+from tests.support import solid_at
+
+SMALL = ("--grid", "6", "--approaches", "4", "--workers", "1")
+
+
+def box(*extents, at=(0, 0, 0)):
+    return trimesh.creation.box(extents).apply_translation(at)
+
+
+def bracket():
+    """An L of two overlapping boxes, in metres, far from the origin."""
+    parts = box(0.06, 0.02, 0.02, at=(1.03, 2.01, 0.01)), box(0.02, 0.04, 0.02, at=(1.01, 2.02, 0.01))
+    return trimesh.util.concatenate(parts)
+
+
+def test_a_sphere_keeps_its_volume_with_holes_or_turned_inside_out():
+    sphere = trimesh.creation.icosphere(3, radius=7).apply_translation((8, 8, 8))
+    whole = voxelise(sphere.triangles, 16)
+    assert whole.sum() == pytest.approx(sphere.volume, rel=0.05)
+    scan = sphere.triangles[sphere.triangles_center[:, 2] > 2]  # Its underside was never seen.
+    assert resemblance(voxelise(scan, 16), whole) > 0.95
+    assert np.array_equal(voxelise(sphere.triangles[:, ::-1], 16), whole)
+
+
+def test_a_wall_thinner_than_a_voxel_is_kept_and_stays_open():
+    tube = trimesh.creation.annulus(4.3, 4.5, 8).apply_translation((6, 6, 6))
+    voxels = voxelise(tube.triangles, 12)
+    assert is_valid(voxels)
+    assert not voxels[4:8, 4:8].any()
+    assert voxels[tuple((tube.sample(500) * (1, 1, 0.99)).astype(int).T)].mean() > 0.9
+
+
+def test_loose_parts_are_joined():
+    parts = trimesh.util.concatenate(box(3, 3, 3, at=(1.5, 1.5, 1.5)), box(3, 3, 3, at=(7.5, 1.5, 1.5)))
+    voxels = voxelise(parts.triangles, 9)
+    assert is_valid(voxels)
+    assert voxels.sum() == 2 * 27 + 3
+
+
+def test_every_format_gives_the_same_object_and_a_bad_file_loses_nothing(tmp_path, capsys):
+    (folder := tmp_path / "my parts").mkdir()
+    for name in ("a b.OBJ", "b.stl", "c.Ply", "<script>.glb"):
+        bracket().export(folder / name, name[-3:].lower())
+    obj = folder / "a b.OBJ"
+    obj.write_bytes(b"mtllib gone.mtl\r\nusemtl steel\r\n" + obj.read_bytes().replace(b"\n", b"\r\n"))
+    (folder / "broken.stl").write_text("not a mesh")
+    ring = trimesh.creation.annulus(0.015, 0.03, 0.02)
+    ring.export(folder / "<b>ring.stl")
+
+    assert main(["label", str(folder), "--out", str(out := tmp_path / "out"), *SMALL]) == 2
+    said = capsys.readouterr()
+    assert "broken.stl" in said.err
+    assert said.out.count("grasps hold") == 5
+    assert verify(out) == []
+    assert "<b>ring" not in (report := (out / "report.html").read_text())
+    assert "&lt;b&gt;ring" in report
+    round_one, o = open_generation(out / "gen_0000.h5")
+    assert o.voxels.sum() == 6 * 2 * 2 + 2 * 2 * 2
+    back = o.mesh().apply_transform(o.source.transform)
+    np.testing.assert_allclose(back.bounds, bracket().bounds, atol=1e-6)
+    assert o.source.max_error < 0.001 < round_one.source.mean_error < 0.005
+    assert o.stable.any()
+
+
+def test_binvox_is_read_by_its_specification(tmp_path):
+    voxels = np.zeros((4, 4, 4), bool)
+    voxels[:, 0, 0] = voxels[0, :3, 0] = voxels[0, 0, :2] = True
+    runs = bytes(b for value in voxels.transpose(0, 2, 1).ravel() for b in (int(value), 1))
+    path = tmp_path / "part.binvox"
+    path.write_bytes(b"#binvox 1\ndim 4 4 4\ntranslate 1 2 3\nscale 0.04\ndata\n" + runs)
+    assert main(["label", str(path), "--out", str(tmp_path / "out"), *SMALL]) == 0
+    (o,) = open_generation(tmp_path / "out")
+    centres = (1, 2, 3) + (np.argwhere(voxels) + 0.5) * 0.01
+    assert o.voxels.sum() == len(centres)
+    assert solid_at(o, trimesh.transform_points(centres, np.linalg.inv(o.source.transform))).all()
+
+
+def test_an_implausible_size_suggests_the_units(tmp_path):
+    bracket().apply_scale(1000).export(path := tmp_path / "part.stl")
+    with pytest.raises(BuildError, match=r"60 m long.*--units mm makes it 0.06 m"):
+        read_part(path, load_label_settings())
+    assert read_part(path, load_label_settings(units="mm", scale=2.0)).length == pytest.approx(0.12)
+
+
+def test_a_part_seeds_a_build_of_its_variants(tmp_path):
+    bracket().export(path := tmp_path / "part.obj")
+    flags = ["--meshes", str(path), "--grid", "8", "--population", "3", "--generations", "1"]
+    flags += ["--approaches", "4", "--min-stable", "3", "--method", "ga", "--no-prefect"]
+    assert main(["build", *flags, "--out", str(tmp_path / "out")]) == 0
+    (part,) = part_voxels(load_settings(meshes=[str(path)], grid=8))
+    likeness = [resemblance(o.voxels, part) for o in open_build(tmp_path / "out")[0]]
+    assert likeness[0] == 1
+    assert all(0.6 < value < 1 for value in likeness[1:])
+
+
+@pytest.mark.parametrize(("hand", "widths"), [("data/small-hand.toml", {40}), ("robotiq_2f85", {40, 80})])
+def test_another_hand_grasps_what_fits_its_stroke_as_in_mujoco(tmp_path, hand, widths):
+    box(0.04, 0.08, 0.12).export(path := tmp_path / "block.stl")
+    flags = ["--hand", hand, "--mass", "0.6", *SMALL]
+    assert main(["label", str(path), "--out", str(tmp_path / "out"), *flags]) == 0
+    (o,) = generation = open_generation(tmp_path / "out")
+    assert set((o.width * 1000).round()) == widths
+    assert 0 < o.stable.mean() < 1
+    rows = np.flatnonzero(o.confident)[::3]
+    assert (replay_rows(generation.path, rows) == o.stable[rows]).mean() >= 0.95
+
+
+def test_a_hand_in_millimetres_is_refused(tmp_path):
+    text = Path("data/small-hand.toml").read_text()
+    (path := tmp_path / "hand.toml").write_text(text.replace("stroke = 0.06", "stroke = 60"))
+    with pytest.raises(BuildError, match=r"in metres.*stroke = 60"):
+        load_settings(hand=str(path))

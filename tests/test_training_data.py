@@ -1,0 +1,82 @@
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+import torch
+
+from grasp_data import DataError, GraspDataset, Selection, open_build, open_generation
+from pipeline.training import average_precision, score, train
+
+
+def voxels_in_the_hand_frame(sample):
+    cells = sample["origin"] + (sample["voxels"].nonzero() + 0.5) * sample["voxel_size"]
+    return ((cells - sample["pose"][:3, 3]) @ sample["pose"][:3, :3]).numpy()
+
+
+def test_an_object_that_survives_or_recurs_counts_once(built, tmp_path):
+    every = [id_ for generation in open_build(built) for id_ in generation.ids]
+    dataset = GraspDataset([built, shutil.copytree(built, tmp_path / "twin")], "all")
+    assert len(every) > len(dataset.objects) == len(set(every))
+    assert len(dataset) == sum(len(o.width) for o in dataset.objects)
+    assert Selection(built, 0).ids == open_build(built)[0].ids
+
+
+def test_a_family_stays_in_one_split(built):
+    sides = {s: Selection(built, "all", split=s) for s in ("train", "validation", "test")}
+    side_of = {o.id: split for split, objects in sides.items() for o in objects}
+    children = [o for o in Selection(built, "all") if o.parents[0]]
+    assert len(side_of) == sum(map(len, sides.values())) == len(Selection(built, "all"))
+    assert all(map(len, [children, *sides.values()]))
+    assert all(side_of[o.id] == side_of[o.parents[0]] == side_of[o.family] for o in children)
+
+
+def test_difficulty_and_confidence_choose_what_they_say(built):
+    objects = list(Selection(built, "all"))
+    middle = np.median([1 - o.stable.mean() for o in objects])
+    hard = [o for o in objects if 1 - o.stable.mean() >= middle - 1e-9]
+    dataset = GraspDataset(built, "all", difficulty=(middle, 1), confident_only=True)
+    assert len(objects) > len(hard)
+    assert dataset.objects.ids == [o.id for o in hard]
+    expected = np.concatenate([o.margin[o.confident] for o in hard])
+    np.testing.assert_allclose(dataset[list(range(len(dataset)))]["margin"], expected, rtol=1e-6)
+
+
+def test_balanced_batches_are_half_stable(built):
+    dataset = GraspDataset(built, 0)
+    assert abs(dataset.stable.mean() - 0.5) > 0.05
+    assert next(iter(dataset.loader(64, balanced=True)))["stable"].sum() == 32
+
+
+def test_a_rotation_turns_object_and_grasp_together(built):
+    torch.manual_seed(0)
+    plain, turned, changed = GraspDataset(built), GraspDataset(built, rotate=True), 0
+    for i in range(0, len(plain), 9):
+        a, b = plain[i], turned[i]
+        changed += not torch.equal(a["voxels"], b["voxels"])
+        first, second = voxels_in_the_hand_frame(a), voxels_in_the_hand_frame(b)
+        assert len(first) == len(second)
+        assert np.linalg.norm(first[:, None] - second, axis=2).min(axis=1).max() < 1e-6
+        assert b["pose"].det() == pytest.approx(1, abs=1e-5)
+    assert changed > 10
+
+
+def test_sets_whose_labels_mean_other_things_are_not_mixed(built, tmp_path):
+    other = shutil.copy(open_generation(built).path, tmp_path)
+    with h5py.File(other, "a") as file:
+        file["physics"].attrs["friction"] = 0.9
+    with pytest.raises(DataError, match="differ in friction"):
+        Selection([built, other])
+
+
+def test_average_precision_of_known_rankings():
+    stable = np.array([True, False, True, False])
+    assert average_precision(np.array([4.0, 3, 2, 1]), stable) == pytest.approx((1 + 2 / 3) / 2)
+    assert average_precision(np.zeros(4), stable) == 0.5
+
+
+def test_the_classifier_learns_what_holds_on_objects_that_it_never_saw(built):
+    taught = GraspDataset(built, "all", split="train")
+    found = score(train(taught, 150), GraspDataset(built, "all", split=("validation", "test")))
+    assert found.average_precision > found.chance + 0.15
+    assert found.top_ten_success > found.random_success + 0.15
