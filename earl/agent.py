@@ -151,11 +151,15 @@ class Agent:
     def state(self) -> State:
         moments = self.adam.state_dict()["state"]
         memory = {f"memory/{name}": array.copy() for name, array in self.policy.memory.items()}
-        return self.weights() | memory | {
-            f"adam/{index}/{name}": value.numpy().copy()
-            for index, values in moments.items()
-            for name, value in values.items()
-        }
+        return (
+            self.weights()
+            | memory
+            | {
+                f"adam/{index}/{name}": value.numpy().copy()
+                for index, values in moments.items()
+                for name, value in values.items()
+            }
+        )
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
         self.load_weights(state)

@@ -16,7 +16,13 @@ class CmaEs:
     """It restarts with twice the population each time that it converges (IPOP)."""
 
     def __init__(
-        self, dimensions: int, bound: float, seed: int = 0, *, size: int | None = None, first_step: float | None = None
+        self,
+        dimensions: int,
+        bound: float,
+        seed: int = 0,
+        *,
+        size: int | None = None,
+        first_step: float | None = None,
     ) -> None:
         """It searches the box within `bound` of 0, from a random point. Given a `first_step`, it
         starts at 0 instead and may leave the box. `size` defaults to its own choice."""

@@ -46,7 +46,7 @@ class Frame:
     def measure(self, genomes: Floats) -> Floats:
         """(N, D) where they lie, in the frame's units."""
         away, shape = (genomes - self.arrays["centre"]) / self.arrays["size"], self.arrays["shape"]
-        return np.linalg.solve(shape, away.T).T if shape.size else away
+        return np.asarray(np.linalg.solve(shape, away.T).T if shape.size else away, float)
 
     def move(self, genomes: Floats, fitness: Floats) -> None:
         """Put the centre among the better half of these."""
@@ -59,7 +59,7 @@ class Frame:
         The children's places would not do. Their parents lie far out in the frame's thin
         directions, which would make those look bad, and ever thinner.
         """
-        arrays, (count, n), weights = self.arrays, draws.shape, _weights(fitness)
+        arrays, n, weights = self.arrays, draws.shape[1], _weights(fitness)
         mass = 1 / np.square(weights).sum()
         fading = (mass + 2) / (n + mass + 5)
         stride = np.sqrt(fading * (2 - fading) * mass) * (weights @ draws)

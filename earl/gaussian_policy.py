@@ -47,15 +47,17 @@ class PositionPolicy(_Gaussian):
 
     def __init__(self, space: VectorSpace, layers: int = 3, dropout: float = 0.1) -> None:
         super().__init__(2 * space.dimensions + 6, space.dimensions, layers, dropout)
-        self.middle, self.half = (space.high + space.low) / 2, (space.high - space.low) / 2
+        self.middle, self.radius = (space.high + space.low) / 2, (space.high - space.low) / 2
 
     def observe(self, families: Sequence[Family], context: Context) -> Tensor:
-        parents = (np.array([(f.lead, f.mate) for f in families]) - self.middle) / self.half
+        parents = (np.array([(f.lead, f.mate) for f in families]) - self.middle) / self.radius
         rows = [parents.reshape(len(families), -1), context.fitness_features(families)]
         return torch.tensor(np.hstack(rows), dtype=torch.float32)
 
-    def apply_action(self, action: Genome, family: Family, context: Context, rng: np.random.Generator) -> Genome:
-        return self.middle + self.half * action.astype(float)
+    def apply_action(
+        self, action: Genome, family: Family, context: Context, rng: np.random.Generator
+    ) -> Genome:
+        return self.middle + self.radius * action.astype(float)
 
 
 class GaussianPolicy(_Gaussian):
@@ -66,10 +68,20 @@ class GaussianPolicy(_Gaussian):
     far to push it along the centre's last shift; and how large a random step to add.
     """
 
-    def __init__(self, space: VectorSpace, layers: int = 3, dropout: float = 0.1, first_step: float | None = None) -> None:
-        """`first_step` is the frame's first size. It defaults to the first population's spread."""
+    def __init__(
+        self,
+        space: VectorSpace,
+        layers: int = 3,
+        dropout: float = 0.1,
+        first_step: float | None = None,
+        adaptive: bool = True,
+    ) -> None:
+        """`first_step` is the frame's first size. It defaults to the first population's spread.
+
+        Unless it is `adaptive`, the frame moves but keeps its size and shape.
+        """
         super().__init__(7, 4, layers, dropout)
-        self.space, self.first_step = space, first_step
+        self.space, self.first_step, self.adaptive = space, first_step, adaptive
         self._draws: dict[bytes, Floats] = {}  # Of this generation's children.
 
     def follow(self, newest: list[Individual]) -> None:
@@ -82,7 +94,8 @@ class GaussianPolicy(_Gaussian):
             self.memory = frame.arrays
         elif len(own := [child for child in newest if child.genome.tobytes() in draws]) >= 4:
             frame = Frame(self.memory)
-            frame.adapt(np.array([draws[c.genome.tobytes()] for c in own]), fitnesses(own))
+            if self.adaptive:
+                frame.adapt(np.array([draws[c.genome.tobytes()] for c in own]), fitnesses(own))
             frame.move(genomes(own), fitnesses(own))
 
     def observe(self, families: Sequence[Family], context: Context) -> Tensor:
@@ -98,7 +111,9 @@ class GaussianPolicy(_Gaussian):
         state = np.hstack([4 * ranks - 1, np.arcsinh(radii) - 1, np.tanh(ahead), np.tanh(pace)])
         return torch.tensor(state, dtype=torch.float32)
 
-    def apply_action(self, action: Genome, family: Family, context: Context, rng: np.random.Generator) -> Genome:
+    def apply_action(
+        self, action: Genome, family: Family, context: Context, rng: np.random.Generator
+    ) -> Genome:
         pull, cross, push, scale = np.tanh(action).tolist()
         lead, centre = family.lead, self.memory["centre"]
         if len(self._draws) % 2:  # Mirrored pairs cancel much of the noise in the centre's move.
@@ -111,7 +126,7 @@ class GaussianPolicy(_Gaussian):
             + 0.5 * pull * (lead - centre)
             + 0.3 * cross * (family.mate - lead)
             + 2 * push * self.memory["shift"]
-            + 1.5 ** scale * step
+            + 1.5**scale * step
         )
         self._draws[child.tobytes()] = draw
         return child

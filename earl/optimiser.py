@@ -83,7 +83,9 @@ class Optimiser:
         self._given = list(given)
         self._seen: set[int] = set()
         self._genomes: Genome = np.empty(0)  # The members', stacked at each ask.
-        self._varied: list[tuple[Proposal, float]] = []  # By the operators, with its parent's fitness.
+        self._varied: list[
+            tuple[Proposal, float]
+        ] = []  # By the operators, with its parent's fitness.
         self._asked: dict[Individual, Proposal] | None = None
 
     @property

@@ -76,7 +76,9 @@ class Policy(nn.Module):
         """(B, S, ...) actions."""
         raise NotImplementedError
 
-    def apply_action(self, action: Genome, family: Family, context: Context, rng: np.random.Generator) -> Genome:
+    def apply_action(
+        self, action: Genome, family: Family, context: Context, rng: np.random.Generator
+    ) -> Genome:
         """The child that an action makes, legal or not."""
         raise NotImplementedError
 

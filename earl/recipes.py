@@ -18,7 +18,7 @@ def printed_earl(
 ) -> Earl:
     """`options` are those of `Earl`."""
     agent = Agent(lambda: PositionPolicy(space, layers), Learning("equation1"), seed)
-    return Earl(space, size, seed, **{"agent": agent} | options)
+    return Earl(space, size, seed, agent=agent, **options)
 
 
 def our_earl(
@@ -31,8 +31,17 @@ def our_earl(
     first_step: float | None = None,
     **options: Any,
 ) -> Earl:
-    """`first_step` is that of `GaussianPolicy`, and `options` are those of `Earl`."""
+    """`first_step` is that of `GaussianPolicy`, and `options` are those of `Earl`.
+
+    If fitness is `noisy`, the frame keeps its size, which noise would shrink to nothing.
+    """
     learning = replace(learning, noisy=noisy)
-    agent = Agent(lambda: GaussianPolicy(space, first_step=first_step), learning, seed)
-    defaults = {"agent": agent, "reward": REWARD, "children": size // 2, "policy_share": 0.8}
-    return Earl(space, size, seed, **defaults | options)
+    agent = Agent(
+        lambda: GaussianPolicy(space, first_step=first_step, adaptive=not noisy), learning, seed
+    )
+    options = {
+        "reward": REWARD,
+        "children": size // 2,
+        "policy_share": 1 if noisy else 0.8,
+    } | options
+    return Earl(space, size, seed, agent=agent, **options)

@@ -26,7 +26,14 @@ def one_fifth(success: float) -> int:
 
 
 @njit(cache=True)
-def sarsa(values: Floats, last_state: int, last_action: int, reward: float, state: int, rng: np.random.Generator) -> int:
+def sarsa(
+    values: Floats,
+    last_state: int,
+    last_action: int,
+    reward: float,
+    state: int,
+    rng: np.random.Generator,
+) -> int:
     """Choose the next action, and update the last one's value, if `last_state` is not -1."""
     action = int(3 * rng.random())
     if rng.random() >= EXPLORATION:
@@ -54,7 +61,9 @@ class Control:
     def update(self, success: float, gain: float, rng: np.random.Generator) -> None:
         """`success` is the share of the operators' proposals that beat their parent, and `gain`
         is their mean improvement, with losses counted as none."""
-        self.strength = float(np.clip(self.strength * self._factor(success, gain, rng), *self.limits))
+        self.strength = float(
+            np.clip(self.strength * self._factor(success, gain, rng), *self.limits)
+        )
 
     def state(self) -> Floats:
         return np.array([self.strength])

@@ -77,7 +77,9 @@ class VoxelPolicy(Policy):
         picks = [rng.choice(len(row), (count, PICKS), p=row / row.sum()) for row in chances]
         return torch.from_numpy(np.stack(picks))
 
-    def apply_action(self, action: Genome, family: Family, context: Context, rng: np.random.Generator) -> Genome:
+    def apply_action(
+        self, action: Genome, family: Family, context: Context, rng: np.random.Generator
+    ) -> Genome:
         flips = np.zeros(family.lead.size + 1, np.bool_)
         flips[action] = True
         return family.lead ^ flips[:-1].reshape(family.lead.shape)

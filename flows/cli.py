@@ -152,7 +152,9 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--port", type=int, default=4200, help="of the server, if none is configured")
     sub.add_argument("--cron", default="0 2 * * *", help="of nightly runs (default: %(default)s)")
     sub.add_argument("--timezone", default="UTC", help="of the schedule (default: %(default)s)")
-    sub.add_argument("--validate-cron", metavar="CRON", help="also run the quick validation studies")
+    sub.add_argument(
+        "--validate-cron", metavar="CRON", help="also run the quick validation studies"
+    )
     sub.add_argument(
         "--nightly",
         choices=("fresh", "harden"),
@@ -167,7 +169,9 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("name", choices=NAMES)
     sub.add_argument("--size", choices=("quick", "full", "long"), default="full")
     sub.add_argument("--out", metavar="DIR")
-    sub.add_argument("--against", metavar="results.json", help="exit 1 if worse than this earlier run")
+    sub.add_argument(
+        "--against", metavar="results.json", help="exit 1 if worse than this earlier run"
+    )
     sub.add_argument("--rollouts", type=int, metavar="N", help="episodes to average for a fitness")
     sub.add_argument("--workers", type=int, metavar="N")
 

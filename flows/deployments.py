@@ -14,11 +14,17 @@ from flows.validation import FLOWS
 from pipeline.errors import BuildError
 
 
-def deployments(cron: str, timezone: str, nightly: dict[str, Any], validate_cron: str | None = None) -> list[RunnerDeployment]:
+def deployments(
+    cron: str, timezone: str, nightly: dict[str, Any], validate_cron: str | None = None
+) -> list[RunnerDeployment]:
     """`nightly` holds the parameters of each scheduled build."""
     try:
         schedule = Cron(cron, timezone=timezone)
-        checks = [Cron(validate_cron, timezone=timezone, parameters={"size": "quick"})] if validate_cron else []
+        checks = (
+            [Cron(validate_cron, timezone=timezone, parameters={"size": "quick"})]
+            if validate_cron
+            else []
+        )
         # By module path, so that they run from an installed package in any folder.
         by_module = {"entrypoint_type": EntrypointType.MODULE_PATH}
         one_at_a_time = ConcurrencyLimitConfig(
@@ -39,7 +45,9 @@ def deployments(cron: str, timezone: str, nightly: dict[str, Any], validate_cron
         raise BuildError(f"cannot schedule {crons} in time zone {timezone!r}: {error}") from None
 
 
-def serve_deployments(port: int, cron: str, timezone: str, nightly: dict[str, Any], validate_cron: str | None = None) -> None:
+def serve_deployments(
+    port: int, cron: str, timezone: str, nightly: dict[str, Any], validate_cron: str | None = None
+) -> None:
     """Run until interrupted."""
     served = deployments(cron, timezone, nightly, validate_cron)
     with prefect_api(port) as url:

@@ -72,7 +72,7 @@ FLOWS: dict[str, Flow[..., Any]] = {
 
 
 @refusing
-def _publish(name: str, *arguments: Any, **changes: int) -> Any:
+def _publish(name: str, *arguments: Any, **changes: Any) -> Any:
     """The path of the summary, or a failed state."""
     outcome = validate(name, *arguments, **changes)
     text = outcome.summary.read_text("utf-8").partition("\n![")[0]  # The UI cannot reach the files.

@@ -106,7 +106,7 @@ class GraspDataset(Dataset[Sample]):
         rows = self._rows[indices]
         owners = np.searchsorted(self.offsets, indices % len(self), side="right") - 1
         places = self.objects.places[owners, 1]
-        arrays = {"object": owners}
+        arrays: dict[str, NDArray[Any]] = {"object": owners}
         for key in ("pose", "width", "stable", "margin", "confident"):
             arrays[key] = self._gather(f"grasps/{key}", owners, rows)
         arrays["up"] = np.zeros((len(rows), 3))

@@ -65,7 +65,8 @@ class Generation:
         if self._has_sources:
             parts: list[Any] = [self.read(f"sources/{n}", i) for n in Source.__match_args__]
             fields["source"] = Source(*parts)
-        return GraspObject(**fields | {"parents": tuple(fields["parents"])})
+        fields["parents"] = tuple(fields["parents"])
+        return GraspObject(**fields)
 
     def read(self, name: str, rows: int | slice = slice(None)) -> NDArray[Any]:
         """Rows of any array in the file, such as "grasps/stable"."""

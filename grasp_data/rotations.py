@@ -35,8 +35,8 @@ def rotated(batch: dict[str, Tensor]) -> dict[str, Tensor]:
     whole = torch.eye(4).repeat(count, 1, 1)
     whole[:, :3, :3] = turn
     batch["pose"] = whole @ batch["pose"]
-    for key in batch.keys() & {"points", "normals", "up"}:
-        batch[key] = torch.einsum("bij,b...j->b...i", turn, batch[key])
+    for name in batch.keys() & {"points", "normals", "up"}:
+        batch[name] = torch.einsum("bij,b...j->b...i", turn, batch[name])
     if "extrinsic" in batch:
         batch["extrinsic"] = batch["extrinsic"] @ whole.mT
     return batch

@@ -7,7 +7,7 @@ class BuildError(Exception):
     """A build cannot go on as it was asked for. The message names the cause."""
 
 
-class Regression(Exception):  # noqa: N818
+class Regression(Exception):
     """A validation study has ended with a worse result than before."""
 
 

@@ -75,4 +75,4 @@ def starting_objects(settings: Settings) -> list[Ancestor]:
 def nearest_ancestor(voxels: NDArray[np.bool_], ancestors: Sequence[Ancestor]) -> Ancestor | None:
     """The one that these voxels are, or are a variant of."""
     likeness = [(voxels & a.voxels).sum() / (voxels | a.voxels).sum() for a in ancestors]
-    return ancestors[np.argmax(likeness)] if max(likeness, default=0) >= KINSHIP else None
+    return ancestors[int(np.argmax(likeness))] if max(likeness, default=0) >= KINSHIP else None

@@ -37,7 +37,7 @@ def make_space(settings: Settings, parts: Sequence[Voxels] = ()) -> VoxelSpace:
 
     def draw(rng: np.random.Generator) -> Voxels:
         if parts:
-            return variant(parts[rng.integers(len(parts))], rng)
+            return variant(parts[int(rng.integers(len(parts)))], rng)
         return random_shape(rng, settings.grid, starting, str(rng.choice(settings.families)))
 
     return VoxelSpace(draw, repair, settings.volume, min_resemblance=settings.min_resemblance)

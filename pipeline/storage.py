@@ -21,6 +21,7 @@ def record(
     solid: Solid, labels: Labels, fitness: float, settings: SweepSettings, **kin: Any
 ) -> GraspObject:
     """`kin` gives the `family` and the `split`, and any `parents` or `source`."""
+    kin.setdefault("parents", ("", ""))
     return GraspObject(
         id=object_id(solid.voxels, solid.voxel_size, solid.mass),
         voxels=solid.voxels,
@@ -32,7 +33,7 @@ def record(
         attempts=labels.attempts,
         placement=random_placement(solid, settings.seed),
         **{name: getattr(labels, name) for name in GRASP_FIELDS},
-        **{"parents": ("", "")} | kin,
+        **kin,
     )
 
 

@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
+from pipeline.adversarial import METHODS, Size, compare_methods
+from pipeline.adversarial_summary import saving, write_summary
 
 from grasp_data import open_build, open_generation, verify
 from grasp_sim import Labels, Outcome, Tally, is_valid
 from pipeline import nightly
-from pipeline.adversarial import METHODS, Size, compare_methods
-from pipeline.adversarial_summary import saving, write_summary
 from pipeline.builder import build, open_builder
 from pipeline.errors import BuildError
 from pipeline.journal import load_arrays

@@ -1,4 +1,4 @@
-"""Each export is read as its consumer reads it, and the hand is placed as the consumer places it."""
+"""Each export is read as its consumer reads it, with the hand placed as that one places it."""
 
 import csv
 import json
@@ -57,7 +57,11 @@ def test_acronym(exported):
         category, id_, scale = name.removesuffix(".h5").split("_")
         o = generation[id_]
         with h5py.File(out / "grasps" / name) as file:
-            assert (category, float(scale), split) == ("Hardgrasp", file["object/scale"][()], o.split)
+            assert (category, float(scale), split) == (
+                "Hardgrasp",
+                file["object/scale"][()],
+                o.split,
+            )
             assert_same_mesh(out / file["object/file"][()].decode(), o, float(scale))
             assert_grasps(o, generation.gripper, file["grasps/transforms"][()])
             assert np.array_equal(file["grasps/qualities/flex/object_in_gripper"], o.stable)
@@ -95,13 +99,18 @@ def test_vgn_grasps_close_on_what_its_cameras_see(exported):
     out, generation = exported("vgn")
     for o in generation:
         root = out / o.split
-        setup, scene = json.loads((root / "setup.json").read_text()), np.load(root / f"scenes/s{o.id}.npz")
+        setup, scene = (
+            json.loads((root / "setup.json").read_text()),
+            np.load(root / f"scenes/s{o.id}.npz"),
+        )
         assert (scene["depth_imgs"].shape, scene["depth_imgs"].dtype) == ((3, 480, 640), np.float32)
         points = []
         for depth, row in zip(scene["depth_imgs"], scene["extrinsics"], strict=True):
             v, u = np.nonzero(depth)
             rays = np.linalg.solve(np.reshape(setup["intrinsic"]["K"], (3, 3)), [u, v, 0 * u + 1])
-            points.append(Rotation.from_quat(row[:4]).inv().apply((rays * (depth[v, u] + 1e-4)).T - row[4:]))
+            points.append(
+                Rotation.from_quat(row[:4]).inv().apply((rays * (depth[v, u] + 1e-4)).T - row[4:])
+            )
         points = np.vstack(points)
         assert np.median(points[:, 2]) == pytest.approx(0.05, abs=3e-4)  # The table.
         points = points[points[:, 2] > 0.051]

@@ -27,7 +27,10 @@ def box(*extents, at=(0, 0, 0)):
 
 def bracket():
     """An L of two overlapping boxes, in metres, far from the origin."""
-    parts = box(0.06, 0.02, 0.02, at=(1.03, 2.01, 0.01)), box(0.02, 0.04, 0.02, at=(1.01, 2.02, 0.01))
+    parts = (
+        box(0.06, 0.02, 0.02, at=(1.03, 2.01, 0.01)),
+        box(0.02, 0.04, 0.02, at=(1.01, 2.02, 0.01)),
+    )
     return trimesh.util.concatenate(parts)
 
 
@@ -49,7 +52,9 @@ def test_a_wall_thinner_than_a_voxel_is_kept_and_stays_open():
 
 
 def test_loose_parts_are_joined():
-    parts = trimesh.util.concatenate(box(3, 3, 3, at=(1.5, 1.5, 1.5)), box(3, 3, 3, at=(7.5, 1.5, 1.5)))
+    parts = trimesh.util.concatenate(
+        box(3, 3, 3, at=(1.5, 1.5, 1.5)), box(3, 3, 3, at=(7.5, 1.5, 1.5))
+    )
     voxels = voxelise(parts.triangles, 9)
     assert is_valid(voxels)
     assert voxels.sum() == 2 * 27 + 3
@@ -60,12 +65,15 @@ def test_every_format_gives_the_same_object_and_a_bad_file_loses_nothing(tmp_pat
     for name in ("a b.OBJ", "b.stl", "c.Ply", "<script>.glb"):
         bracket().export(folder / name, name[-3:].lower())
     obj = folder / "a b.OBJ"
-    obj.write_bytes(b"mtllib gone.mtl\r\nusemtl steel\r\n" + obj.read_bytes().replace(b"\n", b"\r\n"))
+    obj.write_bytes(
+        b"mtllib gone.mtl\r\nusemtl steel\r\n" + obj.read_bytes().replace(b"\n", b"\r\n")
+    )
     (folder / "broken.stl").write_text("not a mesh")
     ring = trimesh.creation.annulus(0.015, 0.03, 0.02)
     ring.export(folder / "<b>ring.stl")
 
-    assert main(["label", str(folder), "--out", str(out := tmp_path / "out"), *SMALL]) == 2
+    out = tmp_path / "out"
+    assert main(["label", str(folder), "--out", str(out), *SMALL]) == 2
     said = capsys.readouterr()
     assert "broken.stl" in said.err
     assert said.out.count("grasps hold") == 5
@@ -111,7 +119,9 @@ def test_a_part_seeds_a_build_of_its_variants(tmp_path):
     assert all(0.6 < value < 1 for value in likeness[1:])
 
 
-@pytest.mark.parametrize(("hand", "widths"), [("data/small-hand.toml", {40}), ("robotiq_2f85", {40, 80})])
+@pytest.mark.parametrize(
+    ("hand", "widths"), [("data/small-hand.toml", {40}), ("robotiq_2f85", {40, 80})]
+)
 def test_another_hand_grasps_what_fits_its_stroke_as_in_mujoco(tmp_path, hand, widths):
     box(0.04, 0.08, 0.12).export(path := tmp_path / "block.stl")
     flags = ["--hand", hand, "--mass", "0.6", *SMALL]

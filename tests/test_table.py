@@ -44,7 +44,9 @@ def test_a_build_evolves_against_the_table_and_replays_in_mujoco(tmp_path):
     assert last.read("objects/fitness").mean() < first.read("objects/fitness").mean()
     slab = np.array([[0, 0, -1, 9, 9, 1]])
     for o in last:
-        assert not any(touches(slab, hand_boxes(last.gripper, 0.04), o.placement @ p, 1e-6) for p in o.pose)
+        assert not any(
+            touches(slab, hand_boxes(last.gripper, 0.04), o.placement @ p, 1e-6) for p in o.pose
+        )
     rows = np.flatnonzero(last.read("grasps/confident"))
     stable = last.read("grasps/stable")[rows]
     assert 0.1 < stable.mean() < 0.9

@@ -61,7 +61,9 @@ def test_a_tsdf_is_negative_inside_and_positive_outside(built):
 def test_sensor_noise_has_its_stated_size(built):
     scene = Scene(open_generation(built)[0])
     extrinsic = look_at(np.array([0, 0, 0.5]), np.zeros(3), np.eye(3)[1])
-    clean, noisy = (scene.view(c, extrinsic, RNG(0)) for c in (Camera(), Camera(noise=0.002, dropout=0.2)))
+    clean, noisy = (
+        scene.view(c, extrinsic, RNG(0)) for c in (Camera(), Camera(noise=0.002, dropout=0.2))
+    )
     kept = noisy.depth > 0
     assert kept.sum() / clean.mask.sum() == pytest.approx(0.8, abs=0.05)
     assert (noisy.depth - clean.depth)[kept].std() == pytest.approx(0.002, rel=0.15)

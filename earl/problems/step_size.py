@@ -35,7 +35,9 @@ def reward_of(kind: int, rise: float, gain: float, distance: float) -> float:
 
 
 @njit(cache=True)
-def evolve(rosenbrock: bool, n: int, kind: int, limit: int, rng: np.random.Generator) -> tuple[int, Floats]:
+def evolve(
+    rosenbrock: bool, n: int, kind: int, limit: int, rng: np.random.Generator
+) -> tuple[int, Floats]:
     """The generations taken to reach the target, or -1; and SARSA's (STATES, 3) values.
 
     It starts with a step of 1, at a distance of 1 from the optimum in each coordinate. The step
@@ -67,7 +69,9 @@ def evolve(rosenbrock: bool, n: int, kind: int, limit: int, rng: np.random.Gener
             for i in range(n):
                 moved, before[i] = moved + (x[i] - before[i]) ** 2, x[i]
             reward = reward_of(kind, rate - rate_before, fitness_before - fitness, np.sqrt(moved))
-            action = sarsa(values, state, action, -1.0 if out_of_bounds else reward, state_of(rate), rng)
+            action = sarsa(
+                values, state, action, -1.0 if out_of_bounds else reward, state_of(rate), rng
+            )
             state, rate_before, fitness_before = state_of(rate), rate, fitness
         wanted = step * factor_of(action)
         step = min(max(wanted, SMALLEST), LARGEST)

@@ -63,7 +63,9 @@ def study(size: Size, runs: Runs) -> Findings:
     }
     ended = runs.each(_run, jobs)
     curves = {name: [ended[name, seed] for seed in range(size.seeds)] for name in METHODS}
-    finals = {(m, key): [run[key][-1] for run in curves[m]] for m in METHODS for key in curves[m][0]}
+    finals = {
+        (m, key): [run[key][-1] for run in curves[m]] for m in METHODS for key in curves[m][0]
+    }
     savings = {
         (name, cost): [saving(*pair, cost) for pair in zip(curves[name], curves["GA"], strict=True)]
         for name in METHODS
@@ -78,7 +80,13 @@ def study(size: Size, runs: Runs) -> Findings:
         "spends than the GA on the same seed to reach the GA's final mean fitness; 0 is never. "
         f"Training the policy beforehand, once for all runs, took {training['predictions']:,} "
         f"predictions, no sweeps and {training['cpu_seconds']:.0f} CPU seconds, not counted here.",
-        ("method", "final mean fitness", "final best", "CPU seconds", *(f"saving in {label}" for label in COSTS.values())),
+        (
+            "method",
+            "final mean fitness",
+            "final best",
+            "CPU seconds",
+            *(f"saving in {label}" for label in COSTS.values()),
+        ),
         (
             [
                 name,
@@ -91,11 +99,15 @@ def study(size: Size, runs: Runs) -> Findings:
     )
     for name, target in TARGETS.items():
         found, text = savings[name, "sweeps"], f"{name}: times fewer sweeps than the GA"
-        findings.claims.append(Claim(text, f"{target:g}", spread(found, ".1f"), median(found) >= target, True))
+        findings.claims.append(
+            Claim(text, f"{target:g}", spread(found, ".1f"), median(found) >= target, True)
+        )
         findings.measures[f"{name}: final mean fitness"] = Measure(finals[name, "mean"], 0.05)
     wins = int(np.less(finals["EARL without the screen", "mean"], finals["GA", "mean"]).sum())
     text = "The learned policy ends at a lower mean fitness than the GA (figure 8)"
-    findings.claims.append(Claim(text, "lower", f"on {wins} of {size.seeds} seeds", wins == size.seeds))
+    findings.claims.append(
+        Claim(text, "lower", f"on {wins} of {size.seeds} seeds", wins == size.seeds)
+    )
     return findings
 
 

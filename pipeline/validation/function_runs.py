@@ -37,7 +37,7 @@ HALF, DEEP, WITH_FITNESS, RAW = "half the children", "7 layers", "fitness reward
 MUTATION = {"Sphere": (0.2, 0.92), "Ackley": (0.2, 0.92)}
 OTHER_MUTATION = 0.1, 0.95
 """The first deviation, as a share of the box, and its factor a generation. These were the GA's
-best of four pairs in 10 dimensions, on other seeds."""
+best of three pairs in 10 dimensions, on other seeds."""
 
 
 @dataclass(frozen=True)
@@ -61,13 +61,19 @@ def make_optimiser(job: Job, problem: Problem) -> Optimiser | CmaEs:
         return CmaEs(problem.dimensions, problem.bound, job.seed)
     ours = job.method == OURS or job.method in OUR_ABLATIONS
     sigma, factor = OTHER_MUTATION if ours else MUTATION.get(str(job.function), OTHER_MUTATION)
-    space = VectorSpace(problem.dimensions, -problem.bound, problem.bound, sigma, duplicate_distance=0)
+    space = VectorSpace(
+        problem.dimensions, -problem.bound, problem.bound, sigma, duplicate_distance=0
+    )
     control = Decay((0, 1), factor=factor)
     if ours:
-        return our_earl(space, POPULATION, job.seed, control=control, **OUR_ABLATIONS.get(job.method, {}))
+        return our_earl(
+            space, POPULATION, job.seed, control=control, **OUR_ABLATIONS.get(job.method, {})
+        )
     options: dict[str, Any] = {"control": control, "children": POPULATION - ELITES}
     if job.method in (GA, RANDOM):
-        return (GeneticAlgorithm if job.method == GA else RandomSearch)(space, POPULATION, job.seed, **options)
+        return (GeneticAlgorithm if job.method == GA else RandomSearch)(
+            space, POPULATION, job.seed, **options
+        )
     if job.method == HALF:
         options["children"] //= 2
     options["reward"] = Reward(
@@ -75,7 +81,9 @@ def make_optimiser(job: Job, problem: Problem) -> Optimiser | CmaEs:
         distance_scale=10 * problem.bound / 32.768,  # The paper gives 10, for Ackley's box.
         scaling="log" if job.function == "Rosenbrock" and job.method != RAW else "raw",
     )
-    return printed_earl(space, POPULATION, job.seed, layers=7 if job.method == DEEP else 3, **options)
+    return printed_earl(
+        space, POPULATION, job.seed, layers=7 if job.method == DEEP else 3, **options
+    )
 
 
 def run(job: Job) -> Run:

@@ -10,7 +10,15 @@ from scipy.stats import mannwhitneyu
 from earl.problems.functions import FUNCTIONS
 from earl.space import Floats
 from pipeline.validation import function_runs as one
-from pipeline.validation.findings import COLOURS, Claim, Findings, Measure, draw_band, median, spread
+from pipeline.validation.findings import (
+    COLOURS,
+    Claim,
+    Findings,
+    Measure,
+    draw_band,
+    median,
+    spread,
+)
 from pipeline.validation.function_runs import CMA, GA, OURS, POINTS, PRINTED, RANDOM, Job
 from pipeline.validation.runs import Run, Runs, stem
 
@@ -79,7 +87,7 @@ def study(size: Size, runs: Runs) -> Findings:
 
 def _run_all(size: Size, runs: Runs) -> Results:
     first, budget = size.dimensions[0], size.evaluations
-    cells = [
+    cells: list[tuple[str, str, int, bool]] = [
         *product(ROWS, FUNCTIONS, size.dimensions, (True, False)),
         *product(one.OUR_ABLATIONS, FUNCTIONS, [first], [True]),
         *((method, name, first, False) for method, name in VARIANTS.items()),
@@ -120,7 +128,9 @@ def _paper(r: Results, findings: Findings) -> None:
         ("wasted", "wastes fewer", "fewer", _lower(half["wasted"], ga["wasted"])),
     ):
         found = f"{median(half[key]):.4g} against {median(ga[key]):.4g}"
-        findings.claims.append(Claim(f"Sphere: with half the children, EARL {text}", theirs, found, holds))
+        findings.claims.append(
+            Claim(f"Sphere: with half the children, EARL {text}", theirs, found, holds)
+        )
     compare("Rastrigin: EARL with 3 layers beats the GA", PRINTED, GA, "Rastrigin")
     compare("Rastrigin: EARL with 7 layers beats the GA", one.DEEP, GA, "Rastrigin")
     compare("Rastrigin: no fitness reward beats having one", PRINTED, one.WITH_FITNESS, "Rastrigin")
@@ -170,7 +180,9 @@ def _methods(r: Results, findings: Findings) -> None:
 
 
 def _waste(r: Results, method: str, name: str) -> str:
-    diversity, wasted, spent = (r.curves(method, name, True, key=k) for k in ("diversity", "wasted", "spent"))
+    diversity, wasted, spent = (
+        r.curves(method, name, True, key=k) for k in ("diversity", "wasted", "spent")
+    )
     return f"{median(diversity[:, POINTS // 4]):.1g}; {median(wasted[:, -1] / spent):.0%}"
 
 
@@ -217,10 +229,15 @@ def _bbob(r: Results, findings: Findings) -> None:
         f"The share of COCO's 51 targets, from 100 to 1e-8, reached in {r.size.evaluations:,} "
         f"evaluations: median (least to most) of {len(instances)} instances.",
         ("method", *BBOB_GROUPS),
-        ([m, *(spread(reached(m, g), ".0%") for g in BBOB_GROUPS.values())] for m in (OURS, GA, CMA)),
+        (
+            [m, *(spread(reached(m, g), ".0%") for g in BBOB_GROUPS.values())]
+            for m in (OURS, GA, CMA)
+        ),
     )
     missed = 1 - reached(OURS, range(1, 25))
-    findings.measures["BBOB: the share of targets that our EARL misses"] = Measure(missed.tolist(), 0.05)
+    findings.measures["BBOB: the share of targets that our EARL misses"] = Measure(
+        missed.tolist(), 0.05
+    )
 
 
 def _plot(r: Results, n: int) -> Figure:

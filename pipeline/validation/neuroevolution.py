@@ -6,7 +6,15 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from pipeline.validation.findings import COLOURS, Claim, Findings, Measure, draw_band, median, spread
+from pipeline.validation.findings import (
+    COLOURS,
+    Claim,
+    Findings,
+    Measure,
+    draw_band,
+    median,
+    spread,
+)
 from pipeline.validation.rollouts import METHODS, UNSEEN, Search, evolve
 from pipeline.validation.runs import Run, Runs
 from pipeline.workers import in_this_process
@@ -64,7 +72,9 @@ def study(size: Size, runs: Runs) -> Findings:
             if method == "EARL":
                 text = f"{task}: EARL's champion after {episodes:,} episodes"
                 holds = median(scores) >= TARGETS[task]
-                findings.claims.append(Claim(text, str(TARGETS[task]), spread(scores, ".0f"), holds, True))
+                findings.claims.append(
+                    Claim(text, str(TARGETS[task]), spread(scores, ".0f"), holds, True)
+                )
                 findings.measures[f"{text}, negated"] = Measure([-s for s in scores], 50)
     findings.add_table(
         "Champions",
@@ -80,7 +90,9 @@ def study(size: Size, runs: Runs) -> Findings:
 
 def _episodes_to(run: Run, level: float, window: int) -> float:
     ends = range(window, len(run["best"]) + 1)
-    reaching = (run["episodes"][i - 1] for i in ends if np.mean(run["best"][i - window : i]) >= level)
+    reaching = (
+        run["episodes"][i - 1] for i in ends if np.mean(run["best"][i - window : i]) >= level
+    )
     return float(next(reaching, np.inf))
 
 

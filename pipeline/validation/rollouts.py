@@ -88,17 +88,22 @@ class Arena:
 def make_optimiser(search: Search) -> Optimiser | CmaEs:
     task = TASKS[search.task]
     if search.method == "CMA-ES":
-        return CmaEs(task.space.dimensions, 1, search.seed, size=POPULATION, first_step=task.first_step)
+        return CmaEs(
+            task.space.dimensions, 1, search.seed, size=POPULATION, first_step=task.first_step
+        )
     options: dict[str, Any] = {
         "survival": task.survival,
-        "children": POPULATION - ELITES,
         "crossover_rate": task.crossover_rate,
     }
     if search.method == "GA":
-        return GeneticAlgorithm(task.space, POPULATION, search.seed, **options)
+        return GeneticAlgorithm(
+            task.space, POPULATION, search.seed, children=POPULATION - ELITES, **options
+        )
     from earl.recipes import our_earl  # The workers import this module, and need no torch.
 
-    return our_earl(task.space, POPULATION, search.seed, noisy=True, first_step=task.first_step, **options)
+    return our_earl(
+        task.space, POPULATION, search.seed, noisy=True, first_step=task.first_step, **options
+    )
 
 
 def evolve(runs: Runs, search: Search) -> Run:
@@ -111,7 +116,10 @@ def evolve(runs: Runs, search: Search) -> Run:
         return rng.integers(UNSEEN, 2**31, count).tolist()
 
     curve: dict[str, list[float]] = {"episodes": [], "best": [], "mean": []}
-    while not arena.spent or arena.spent + POPULATION * search.rollouts <= (1 - RACE_SHARE) * search.episodes:
+    while (
+        not arena.spent
+        or arena.spent + POPULATION * search.rollouts <= (1 - RACE_SHARE) * search.episodes
+    ):
         # A generation shares its seeds. Its elites play again, lest luck keep them for ever.
         ranked = sorted(optimiser.members, key=lambda member: member.fitness)
         elites = ranked[:ELITES] if isinstance(optimiser, Optimiser) else []
@@ -135,7 +143,9 @@ def evolve(runs: Runs, search: Search) -> Run:
     path = runs.folder / "champions" / f"{name}.npz"
     save_arrays(path, {"weights": champion, "layers": TASKS[search.task].layers})
     typical = int(np.argsort(unseen)[UNSEEN // 2])
-    for _, failure in runs.workers(film, [(search.task, champion, typical, path.with_suffix(".gif"))]):
+    for _, failure in runs.workers(
+        film, [(search.task, champion, typical, path.with_suffix(".gif"))]
+    ):
         if failure:
             raise BuildError(f"the champion of {name} cannot be filmed: {failure.reason}")
     return curve | {"spent": spent, "seconds": seconds, "score": float(unseen.mean())}

@@ -29,7 +29,10 @@ class Runs:
     workers: Workers
 
     def each(
-        self, function: Callable[[Job], Run], jobs: Mapping[Key, Job], workers: Workers | None = None
+        self,
+        function: Callable[[Job], Run],
+        jobs: Mapping[Key, Job],
+        workers: Workers | None = None,
     ) -> dict[Key, Run]:
         """Every job's result. Those that the folder does not have yet are run."""
         paths = {key: self.folder / "runs" / f"{stem(key)}.json" for key in jobs}

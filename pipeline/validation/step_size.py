@@ -126,7 +126,9 @@ def _convergence(cells: dict[tuple[str, int, int], Run], size: Size, findings: F
         findings.measures[f"R{kind}: the share of runs that fail"] = Measure([1 - ours.mean()], 0.1)
     order = ", ".join(f"R{kind}" for kind in sorted(means, key=means.__getitem__))
     holds = means[1] < means[3] < min(means[2], means[4])
-    findings.claims.append(Claim("The rewards, from worst to best", "R1, R3, then R2 and R4", order, holds))
+    findings.claims.append(
+        Claim("The rewards, from worst to best", "R1, R3, then R2 and R4", order, holds)
+    )
     for kind, (least, most) in SLOWDOWNS.items():
         found = [slowdowns[f, n, kind] for f, n in TABLE if f == "Sphere"]
         findings.claims.append(
@@ -177,7 +179,10 @@ def _voxels(size: Size, runs: Runs, findings: Findings) -> None:
         "generations against the screen, and PyBullet sweeps the last. Mean fitness, lower is "
         f"harder: median (least to most) of {size.seeds} seeds.",
         ("mutation_control", "by the screen", "by PyBullet", "final strength"),
-        ([c, *(spread(column(c, key), ".3f") for key in ("predicted", "swept", "strength"))] for c in CONTROLS),
+        (
+            [c, *(spread(column(c, key), ".3f") for key in ("predicted", "swept", "strength"))]
+            for c in CONTROLS
+        ),
     )
     for control in CONTROLS[1:]:
         wins = int((column(control, "swept") < column("fixed", "swept")).sum())
@@ -201,7 +206,13 @@ def _plot(cells: dict[tuple[str, int, int], Run]) -> Figure:
         shares = votes[seen] / votes[seen].sum(axis=1, keepdims=True)
         for action in range(3):
             label = "the share of runs that learn this action" if action == 0 else None
-            axes.scatter(rates[seen] + 0.05, [action] * seen.sum(), 500 * shares[:, action] ** 2, "#d55e00", label=label)
+            axes.scatter(
+                rates[seen] + 0.05,
+                [action] * seen.sum(),
+                500 * shares[:, action] ** 2,
+                "#d55e00",
+                label=label,
+            )
         axes.step([0, 0.2, 1.1], [SHRINK, GROW, GROW], "k", where="post", label="the 1/5 rule")
         axes.set(title=f"R{kind}, on Sphere", xlabel="success rate", ylim=(-0.5, 2.5))
         axes.set_yticks(range(3), ("shrink", "keep", "grow"))

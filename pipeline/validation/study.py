@@ -38,7 +38,12 @@ class Outcome:
 
 
 def validate(
-    name: str, size: str, out: str | None = None, workers: int | None = None, against: str | None = None, **changes: int
+    name: str,
+    size: str,
+    out: str | None = None,
+    workers: int | None = None,
+    against: str | None = None,
+    **changes: int,
 ) -> Outcome:
     """`against` is an earlier results.json. It defaults to the one that ships, if one does.
 
@@ -50,7 +55,9 @@ def validate(
     chosen = replace(study.SIZES[size], **changes)
     size += "".join(f"-{key}-{value}" for key, value in changes.items())
     shipped = RECORDED / f"{name}-{size}.json"
-    earlier = read_results(Path(against or shipped), name, size) if against or shipped.exists() else None
+    earlier = (
+        read_results(Path(against or shipped), name, size) if against or shipped.exists() else None
+    )
 
     plan = f"{name}-{size}-{fingerprint()}"
     folder = (HOME / plan if out is None else Path(out)).expanduser().absolute()
