@@ -3,7 +3,8 @@ FROM python:3.11-slim-bookworm
 # Open3D's system libraries. Debian drops old versions, so they cannot be pinned.
 # hadolint ignore=DL3008
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends libegl1 libgl1 libgomp1 libusb-1.0-0 libx11-6 \
+    && apt-get install --yes --no-install-recommends \
+        libegl1 libgl1 libgomp1 libidn2-0 libudev1 libusb-1.0-0 libx11-6 \
     && rm -rf /var/lib/apt/lists/*
 
 COPY . /opt/hardgrasp

@@ -39,9 +39,7 @@ def our_earl(
     agent = Agent(
         lambda: GaussianPolicy(space, first_step=first_step, adaptive=not noisy), learning, seed
     )
-    options = {
-        "reward": REWARD,
-        "children": size // 2,
-        "policy_share": 1 if noisy else 0.8,
-    } | options
+    options.setdefault("reward", REWARD)
+    options.setdefault("children", size // 2)
+    options.setdefault("policy_share", 1.0 if noisy else 0.8)
     return Earl(space, size, seed, agent=agent, **options)

@@ -12,7 +12,7 @@ FACTOR = 0.85
 SHRINK, KEEP, GROW = range(3)
 STATES = 11
 """SARSA's state is the success rate, rounded down to a tenth."""
-RATE, DISCOUNT, EXPLORATION = 0.1, 0.9, 0.1
+RATE, DISCOUNT, EXPLORATION = 0.05, 0.9, 0.1
 
 
 @njit(cache=True)

@@ -120,7 +120,7 @@ def test_a_part_seeds_a_build_of_its_variants(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("hand", "widths"), [("data/small-hand.toml", {40}), ("robotiq_2f85", {40, 80})]
+    ("hand", "widths"), [("data/hands/small.toml", {40}), ("robotiq_2f85", {40, 80})]
 )
 def test_another_hand_grasps_what_fits_its_stroke_as_in_mujoco(tmp_path, hand, widths):
     box(0.04, 0.08, 0.12).export(path := tmp_path / "block.stl")
@@ -134,7 +134,7 @@ def test_another_hand_grasps_what_fits_its_stroke_as_in_mujoco(tmp_path, hand, w
 
 
 def test_a_hand_in_millimetres_is_refused(tmp_path):
-    text = Path("data/small-hand.toml").read_text()
+    text = Path("data/hands/small.toml").read_text()
     (path := tmp_path / "hand.toml").write_text(text.replace("stroke = 0.06", "stroke = 60"))
     with pytest.raises(BuildError, match=r"in metres.*stroke = 60"):
         load_settings(hand=str(path))

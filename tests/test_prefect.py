@@ -1,5 +1,6 @@
 """Against a real server, with the real `prefect` command, away from the checkout."""
 
+import json
 import os
 import shutil
 from contextlib import suppress
@@ -10,6 +11,7 @@ import psutil
 import pytest
 
 from grasp_data import open_build, verify
+from pipeline.validation.study import RECORDED
 from tests.support import TINY, alive, data_of, free_port, run, running, tiny_flags, wait_for
 
 PARAMETERS = [text for name, value in TINY.items() for text in ("-p", f"{name}={value}")]
@@ -84,6 +86,20 @@ def test_the_schedule_fires_and_moves_latest(server):
     httpx.post(f"{server.url}/deployments/{nightly['id']}/pause_deployment").raise_for_status()
     assert (verify(latest), len(open_build(latest))) == ([], 1)
     assert nightly["global_concurrency_limit"]["limit"] == 1
+
+
+def test_a_study_that_regresses_fails_its_run(server):
+    results = json.loads((RECORDED / "step-size-quick.json").read_text())
+    results["measures"]["R2: the share of runs that fail"]["values"] = [-1]
+    (server.folder / "better.json").write_text(json.dumps(results))
+    named = ("--flow-run-name", "study", "-p", "size=quick", "-p", "against=better.json")
+    done = server.prefect("deployment", "run", "validate-step-size/default", *named, "--watch")
+    flow_run = server.run_named("study")
+    assert (done.returncode, flow_run["state_type"]) == (1, "FAILED")
+    assert flow_run["state"]["message"].startswith("regressed: R2")
+    assert "R1" not in flow_run["state"]["message"]
+    artifacts = server.list("artifacts", flow_runs={"id": {"any_": [flow_run["id"]]}})
+    assert {a["key"] for a in artifacts} == {"step-size-results", "step-size-plot"}
 
 
 def test_a_misspelt_parameter_is_refused(server):

@@ -50,15 +50,23 @@ class Task:
     training_steps: int | None = None
     """A training episode is cut short here."""
     patience: int | None = None
-    """A training episode also ends after this many steps with no point gained, and a fall in it
-    costs nothing. Otherwise standing still is a local optimum, and the dearest to simulate."""
-
-    fall: float = 10
+    """A training episode also ends after this many steps with no point gained."""
+    shaping: Callable[[float, Any], float] | None = None
+    """A step's reward in training, from the task's own and the action."""
+    usual: tuple[float, ...] = (0.0,)
+    spread: tuple[float, ...] = (1.0,)
+    """The network sees (observation - usual) / spread."""
 
     @property
     def space(self) -> WeightSpace:
         count = sum((inputs + 1) * outputs for inputs, outputs in pairwise(self.layers))
         return WeightSpace(count, -1, 1, self.deviation / 2, clip=self.clip, rate=self.rate)
+
+
+def _walking(reward: float, action: Floats) -> float:
+    """Torque is free, and a fall costs 5 in place of 100. At the task's own prices, every first
+    shuffle loses to standing still."""
+    return -5.0 if reward == -100 else reward + 0.028 * float(np.abs(action).sum())
 
 
 TASKS = {
@@ -74,11 +82,30 @@ TASKS = {
         rate=0.05,
         crossover_rate=0.75,
         survival=Elitist(2, tournament=5),
+        training_steps=400,
         patience=60,
+        shaping=_walking,
+        # The hull, two legs and the lidar. Raw, the lidar's steady readings drown the rest.
+        usual=(
+            0,
+            0,
+            0.1,
+            0,
+            *(0, 0, 0, 0, 0.5) * 2,
+            0.33,
+            0.33,
+            0.35,
+            0.37,
+            0.4,
+            0.45,
+            0.53,
+            0.66,
+            0.88,
+            1,
+        ),
+        spread=(0.3, 0.03, 0.15, 0.06, *(0.6, 0.7, 0.6, 0.7, 0.5) * 2, *(1,) * 10),
     ),
 }
-FALL = -100
-"""BipedalWalker's reward for the step in which it falls."""
 
 
 @njit(cache=True)
@@ -110,13 +137,14 @@ def episode(
     """The return. Every third picture is added to `frames`, if that is given."""
     task, env = TASKS[name], environment(name, None if frames is None else "rgb_array")
     limit, env = (training and task.training_steps) or env.spec.max_episode_steps, env.unwrapped
-    patience = task.patience if training else None
+    patience, shaping = (task.patience, task.shaping) if training else (None, None)
+    usual, spread = np.array(task.usual), np.array(task.spread)
     observation, _ = env.reset(seed=seed)
     total, mark, marked_at = 0.0, 0.0, 0
     for step in range(limit):
-        action = task.action(forward(weights, task.layers, observation))
+        action = task.action(forward(weights, task.layers, (observation - usual) / spread))
         observation, reward, ended, _, _ = env.step(action)
-        total += -task.fall if patience and reward == FALL else float(reward)
+        total += shaping(reward, action) if shaping else float(reward)
         if frames is not None and step % 3 == 0:
             frames.append(env.render()[::2, ::2].copy())
         if total >= mark + 1:

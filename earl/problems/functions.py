@@ -60,5 +60,6 @@ def bbob(number: int, dimensions: int, instance: int) -> Problem:
     import ioh
 
     problem = ioh.get_problem(number, instance, dimensions, ioh.ProblemClass.BBOB)
-    least, optimum = problem.optimum.y, np.array(problem.optimum.x)
+    least = problem.optimum.y
+    optimum: Floats = np.array(problem.optimum.x, float)
     return Problem(lambda x: np.array(problem(x.tolist())) - least, dimensions, 5.0, optimum)

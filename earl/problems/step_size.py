@@ -8,7 +8,7 @@ import numpy as np
 from numba import njit
 
 from earl.space import Floats
-from earl.strength import KEEP, STATES, factor_of, one_fifth, sarsa, state_of
+from earl.strength import KEEP, factor_of, one_fifth, sarsa, state_of
 
 TARGET = 1e-10
 SMALLEST, LARGEST = 1e-15, 1e15
@@ -36,17 +36,17 @@ def reward_of(kind: int, rise: float, gain: float, distance: float) -> float:
 
 @njit(cache=True)
 def evolve(
-    rosenbrock: bool, n: int, kind: int, limit: int, rng: np.random.Generator
-) -> tuple[int, Floats]:
-    """The generations taken to reach the target, or -1; and SARSA's (STATES, 3) values.
+    rosenbrock: bool, n: int, kind: int, limit: int, values: Floats, rng: np.random.Generator
+) -> int:
+    """The generations taken to reach the target, or -1. SARSA updates its (STATES, 3) `values`.
 
     It starts with a step of 1, at a distance of 1 from the optimum in each coordinate. The step
-    changes every n generations, by the success rate over the last 10 n. SARSA starts untaught.
+    changes every n generations, by the success rate over the last 10 n.
     """
     x = np.zeros(n) if rosenbrock else np.ones(n)
     child, before = x.copy(), x.copy()
     fitness = fitness_before = _fitness(x, rosenbrock)
-    step, values = 1.0, np.zeros((STATES, 3))
+    step = 1.0
     successes = np.zeros(10, np.int64)  # In each of the last ten periods.
     state, action = -1, KEEP
     rate_before, out_of_bounds = 0.0, False
@@ -60,7 +60,7 @@ def evolve(
                 x, child, fitness = child, x, found
                 successes[period % 10] += 1
                 if fitness < TARGET:
-                    return generation, values
+                    return generation
         rate = successes.sum() / (n * min(period + 1, 10))
         if kind == ONE_FIFTH:
             action = one_fifth(rate)
@@ -76,4 +76,4 @@ def evolve(
         wanted = step * factor_of(action)
         step = min(max(wanted, SMALLEST), LARGEST)
         out_of_bounds = step != wanted
-    return -1, values
+    return -1

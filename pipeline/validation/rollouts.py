@@ -141,7 +141,8 @@ def evolve(runs: Runs, search: Search) -> Run:
     unseen = arena.returns(champion[None], list(range(UNSEEN)), training=False)[0]
 
     path = runs.folder / "champions" / f"{name}.npz"
-    save_arrays(path, {"weights": champion, "layers": TASKS[search.task].layers})
+    network = {key: getattr(TASKS[search.task], key) for key in ("layers", "usual", "spread")}
+    save_arrays(path, {"weights": champion} | network)
     typical = int(np.argsort(unseen)[UNSEEN // 2])
     for _, failure in runs.workers(
         film, [(search.task, champion, typical, path.with_suffix(".gif"))]

@@ -29,6 +29,8 @@ TABLE = {
 SLOWDOWNS = {1: (3.0, 7.0), 2: (2.0, 4.0)}
 """On Sphere. The source says 3 to 7 times for R1, and about 3 for R2."""
 TOLERANCE = 0.1
+LIFETIME = 50
+"""Runs through which one learner keeps its values. The source does not say whether it does."""
 CONTROLS = ("fixed", "one-fifth", "sarsa")
 
 
@@ -45,14 +47,15 @@ SIZES = {
 }
 
 
-def _cell(job: tuple[str, int, int, int]) -> Run:
+def _cell(job: tuple[str, int, int, int, int]) -> Run:
     """The `generations` of each run, and how often each state's best action is each action."""
-    name, n, kind, count = job
+    name, n, kind, count, lifetime = job
     generations, votes = [], np.zeros((STATES, 3))
     for seed in range(count):
         rng = np.random.default_rng([seed, n, kind])
-        taken, values = evolve(name == "Rosenbrock", n, kind, TABLE[name, n][0], rng)
-        generations.append(taken)
+        if seed % lifetime == 0:
+            values = np.zeros((STATES, 3))
+        generations.append(evolve(name == "Rosenbrock", n, kind, TABLE[name, n][0], values, rng))
         visited = np.flatnonzero(np.ptp(values, axis=1))
         votes[visited, values[visited].argmax(axis=1)] += 1
     return {"generations": generations, "votes": votes.tolist()}
@@ -79,23 +82,40 @@ def _voxel_search(settings: Settings) -> Run:
 
 def study(size: Size, runs: Runs) -> Findings:
     keys = [(*problem, kind) for problem in TABLE for kind in (ONE_FIFTH, *REWARDS)]
-    cells = runs.each(_cell, {key: (*key, size.runs) for key in keys})
+    cells = runs.each(_cell, {key: (*key, size.runs, LIFETIME) for key in keys})
+    untaught = runs.each(
+        _cell, {(*key, "untaught"): (*key, size.runs, 1) for key in keys if key[2]}
+    )
     findings = Findings(plots={"step-size.png": _plot(cells)})
     _convergence(cells, size, findings)
+    findings.add_table(
+        "Convergence without memory",
+        "The same shares if SARSA starts each run untaught. The verdicts are on the table above.",
+        ("problem", *(f"R{kind}" for kind in REWARDS)),
+        (
+            [f"{f} {n}-D", *(f"{_rate(untaught[f, n, kind, 'untaught']):.2f}" for kind in REWARDS)]
+            for f, n in TABLE
+        ),
+    )
     _policy(cells, findings)
     _voxels(size, runs, findings)
     return findings
 
 
+def _rate(cell: Run) -> float:
+    return float(np.mean(np.array(cell["generations"]) > 0))
+
+
 def _convergence(cells: dict[tuple[str, int, int], Run], size: Size, findings: Findings) -> None:
     taken = {key: np.array(cell["generations"]) for key, cell in cells.items()}
-    rates = {key: float(np.mean(values > 0)) for key, values in taken.items()}
+    rates = {key: _rate(cell) for key, cell in cells.items()}
     medians = {key: median(v[v > 0]) if rates[key] else np.inf for key, v in taken.items()}
     slowdowns = {(f, n, kind): m / medians[f, n, ONE_FIFTH] for (f, n, kind), m in medians.items()}
     findings.add_table(
         "Convergence",
         f"Of {size.runs} runs a cell, the share that reach 1e-10 within N generations, with the "
-        "source's in brackets; then the median generations of those runs, over the 1/5 rule's.",
+        "source's in brackets; then the median generations of those runs, over the 1/5 rule's. "
+        f"SARSA starts untaught, and keeps what it learns for {LIFETIME} runs, which all count.",
         ("problem", "N", "1/5 rule: share; generations", *(f"R{kind}" for kind in REWARDS)),
         (
             [
@@ -205,7 +225,7 @@ def _plot(cells: dict[tuple[str, int, int], Run]) -> Figure:
         seen = votes.sum(axis=1) >= 10
         shares = votes[seen] / votes[seen].sum(axis=1, keepdims=True)
         for action in range(3):
-            label = "the share of runs that learn this action" if action == 0 else None
+            label = "the share of runs after which this action looks best" if action == 0 else None
             axes.scatter(
                 rates[seen] + 0.05,
                 [action] * seen.sum(),
