@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import FixedLocator
 
 from pipeline.evaluator import Evaluator
 from pipeline.evolution import Evolution
@@ -160,7 +161,8 @@ def _plot(curves: dict[str, list[Curve]]) -> Figure:
                 draw_band(axes, x, values, name, colour)
             axes.set(xlabel=COSTS[cost], ylabel=f"{key} fitness (lower is harder)", yscale="log")
             ticks = (0.03, 0.05, 0.1, 0.2, 0.3, 0.5, 1)
-            axes.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
+            axes.yaxis.set_major_locator(FixedLocator(ticks))
+            axes.yaxis.set_major_formatter("{x:g}")
             axes.minorticks_off()
             axes.label_outer()
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=3)

@@ -57,13 +57,16 @@ def median(values: ArrayLike) -> float:
     return float(np.median(np.asarray(values, float)))
 
 
+def number(value: float, style: str = ".2g") -> str:
+    text = f"{value:{style}}"
+    return (f"{float(text):g}" if "e+" in text else text).replace("inf", "never")
+
+
 def spread(values: ArrayLike, style: str = ".2g") -> str:
     """The median, the least and the most."""
     every = np.asarray(values, float)
-    middle, least, most = (
-        f"{v:{style}}".replace("inf", "never") for v in (median(every), every.min(), every.max())
-    )
-    return f"{middle} ({least} to {most})"
+    middle, least, most = (number(v, style) for v in (median(every), every.min(), every.max()))
+    return middle if least == most else f"{middle} ({least} to {most})"
 
 
 def draw_band(axes: Axes, x: ArrayLike, runs: ArrayLike, label: str, colour: str) -> None:

@@ -17,6 +17,7 @@ from pipeline.validation.findings import (
     Measure,
     draw_band,
     median,
+    number,
     spread,
 )
 from pipeline.validation.function_runs import CMA, GA, OURS, POINTS, PRINTED, RANDOM, Job
@@ -115,7 +116,7 @@ def _lower(ours: Floats, theirs: Floats) -> bool:
 def _paper(r: Results, findings: Findings) -> None:
     def compare(text: str, method: str, other: str, name: str, moved: bool = False) -> None:
         ours, theirs = r.finals(method, name, moved), r.finals(other, name, moved)
-        found = f"{median(ours):.2g} against {median(theirs):.2g}"
+        found = f"{number(median(ours))} against {number(median(theirs))}"
         findings.claims.append(Claim(text, "lower", found, _lower(ours, theirs)))
 
     # After the same number of generations, which cost the one half as much as the other.
