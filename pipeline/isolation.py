@@ -10,6 +10,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
@@ -21,6 +22,9 @@ Result = TypeVar("Result")
 
 ATTEMPTS = 3
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+# loky takes a job's first import of torch for a leak. It restarts the worker, and loses nothing.
+warnings.filterwarnings("ignore", "A worker was restarted while some jobs", module="loky")
 
 
 @dataclass(frozen=True)

@@ -116,7 +116,7 @@ def _voxelised(settings: LabelSettings, path: Path) -> tuple[Solid, Source] | st
     except BuildError as error:
         return str(error)
     size = max(part.length / settings.grid, part.pitch or 0, SMALLEST_VOXEL)
-    size = float(f"{size:.6g}")  # So that the same mesh in another format is the same object.
+    size = float(f"{size:.4g}")  # So that the same mesh in another format is the same object.
     voxels = part.voxels(size, settings.grid)
     mass = settings.mass_of(voxels.sum() * size**3)
     if not LIGHTEST <= mass <= HEAVIEST:

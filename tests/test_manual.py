@@ -5,9 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import needs_open3d
+
 PAGES = [Path("README.md"), *sorted(Path("docs").glob("*.md"))]
 EXAMPLES = [
-    pytest.param(code, id=page.name)
+    pytest.param(code, id=page.name, marks=[needs_open3d] if "view=" in code else [])
     for page in PAGES
     for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
 ]

@@ -120,10 +120,10 @@ def test_a_part_seeds_a_build_of_its_variants(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("hand", "widths"), [("data/hands/small.toml", {40}), ("robotiq_2f85", {40, 80})]
+    ("hand", "widths"), [("data/hands/small.toml", {48}), ("robotiq_2f85", {48, 80})]
 )
 def test_another_hand_grasps_what_fits_its_stroke_as_in_mujoco(tmp_path, hand, widths):
-    box(0.04, 0.08, 0.12).export(path := tmp_path / "block.stl")
+    box(0.048, 0.08, 0.096).export(path := tmp_path / "block.stl")
     flags = ["--hand", hand, "--mass", "0.6", *SMALL]
     assert main(["label", str(path), "--out", str(tmp_path / "out"), *flags]) == 0
     (o,) = generation = open_generation(tmp_path / "out")
