@@ -91,6 +91,9 @@ def test_graspnet(exported):
         tips = rows[:, 13:16] + rows[:, 3:4] * turns[:, :, 0]
         assert_grasps(o, generation.gripper, list(map(hand_at, tips, turns[..., 1], turns[..., 0])))
         np.testing.assert_allclose(np.linalg.det(turns), 1)
+        for across in np.linspace(-0.5, 0.5, 9):  # GraspNet's own palm is free too.
+            palm = rows[:, 13:16] - 0.02 * turns[..., 0] + across * rows[:, 1:2] * turns[..., 1]
+            assert not solid_at(o, palm).any()
         assert np.array_equal(rows[:, [0, 16]], np.c_[o.stable, np.full(len(rows), number)])
 
 

@@ -120,11 +120,12 @@ def test_a_part_seeds_a_build_of_its_variants(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("hand", "widths"), [("data/hands/small.toml", {48}), ("robotiq_2f85", {48, 80})]
+    ("hand", "mass", "widths"),
+    [("data/hands/small.toml", "0.35", {48}), ("robotiq_2f85", "0.6", {48, 80})],
 )
-def test_another_hand_grasps_what_fits_its_stroke_as_in_mujoco(tmp_path, hand, widths):
+def test_another_hand_grasps_what_fits_its_stroke_as_in_mujoco(tmp_path, hand, mass, widths):
     box(0.048, 0.08, 0.096).export(path := tmp_path / "block.stl")
-    flags = ["--hand", hand, "--mass", "0.6", *SMALL]
+    flags = ["--hand", hand, "--mass", mass, *SMALL]
     assert main(["label", str(path), "--out", str(tmp_path / "out"), *flags]) == 0
     (o,) = generation = open_generation(tmp_path / "out")
     assert set((o.width * 1000).round()) == widths
