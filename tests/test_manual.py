@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import needs_open3d
 
-PAGES = [Path("README.md"), *sorted(Path("docs").glob("*.md"))]
+PAGES = [Path("README.md"), *sorted(Path("docs").rglob("*.md"))]
 EXAMPLES = [
     pytest.param(code, id=page.name, marks=[needs_open3d] if "view=" in code else [])
     for page in PAGES
