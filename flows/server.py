@@ -62,8 +62,10 @@ def prefect_api(port: int | None = None) -> Iterator[str]:
                 log.seek(0)
                 raise BuildError(f"Prefect's server did not start: {log.read()[-600:]}")
             with temporary_settings({"api.url": url}):
-                yield url
-                _flush()
+                try:
+                    yield url
+                finally:
+                    _flush()
         finally:
             server.terminate()
             try:

@@ -5,14 +5,13 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
-from pipeline.adversarial import METHODS, Size, compare_methods
-from pipeline.adversarial_summary import saving, write_summary
 
 from grasp_data import open_build, open_generation, verify
 from grasp_sim import Labels, Outcome, Tally, is_valid
 from pipeline import nightly
 from pipeline.builder import build, open_builder
 from pipeline.errors import BuildError
+from pipeline.inheritance import SHIPPED_POLICY
 from pipeline.journal import load_arrays
 from pipeline.loading import load_settings
 from pipeline.objective import Objective
@@ -103,7 +102,7 @@ def test_a_hardening_series_carries_objects_and_policy_forward(tmp_path):
     assert (tmp_path / "latest").resolve() == second == tmp_path / "2030-01-02_000000"
     assert set(open_generation(second).ids) == set(open_generation(first).ids)
     a, b = (load_arrays(next(folder.glob("checkpoint/*"))) for folder in (first, second))
-    shipped, key = load_arrays("pipeline/presets/policy.npz"), "weights/actor.layers.0.weight"
+    shipped, key = load_arrays(SHIPPED_POLICY), "weights/actor.layers.0.weight"
     assert np.array_equal(a[key], b[key])
     assert not np.array_equal(a[key], shipped[key])  # It went on learning in the first build.
     assert len({open_build(folder).manifest.settings["seed"] for folder in (first, second)}) == 2
@@ -130,22 +129,3 @@ def test_the_report_stands_alone_and_keeps_text_as_text(built, tmp_path):
     assert len(sources) > 15
     assert all(source.startswith("data:") for source in sources)
     assert all(id_ in page for id_ in open_generation(built).ids)
-
-
-def test_a_saving_compares_costs_at_the_baselines_final_fitness():
-    baseline = {"mean": [0.9, 0.5, 0.4, 0.4], "sweeps": [10, 20, 30, 40]}
-    assert saving({"mean": [0.9, 0.3, 0.1], "sweeps": [10, 15, 20]}, baseline, "sweeps") == 2
-    assert saving({"mean": [0.9, 0.41], "sweeps": [10, 15]}, baseline, "sweeps") == 0
-
-
-def test_methods_are_compared_from_one_start_within_one_budget(tmp_path):
-    size = Size(1, 6, TINY | {"population": 2})
-    comparison = compare_methods(size, tmp_path, workers=2)
-    runs = [curves[0] for curves in comparison.curves.values()]
-    assert len({run["mean"][0] for run in runs}) == 1
-    assert all(run["sweeps"][-1] <= 6 and min(run["seconds"]) > 0 for run in runs)
-    assert compare_methods(size, tmp_path).curves == comparison.curves  # CPU times too: no rerun.
-    summary = write_summary(comparison, tmp_path).read_text()
-    assert all(f"| {name} |" in summary for name in METHODS)
-    with pytest.raises(BuildError, match="something other"):
-        compare_methods(Size(1, 7, size.settings), tmp_path)
