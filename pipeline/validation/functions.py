@@ -97,7 +97,9 @@ def _run_all(size: Size, runs: Runs) -> Results:
         *((*cell, seed) for cell in cells for seed in range(size.seeds)),
         *product((OURS, GA, CMA), range(1, 25), [first], [True], range(size.instances)),
     ]
-    jobs, trainings = {key: Job(*key, budget) for key in keys}, {}
+    # The ablations are compared halfway, before most runs reach the optimum.
+    jobs = {key: Job(*key, budget // 2 if key[0] in one.OUR_ABLATIONS else budget) for key in keys}
+    trainings = {}
     for (method, moved), name in product(REUSED.items(), FUNCTIONS):
         cell, path = (name, first, moved), runs.folder / "policies" / f"{stem((method, name))}.npz"
         trainings["training", method, name] = Job(
@@ -189,7 +191,8 @@ def _waste(r: Results, method: str, name: str) -> str:
 
 def _ablations(r: Results, findings: Findings) -> None:
     def cell(method: str, name: str) -> str:
-        theirs, ours = (r.curves(m, name, True)[:, POINTS // 2 - 1] for m in (method, OURS))
+        ours = r.curves(OURS, name, True)[:, POINTS // 2 - 1]
+        theirs = ours if method == OURS else r.finals(method, name, True)
         mark = " worse" if _lower(ours, theirs) else " better" if _lower(theirs, ours) else ""
         return spread(theirs) + mark
 

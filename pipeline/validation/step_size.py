@@ -43,7 +43,7 @@ class Size:
 
 SIZES = {
     "quick": Size(10, 2, {"population": 6, "generations": 20, "grid": 8}),
-    "full": Size(200, 6, {"population": 12, "generations": 150, "grid": 10, "extent": 0.1}),
+    "full": Size(100, 5, {"population": 12, "generations": 150, "grid": 10, "extent": 0.1}),
 }
 
 
