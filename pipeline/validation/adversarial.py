@@ -48,7 +48,7 @@ class Size:
 
 SIZES = {
     "quick": Size(2, 16, {"population": 4, "grid": 8, "screen_rounds": 2}),
-    "full": Size(5, 84, {"population": 6, "grid": 10, "extent": 0.1}),
+    "full": Size(5, 56, {"population": 4, "grid": 10, "extent": 0.1}),
 }
 
 

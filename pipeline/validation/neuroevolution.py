@@ -36,7 +36,7 @@ class Size:
 
 SIZES = {
     "quick": Size(1, {CART: 1000, LANDER: 600, WALKER: 200}),
-    "full": Size(3, {CART: 1000, LANDER: 10_000, WALKER: 4000}),
+    "full": Size(3, {CART: 1000, LANDER: 10_000, WALKER: 3000}),
     "long": Size(3, {WALKER: 150_000}),
 }
 
