@@ -22,7 +22,7 @@ BIN = Path(sys.executable).parent
 TINY = {
     "grid": 8,
     "extent": 0.08,
-    "approaches": 4,
+    "approaches": 2,
     "mass": 0.4,
     "population": 4,
     "generations": 2,

@@ -65,6 +65,16 @@ def test_the_server_listens_on_loopback_only(server):
     assert {tuple(c.laddr) for c in sockets} == {("127.0.0.1", server.port)}
 
 
+def test_the_schedule_fires_and_moves_latest(server):
+    """It comes early, since a build starts each minute until it pauses the schedule."""
+    latest = server.folder / "nights/latest"
+    wait_for(latest.exists, 240)
+    nightly = server.deployments()["build-dataset/nightly"]
+    httpx.post(f"{server.url}/deployments/{nightly['id']}/pause_deployment").raise_for_status()
+    assert (verify(latest), len(open_build(latest))) == ([], 1)
+    assert nightly["global_concurrency_limit"]["limit"] == 1
+
+
 def test_a_deployment_builds_the_same_data_and_shows_it(server, built):
     named = ("--flow-run-name", "whole", "-p", "preset=demo", *PARAMETERS)
     done = server.prefect("deployment", "run", "build-dataset/default", *named, "--watch")
@@ -77,15 +87,6 @@ def test_a_deployment_builds_the_same_data_and_shows_it(server, built):
     assert artifacts["gallery"].startswith("data:image/")
     names = {"generation-0", "generation-1", "generation-2"}
     wait_for(lambda: {task["name"] for task in server.list("task_runs", **ours)} == names)
-
-
-def test_the_schedule_fires_and_moves_latest(server):
-    latest = server.folder / "nights/latest"
-    wait_for(latest.exists, 240)
-    nightly = server.deployments()["build-dataset/nightly"]
-    httpx.post(f"{server.url}/deployments/{nightly['id']}/pause_deployment").raise_for_status()
-    assert (verify(latest), len(open_build(latest))) == ([], 1)
-    assert nightly["global_concurrency_limit"]["limit"] == 1
 
 
 def test_a_study_that_regresses_fails_its_run(server):
