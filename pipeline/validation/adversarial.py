@@ -76,15 +76,18 @@ def study(size: Size, runs: Runs) -> Findings:
     findings = Findings(plots={"adversarial.png": _plot(curves)})
     findings.add_table(
         "Methods",
-        f"{size.settings['population']} objects, {size.sweeps} sweeps with generation 0 counted, "
-        f"{size.seeds} seeds: median (least to most). A saving is how many times less a method "
-        "spends than the GA on the same seed to reach the GA's final mean fitness; 0 is never. "
+        f"{size.settings['population']} objects and {size.sweeps} sweeps, generation 0 counted. A "
+        "search whose screen finds little ends with sweeps to spare, after 1.5 times the GA's "
+        f"generations. Median (least to most) of {size.seeds} seeds. A saving is how many times "
+        "less a method spends than the GA on the same seed to reach the GA's final mean fitness; "
+        "0 is never. "
         f"Training the policy beforehand, once for all runs, took {training['predictions']:,} "
         f"predictions, no sweeps and {training['cpu_seconds']:.0f} CPU seconds, not counted here.",
         (
             "method",
             "final mean fitness",
             "final best",
+            "sweeps",
             "CPU seconds",
             *(f"saving in {label}" for label in COSTS.values()),
         ),
@@ -92,7 +95,7 @@ def study(size: Size, runs: Runs) -> Findings:
             [
                 name,
                 *(spread(finals[name, key], ".3f") for key in ("mean", "best")),
-                spread(finals[name, "seconds"], ".0f"),
+                *(spread(finals[name, key], ".0f") for key in ("sweeps", "seconds")),
                 *(spread(savings[name, cost], ".1f") for cost in COSTS),
             ]
             for name in METHODS
