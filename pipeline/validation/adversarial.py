@@ -157,9 +157,9 @@ def _plot(curves: dict[str, list[Curve]]) -> Figure:
     for row, key in zip(grid, ("mean", "best"), strict=True):
         for axes, cost in zip(row, ("sweeps", "seconds"), strict=True):
             for (name, runs), colour in zip(curves.items(), COLOURS, strict=True):
-                # Only where every seed has a value.
-                first, last = max(r[cost][0] for r in runs), min(r[cost][-1] for r in runs)
-                x = np.linspace(first, max(first, last), 200)
+                # From the median start to the median end. A run that has ended keeps its value.
+                first, last = (median([run[cost][i] for run in runs]) for i in (0, -1))
+                x = np.linspace(first, last, 200)
                 values = [np.interp(x, run[cost], run[key]) for run in runs]
                 draw_band(axes, x, values, name, colour)
             axes.set(xlabel=COSTS[cost], ylabel=f"{key} fitness (lower is harder)", yscale="log")

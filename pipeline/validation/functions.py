@@ -258,7 +258,7 @@ def _plot(r: Results, n: int) -> Figure:
             for method, colour in ROWS.items():
                 draw_band(axes, x, r.curves(method, name, moved, n, key), method, colour)
             axes.set(yscale="linear" if key == "wasted" else "log", title=f"{name}, {n} dimensions")
-        row[0].set_ylabel(label)
+        row[0].set_ylabel(label.replace(", ", ",\n"))
     figure.supxlabel("evaluations")
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=5)
     return figure
