@@ -79,7 +79,7 @@ def test_objects_with_no_grasp_are_stored_and_reported(tmp_path):
 
 @pytest.mark.parametrize(
     ("changes", "cause"),
-    [({"min_stable": 1000}, "min_stable = 1000"), ({"max_overlap": 0.1}, "max_overlap = 0.1")],
+    [({"min_stable": 600}, "min_stable = 600"), ({"max_overlap": 0.1}, "max_overlap = 0.1")],
 )
 def test_constraints_that_no_object_meets_end_with_a_message(tmp_path, changes, cause):
     with pytest.raises(BuildError, match=cause):

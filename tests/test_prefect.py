@@ -166,7 +166,7 @@ def test_the_server_does_not_outlive_kill_9(server):
 
 
 def test_with_no_server_an_error_in_the_flow_is_one_plain_line(server, tmp_path):
-    flags = tiny_flags(tmp_path, method="ga", min_stable=1000)
+    flags = tiny_flags(tmp_path, method="ga", min_stable=600)
     done = run("hardgrasp", "build", *flags, env=server.env)
     assert done.returncode == 2
     assert "Traceback" not in done.stderr
