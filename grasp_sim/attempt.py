@@ -122,6 +122,8 @@ class Attempt:
         self._on_table: list[Place] = []
         self.held = near[0]
         """The body that the fingers press hardest."""
+        self._thin = THIN * (2 if scene.bodies[self.held].mass < LIGHT else 1)
+        """The width under which the steps become finer; none, once they have."""
         self._look()
         if nudge:
             self._come_in(nudge)
@@ -144,9 +146,8 @@ class Attempt:
         """
         for i, followed in self._followed.items():
             followed.watch = Watch(self._relative(self.world.place(i)), self.physics)
-        if stops[1] - stops[0] < THIN * (2 if self.scene.bodies[self.held].mass < LIGHT else 1):
-            self.check /= FINER
-            self.world.engine.set(fixedTimeStep=self.check)
+        if stops[1] - stops[0] < self._thin:
+            self._step_finely()
         held = self._close(stops)
         if held and self._in_world:
             held = self._lift()
@@ -185,6 +186,12 @@ class Attempt:
         held = self._bear(self.opening / TOUCHING_SPEED + LOAD_SECONDS, least_checks=2)
         self.robot.squeeze(GRIPPING_SPEED)
         return held
+
+    def _step_finely(self) -> None:
+        """The fingers' drive is for one length of step, and so is set again."""
+        self.check, self._thin = self.check / FINER, -math.inf
+        self.world.engine.set(fixedTimeStep=self.check)
+        self.robot.squeeze(TOUCHING_SPEED if self.phase == "closing" else GRIPPING_SPEED)
 
     def _load(self, name: str, direction: Floats) -> bool:
         self._begin_load(name)
@@ -235,8 +242,13 @@ class Attempt:
 
     def _bear(self, seconds: float, least_checks: int) -> bool:
         """Step until the object has settled or the time is up. False if it is lost."""
-        before = 0.0
-        for check in range(1, round(seconds / self.check) + 1):
+        before, check = 0.0, 0
+        while seconds > self.check / 2:
+            # A wire that lies aslant is wide at first, and then turns.
+            next_width = 2 * (self.opening - TOUCHING_SPEED * self.check)
+            if next_width < self._thin:
+                self._step_finely()
+            check, seconds = check + 1, seconds - self.check
             speed = self._step(couple=check == 1)
             if self._has_lost():
                 return False

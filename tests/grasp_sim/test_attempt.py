@@ -11,6 +11,7 @@ from trimesh.transformations import rotation_matrix
 from grasp_sim import PANDA, Outcome, Physics, Scene, soft_finger_torsion
 from grasp_sim.contacts import contacts_at
 from grasp_sim.protocol import ROBOT
+from grasp_sim.replay import replay_pick
 from grasp_sim.simulator import Simulator
 from tests.bodies import body_of, box, washer
 from tests.grasp_sim.grasps import PAD_HALF, PHYSICS, SLIP_MASS, at, from_above, standing
@@ -117,6 +118,21 @@ def test_pads_do_not_sink_through_a_thin_stem(x, mass):
     pose = at(x, 0.018 - tack.centre[1], 0.0125) @ rotation_matrix(-1, (1, 0, 0)) @ from_above(z=0)
     with Simulator(PANDA, PHYSICS) as simulator:
         assert simulator.pick(standing((tack, 0, 0)), pose).kept
+
+
+@pytest.mark.parametrize("x", [0.02, 0.04])
+def test_nor_through_one_that_stands_aslant_until_they_turn_it(x):
+    """The first turns as the fingers close, and the second under its weight."""
+    tip = np.array([x, 0.02, 0.09])
+    stem = trimesh.creation.cylinder(0.0005, segment=[(0, 0, 0), tip], sections=4)
+    tack = body_of(stem + trimesh.creation.box((0.06, 0.06, 0.001), at(-0.02, -0.02)), 0.0025)
+    scene = standing((tack, 0, 0))
+    pose = at(*0.8 * tip - tack.centre * (1, 1, 0)) @ from_above(z=0.004)
+    with Simulator(PANDA, PHYSICS) as simulator:
+        pick = simulator.pick(scene, pose)
+    assert pick.width > 0.003
+    assert pick.kept
+    assert replay_pick(scene, pose, PANDA, PHYSICS)
 
 
 def test_a_bodys_own_friction_is_used():
