@@ -21,11 +21,13 @@ from tests.pipeline.search.small import SMALL, history, save_box, small
 from tests.support import TINY, data_of, tiny
 
 
-def test_objects_get_harder_and_stay_graspable_and_varied(built):
-    stats = history(built)
+def test_objects_get_harder_and_stay_graspable_and_varied(built, tmp_path, no_workers):
+    """Two generations are too few: what they gain differs between processors."""
+    build(tiny(folder := shutil.copytree(built, tmp_path / "build"), generations=6))
+    stats = history(folder)
     assert stats[-1]["mean_fitness"] < 0.9 * stats[0]["mean_fitness"]
     assert max(s["max_overlap"] for s in stats) <= 0.75
-    for o in open_generation(built):
+    for o in open_generation(folder):
         assert is_valid(o.voxels)
         assert o.mass / o.mesh().volume <= 7850
         assert (o.stable & o.confident).sum() >= TINY["min_stable"]

@@ -89,13 +89,9 @@ def boxes(folder, **sides):
     return folder
 
 
-def test_a_user_walks_through_a_build_and_plays_a_failure(built, view, tmp_path):
-    folder = shutil.copytree(built, tmp_path / "build")
-    (folder / "gen_0000.h5").write_bytes((folder / "gen_0000.h5").read_bytes()[:5000])
-    child = next(
-        o for o in open_generation(folder) if o.parents[0] in open_generation(folder, 1).ids
-    )
-    open_window = view(folder, child.id)
+def test_a_user_walks_through_a_build_and_plays_a_failure(built, view):
+    child = next(o for o in open_generation(built) if o.parents[0])
+    open_window = view(built, child.id)
     listening = [c.laddr for c in psutil.Process().net_connections() if c.status == "LISTEN"]
     assert {host for host, _ in listening} == {"127.0.0.1"}
     window, other = open_window(), open_window()
@@ -123,6 +119,13 @@ def test_a_user_walks_through_a_build_and_plays_a_failure(built, view, tmp_path)
     window.says("Nothing is within these limits")
     expect(window.button("Play")).to_be_disabled()
     window.button("All").click()
+    window.says("Drawn:")
+
+
+def test_a_damaged_generation_is_named_and_the_others_still_show(built, view, tmp_path):
+    folder = shutil.copytree(built, tmp_path / "build")
+    (folder / "gen_0000.h5").write_bytes((folder / "gen_0000.h5").read_bytes()[:5000])
+    window = view(folder)()
     window.says("Drawn:")
     window.box("Generation").fill("0")
     window.says("gen_0000.h5 is truncated or damaged")
