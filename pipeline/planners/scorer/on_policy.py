@@ -10,10 +10,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from trimesh.creation import box, cylinder
 from trimesh.transformations import rotation_matrix, translation_matrix
 
 from grasp_data.mesh import Floats, Singles, transformed
-from grasp_sim import Body, Scene, Setup
+from grasp_sim import Body, Gripper, Scene, Setup
 from grasp_sim.table import Hull
 
 from ..predicted_labels import GraspLabeller
@@ -26,7 +27,8 @@ from .features import Features, describe
 from .network import Weights
 from .teacher import Teacher
 
-PROPOSALS, PARENTS, CHILDREN = 300, 12, 6
+PROPOSALS, PARENTS, CHILDREN, STAGES = 300, 8, 6, 3
+"""It climbs as a plan does, and so meets the grasps that it most overrates."""
 LABELS, MOST_STORED = 128, 16
 """Of a visit's grasps: new ones, drawn the more often the better they score; and stored ones."""
 FAVOUR = 0.7
@@ -35,6 +37,9 @@ AS_STORED = 0.3
 SCALE, STRETCH = 0.2, 0.15
 """The deviations of the logarithms of the factors by which the other visits resize a scene, and
 stretch a lone body."""
+BLOCKS, CANS, BULK = 0.25, 0.25, (0.5, 2.6)
+"""The share of lone bodies that give way to a solid block, of those that are round, and their sides
+in strokes. Few parts are too wide to grasp, and it would take a carton for a shell."""
 LOAD, HEAVIER = 0.2, 12
 """A camera cannot see a mass. So a light body is made heavier at random: towards this share of
 what friction bears, and by this factor at most."""
@@ -66,10 +71,14 @@ def visit(
         return None
     features = describe(poses, cloud, gripper)
     merits = weights.odds(features)[1]
-    children = sampler.nudge(poses[np.argsort(-merits)[:PARENTS]].repeat(CHILDREN, 0), 0.004, 0.15)
-    more = describe(children, cloud, gripper)
-    poses, features = np.vstack([poses, children]), np.vstack([features, more])
-    ranks = FAVOUR * np.r_[merits, weights.odds(more)[1]].clip(-3, 3) + rng.gumbel(size=len(poses))
+    for _ in range(STAGES):
+        children = sampler.nudge(
+            poses[np.argsort(-merits)[:PARENTS]].repeat(CHILDREN, 0), 0.004, 0.15
+        )
+        more = describe(children, cloud, gripper)
+        poses, features = np.vstack([poses, children]), np.vstack([features, more])
+        merits = np.r_[merits, weights.odds(more)[1]]
+    ranks = FAVOUR * merits.clip(-3, 3) + rng.gumbel(size=len(poses))
     drawn = np.argsort(-ranks)[:LABELS]
 
     best = np.flatnonzero(sample.simulated | (not sample.simulated.any()))
@@ -86,16 +95,26 @@ def visit(
     return Labelled(features, targets)
 
 
-def any_grasps(sample: TrainingSample, rng: np.random.Generator) -> Floats:
+def any_grasps(world: Scene, gripper: Gripper, rng: np.random.Generator) -> Floats:
     """Some proposals, with no network to choose among them."""
-    if (cloud := cloud_of(_seen(sample.world, random_cameras(rng), rng))) is None:
+    if (cloud := cloud_of(_seen(world, random_cameras(rng), rng))) is None:
         return np.empty((0, 4, 4))
-    return Sampler(cloud, sample.gripper, np.empty((0, 6)), rng).propose(PROPOSALS)
+    return Sampler(cloud, gripper, np.empty((0, 6)), rng).propose(PROPOSALS)
+
+
+def block(gripper: Gripper, mass: float, rng: np.random.Generator) -> Scene:
+    """A box or a cylinder on the table. Most are too wide to grasp."""
+    sides = gripper.stroke * rng.uniform(*BULK, 3)
+    mesh = cylinder(sides[0] / 2, sides[2], 24) if rng.random() < CANS else box(sides)
+    body = Body.uniform(np.array(mesh.vertices), mesh.faces, mass)
+    return Scene.of(body, Hull(body).drop(rng))
 
 
 def _varied(world: Scene, setup: Setup, rng: np.random.Generator) -> Scene:
     """Turned and resized, which leaves it at rest. It may be dropped anew, or have lost its top."""
-    if len(world.bodies) == 1 and rng.random() < 0.5:
+    if len(world.bodies) == 1 and rng.random() < BLOCKS:
+        world = block(setup.gripper, world.bodies[0].mass, rng)
+    elif len(world.bodies) == 1 and rng.random() < 0.5:
         (body,), factors = world.bodies, np.exp(rng.normal(0, STRETCH, 3))
         with suppress(ValueError):  # A scan may enclose no volume.
             stretched = Body.uniform(body.vertices * factors, body.faces, body.mass)

@@ -18,10 +18,11 @@ from grasp_data.files import sha256
 
 from ...errors import BuildError
 from ...runtime.progress import progress_bar
+from ..predicted_labels import GraspLabeller
 from ..samples import TrainingSample, TrainingSet
 from .features import FULL, STARTS
 from .network import Weights, calibrated, outputs, taught
-from .on_policy import LABELS, Labelled, any_grasps, visit
+from .on_policy import LABELS, Labelled, any_grasps, block, visit
 from .teacher import examples
 
 BATCH, RATE = 1024, 4e-3
@@ -29,6 +30,7 @@ BATCH, RATE = 1024, 4e-3
 FIRST_VISITS, MEMORY, MOST_REMEMBERED = 0.15, 0.5, 6000
 """A training has as many visits as steps. This share come first, and it remembers this share."""
 TEACHER_BATCH, TEACHER_RATE, TEACHER_EPOCHS, TEACHER_SCENES = 256, 2e-3, 24, 4000
+STEPS_A_BLOCK, MOST_BLOCKS, BLOCK_TRIALS = 10, 250, 12
 MOST_CACHED, PATIENCE, SAVE_SECONDS = 8192, 200, 60
 
 
@@ -97,7 +99,7 @@ def _with_teacher(weights: Weights, data: TrainingSet) -> Weights:
     rng, layers = np.random.default_rng(data.seed), _tensors(weights, teacher=True)
     if not weights.steps:
         _fit_teacher(layers, list(_predicted(data, rng)), TEACHER_RATE, rng)
-    simulated = list(_simulated(data, rng))
+    simulated = [*_simulated(data, rng), *_tried_on_blocks(data, _updated(weights, layers), rng)]
     share = min(sum(len(chances) for _, chances in simulated) / 4000, 1)
     _fit_teacher(layers, simulated, TEACHER_RATE * share, rng)
     return _updated(weights, layers)
@@ -109,7 +111,9 @@ Examples = tuple[np.ndarray, np.ndarray]
 def _predicted(data: TrainingSet, rng: np.random.Generator) -> Iterator[Examples]:
     for number in rng.integers(len(data.lessons), size=min(data.steps, 100)):
         lesson = data.lessons[number]
-        facts, chances, closes = examples(data.marker(lesson), any_grasps(lesson, rng))
+        facts, chances, closes = examples(
+            data.marker(lesson), any_grasps(lesson.world, lesson.gripper, rng)
+        )
         yield facts[closes], chances[closes]
 
 
@@ -118,6 +122,23 @@ def _simulated(data: TrainingSet, rng: np.random.Generator) -> Iterator[Examples
         if (rows := (lesson := data.lessons[number]).simulated).any():
             facts, _, closes = examples(data.marker(lesson), lesson.pose[rows])
             yield facts[closes], lesson.chance[rows][closes]
+
+
+def _tried_on_blocks(
+    data: TrainingSet, weights: Weights, rng: np.random.Generator
+) -> Iterator[Examples]:
+    """Grasps that the teacher believes in. Untold, it takes any pinch of a light one to hold."""
+    from grasp_sim.simulator import Simulator  # It prints a line as it loads.
+
+    gripper = data.setup.gripper
+    with Simulator(gripper, data.setup.physics) as simulator:
+        for _ in range(min(data.steps // STEPS_A_BLOCK, MOST_BLOCKS)):
+            world = block(gripper, data.lessons[data.draw(rng)].world.bodies[0].mass, rng)
+            poses = any_grasps(world, gripper, rng)
+            facts, _, closes = examples(GraspLabeller(world, data.setup), poses)
+            odds = taught(weights.layers, facts).clip(max=1) + rng.gumbel(size=len(poses))
+            rows = np.flatnonzero(closes)[np.argsort(-odds[closes])[:BLOCK_TRIALS]]
+            yield facts[rows], np.array([simulator.pick(world, p).kept for p in poses[rows]], float)
 
 
 def _fit_teacher(

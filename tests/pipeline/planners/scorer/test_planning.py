@@ -97,8 +97,9 @@ def test_other_units_and_frames_are_refused():
         hardgrasp.plan(part, walls=[(150, 0, 50, 2, 150, 50)])
 
 
-def test_a_slab_that_is_too_wide_gets_no_likely_grasp_from_four_views():
-    crate = resting(body_of(trimesh.creation.box((0.12, 0.2, 0.05))))
+@pytest.mark.parametrize("sides", [(0.15, 0.15, 0.1), (0.12, 0.2, 0.05)])
+def test_what_is_too_wide_gets_no_likely_grasp(sides):
+    crate = resting(body_of(trimesh.creation.box(sides)))
     assert hardgrasp.plan(seen(crate, views=4))[1].max(initial=0) < 0.3
 
 

@@ -43,7 +43,7 @@ def test_it_learns_from_nothing_to_rank_the_grasps_of_unseen_parts(
 def test_the_teacher_believes_simulated_picks_and_not_predicted_ones(tmp_path):
     data = training_set([resting(BRICK)], scorer.SHIPPED, tmp_path / "w.npz", steps=1)
     (sample,), rng = data.lessons, np.random.default_rng(0)
-    poses = np.vstack([on_policy.any_grasps(sample, rng) for _ in range(8)])
+    poses = np.vstack([on_policy.any_grasps(sample.world, PANDA, rng) for _ in range(8)])
     facts, _, closes = examples(data.marker(sample), poses)
     beliefs = []
     for simulated in (False, True):
@@ -54,6 +54,16 @@ def test_the_teacher_believes_simulated_picks_and_not_predicted_ones(tmp_path):
         training.train(replace(data, lessons=[slippery]))
         beliefs.append(expit(taught(Weights.load(data.out).layers, facts[closes])).mean())
     assert beliefs[0] > 0.5 > 0.2 > beliefs[1]
+
+
+def test_the_teacher_is_told_that_a_pinch_of_a_light_blocks_corner_fails():
+    data, rng = training_set([resting(BRICK.weighing(0.02))], steps=100), np.random.default_rng(0)
+    shipped = Weights.load(scorer.SHIPPED)
+    facts, kept = map(
+        np.concatenate, zip(*training._tried_on_blocks(data, shipped, rng), strict=True)
+    )
+    beliefs = expit(taught(shipped.layers, facts))
+    assert beliefs[kept == 0].mean() < 0.3 < 0.7 < beliefs[kept == 1].mean()
 
 
 def test_a_training_that_was_cut_off_resumes(untrained, tmp_path, monkeypatch):
