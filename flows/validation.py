@@ -79,7 +79,7 @@ def validate_finding(
     """Ways of finding objects on which `scorer` fails, at equal CPU time.
 
     Args:
-        size: Under 3 minutes on 2 cores; 2 CPU minutes an arm; or 20, on parts or on voxels.
+        size: Under 3 minutes on 2 cores; 4 CPU minutes an arm; or 20, on parts or on voxels.
     """
     return _publish("finding", size, out, workers, against, cpu_minutes=cpu_minutes, seeds=seeds)
 

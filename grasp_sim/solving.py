@@ -1,16 +1,18 @@
 """Finds a grasp that lifts a body from where it rests, to tell a hard pick from a hopeless one."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from grasp_sim.arrays import Floats
 from grasp_sim.body import Body
-from grasp_sim.chance import MOST_TRIALS, SHIFT, errors
+from grasp_sim.chance import SHIFT, errors
 from grasp_sim.clearance import backed_off
 from grasp_sim.contacts import joined
 from grasp_sim.labels import Setup
 from grasp_sim.predictor import KEPT, predict_chance
+from grasp_sim.protocol import Error
 from grasp_sim.sampling import cover, cover_to_edges
 from grasp_sim.scene import Scene
 from grasp_sim.simulator import Simulator
@@ -20,19 +22,35 @@ SOLVED = 0.75
 """A grasp with this chance shows that a placement can be solved."""
 ROUNDS = (32, 3), (400, 24)
 """How many grasps are drawn, and how many of the likeliest are tried. Most searches end early."""
+AHEAD, BEHIND, PATIENCE = 4, -1.25, 48
+"""A grasp passes or fails once it is so many successes from its due, within so many trials."""
 
 
 def solution(
-    simulator: Simulator, body: Body, setup: Setup, placement: Floats, least: float = SOLVED
+    simulator: Simulator,
+    body: Body,
+    setup: Setup,
+    placement: Floats,
+    least: float = SOLVED,
+    effort: float = math.inf,
 ) -> Floats | None:
     """A pose in the object frame that lifts the body, with a simulated chance of `least` or more.
 
-    With a `least` of 0, any grasp that lifts it will do.
+    With a `least` of 0, any grasp that lifts it will do. After `effort` trials no other is tried.
     """
-    scene = Scene.of(body, placement)
+    scene, spent = Scene.of(body, placement), 0
+
+    def lifts(pose: Floats, *error: Error) -> bool:
+        nonlocal spent
+        spent += 1
+        return simulator.pick(scene, pose, *error).kept
+
     for pose in _candidates(body, setup, placement):
-        if simulator.pick(scene, pose).kept and _is_likely(simulator, scene, pose, least):
+        trials = (lifts(pose, error) for error in errors(setup.gripper, pose, PATIENCE))
+        if lifts(pose) and (not least or is_likely(trials, least)):
             return np.linalg.inv(placement) @ pose
+        if spent >= effort:
+            break
     return None
 
 
@@ -57,11 +75,14 @@ def _candidates(body: Body, setup: Setup, placement: Floats) -> Iterator[Floats]
             return
 
 
-def _is_likely(simulator: Simulator, scene: Scene, pose: Floats, least: float) -> bool:
-    """Whether enough of `MOST_TRIALS` perturbed trials succeed. It stops once that is decided."""
-    needed, left = least * MOST_TRIALS, MOST_TRIALS
-    for error in errors(simulator.gripper, pose, MOST_TRIALS):
-        if not 0 < needed <= left:
+def is_likely(trials: Iterable[bool], least: float) -> bool:
+    """Whether their chance is over `least`, by Wald's sequential test. Undecided is no.
+
+    Dozens of grasps are tried, and a search tries thousands of objects. So a share of a few trials
+    would soon pass one that fails half of the time.
+    """
+    lead = 0.0
+    for kept in trials:
+        if not BEHIND < (lead := lead + kept - least) < AHEAD:
             break
-        needed, left = needed - simulator.pick(scene, pose, error).kept, left - 1
-    return needed <= 0
+    return lead >= AHEAD

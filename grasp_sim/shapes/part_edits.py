@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from scipy.spatial.transform import Rotation
 
 from grasp_sim.shapes.parts import MOST_PRIMITIVES
 from grasp_sim.shapes.primitives import ROUND, THINNEST, Kind, Primitive
@@ -33,6 +34,17 @@ def drop(primitives: Primitives, rng: Generator, strength: float) -> Primitives:
 def scale(primitives: Primitives, rng: Generator, strength: float) -> Primitives:
     factor = np.exp(rng.normal(0, 0.6 * STEP * strength))
     return [replace(p, size=metres(factor * np.array(p.size))) for p in primitives]
+
+
+def stretch(primitives: Primitives, rng: Generator, strength: float) -> Primitives:
+    """Along an axis of the first, or across it. Each primitive follows as nearly as it can."""
+    step = rng.choice([-1, 1]) * rng.uniform(0.6, 1.6) * STEP * strength
+    axes = np.eye(3)[rng.integers(3)]
+    logs, turns = step * (axes - rng.choice([0, 0.5, 1])), [np.eye(3)]
+    for p in primitives[1:]:
+        turns.append(turns[p.parent] @ Rotation.from_rotvec(p.turn).as_matrix())
+    sizes = (p.size * np.exp(logs @ turn**2) for p, turn in zip(primitives, turns, strict=True))
+    return [replace(p, size=metres(size)) for p, size in zip(primitives, sizes, strict=True)]
 
 
 def graft(primitives: Primitives, mate: Primitives, rng: Generator) -> Primitives:
@@ -90,4 +102,4 @@ def reshape(p: Primitive, rng: Generator, step: float) -> dict[str, Any]:
     return options[rng.integers(len(options))]
 
 
-EDITS = add, drop, scale, resize, taper, move, reshape
+EDITS = add, drop, scale, stretch, resize, taper, move, reshape

@@ -32,14 +32,14 @@ class TrainingSettings(Group):
     from_scratch: bool = False
     """Start a built-in planner untrained, and not from the weights that ship with it."""
     train_on: Literal["evolved", "random", "given"] = "evolved"
-    """Objects from a search of `cpu_minutes` a round. The controls spend those minutes on more
-    scenes: of random objects, or of the given `meshes` as they are."""
+    """Objects from a search of `cpu_minutes` a round: 2, or 6 for `scorer`. The controls spend
+    those minutes on more scenes: of random objects, or of the given `meshes` as they are."""
     scenes: int = Field(400, ge=1, le=100_000)
-    """Labelled scenes that each round adds."""
+    """Labelled scenes that each round adds. For `scorer` the default is 300."""
     scene_kinds: list[Kind] = Field(["single"], min_length=1)
     """They take turns: `single`, `packed`, `pile` or `bin`. Repeat one to have more of it."""
     easy_share: float = Field(0.6, ge=0, le=1)
-    """The share of an evolved round's objects that are random."""
+    """The share of an evolved round's objects that are random. For `scorer` the default is 0.25."""
     easy_rounds: int = Field(1, ge=0, le=9999)
     """The first rounds, which have no search. For `scorer` the default is 0."""
     labels: int = Field(2400, ge=0, le=100_000)
@@ -47,7 +47,7 @@ class TrainingSettings(Group):
     trials: int = Field(2, ge=0, le=100_000)
     """How many grasps of each scene PyBullet tries, at most. For `scorer` the default is 12."""
     steps: int = Field(900, ge=1, le=10**8)
-    """Of training, in each round. For `scorer` the default is 1,500."""
+    """Of training, in each round. For `scorer` the default is 2,000."""
     validation: list[str] = Field([])
     """Sets, as for `bench`, by which the best weights are chosen. Unset, random objects."""
     validation_objects: int = Field(80, ge=2, le=10_000)

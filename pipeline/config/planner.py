@@ -6,8 +6,8 @@ from .group import Group
 
 AGAINST_A_PLANNER = {
     "min_resemblance": 0.0,
-    "screen_proposals": 6,
-    "screen_rounds": 2,
+    "screen_proposals": 4,
+    "screen_rounds": 3,
     "learning_rate": 0.003,
 }
 """Defaults that differ with a planner. A line may go anywhere, and its policy starts untrained."""
@@ -36,7 +36,7 @@ class PlannerSettings(PickSettings):
     planner_rounds: int | None = Field(None, ge=1, le=1000)
     """Rounds of `population` children to a stored generation. Unset, 8, or all `cpu_minutes`."""
     immigrants: float = Field(0.25, ge=0, le=1)
-    """The share of a round's children that are new random shapes."""
+    """The share of a round's children that are new random shapes. To improve `scorer`, 0.5."""
     refusal_weight: float = Field(0.6, ge=0, le=1)
     """What the search earns where the planner offers no grasp. A grasp that fails earns 1."""
 

@@ -1,8 +1,9 @@
 """Sets an object down, lets a planner pick it, and keeps each batch of picks in the journal."""
 
+import math
 import time
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -93,6 +94,10 @@ class Picker:
     """Which grasp is run. `free` is the best-scored that is collision-free, or else the best."""
     trials: int = MOST_TRIALS
     """The most that a chance is a share of. With 0 it is 1 for a kept pick, and else 0."""
+    trusts: bool = False
+    """Whether a kept pick is taken to have a chance of 1, as where only failures matter."""
+    effort: float = math.inf
+    """The trials after which it stops looking for a grasp that works."""
 
     def __call__(self, order: Order) -> Entry:
         self.planner.load()
@@ -134,7 +139,8 @@ class Picker:
         if not choice.offered:
             return {"outcome": "none", "collides": False, "chance": 0.0}
         pick = simulator.pick(scene, choice.pose)
-        chance, _ = chances(simulator, scene, choice.pose[None], self.trials, np.array([pick.kept]))
+        trials = 0 if self.trusts and pick.kept else self.trials
+        chance, _ = chances(simulator, scene, choice.pose[None], trials, np.array([pick.kept]))
         return {"outcome": pick.outcome, "collides": pick.collides, "chance": float(chance[0])}
 
     def _solution(
@@ -147,9 +153,9 @@ class Picker:
             return pick["pose"]
         if not self.solves:
             return NO_POSE
-        known = _solutions(order.id, order.body.mass, self.setup, self.motion)
+        known = _solutions(order.id, order.body.mass, self.setup, self.motion, self.effort)
         if (face := resting.tobytes()) not in known:
-            found = solution(simulator, order.body, self.setup, resting)
+            found = solution(simulator, order.body, self.setup, resting, effort=self.effort)
             known[face] = NO_POSE if found is None else found
         return known[face]
 
@@ -169,7 +175,7 @@ def entry_of(rows: Sequence[Mapping[str, Any]], planning: float, picking: float)
 
 
 @lru_cache(maxsize=256)
-def _solutions(_id: str, _mass: float, _setup: Setup, _motion: Motion) -> dict[bytes, Floats]:
+def _solutions(*_object_and_rules: Hashable) -> dict[bytes, Floats]:
     """A worker's memory of a grasp that works, for each face on which an object has rested."""
     return {}
 

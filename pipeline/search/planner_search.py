@@ -6,6 +6,7 @@ picks what to propose, and a race spends more on the likeliest. Only simulated p
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -28,14 +29,28 @@ from .genomes import shape_space
 from .inheritance import Ancestor, Families
 from .optimiser import make_optimiser
 from .planner_surrogate import PlannerSurrogate
-from .racing import FIRST, Candidate, failures, packed, rival, unlike, unpacked
+from .racing import CLEAR, FIRST, Candidate, failures, packed, ranked_by, rival, unlike, unpacked
 
-RETESTS, WORTH = 1.0, 0.15
-"""A round's most re-tests, for each pick of its children; and the least belief that gets one."""
-PRESSURE = 8
+TRIALS = 4
+"""The most that a failed pick's chance is a share of."""
+EFFORT = 32
+"""Trials after which a placement counts as unsolvable. A search drifts to the edge of what can be
+grasped, where a thorough look would take half of its time."""
+BROOD = 3
+"""A round's most children for each object that has failed. The rest are random, since children of
+easy objects are easy too, and less varied."""
+SURPLUS = 2
+"""Children bred for each that is tried, where a surrogate chooses."""
+ENOUGH = 3
+"""Objects that must have failed before the surrogate is asked."""
+RETESTS = 1.0
+"""A round's most re-tests, for each pick of its children."""
+PRESSURE = 2
 """Of the archive's choice of parents."""
-RIVALS, CROWDING = 96, 0.75
-"""A proposal that is like one of so many hardest objects loses this share of that one's failure."""
+AS_PARENT, AS_RESULT = 0.9, 0.985
+"""Fitness sharing: a factor for each harder relative. Without it, one family takes over."""
+RIVALS = 128
+"""A proposal is worth less if it is like one of so many hardest objects."""
 MOST_CANDIDATES = 4000
 CELLS = {"triangles": 1.0, "length": 0.5, "flatness": 1.0}
 """The archive's step in the logarithm of each. Its last axis is the kind of failure."""
@@ -59,9 +74,11 @@ class PlannerSearch:
             families,
             families.space,
         )
-        self.picking = Picking(picker, self._run, journal)
+        hasty = replace(picker, trials=TRIALS, trusts=True, effort=EFFORT)
+        self.picking = Picking(hasty, self._run, journal)
         self.surrogate = PlannerSurrogate(picker.setup, self._run)
-        self.immigrants = round(s.population * (1 if s.method == "random" else planning.immigrants))
+        immigrants = 1 if s.method == "random" else planning.immigrants
+        self.most_bred = s.population - round(s.population * immigrants)
         self.optimiser = make_optimiser(
             s,
             self.space,
@@ -69,7 +86,6 @@ class PlannerSearch:
             edits=True,
             resuming=resuming,
             survival=Elitist(0, tournament=1),
-            children=s.population - self.immigrants,
             group=families.split,
         )
         self.rng = self.optimiser.rng
@@ -88,31 +104,36 @@ class PlannerSearch:
     def round(self) -> list[Candidate]:
         """Returns its children."""
         self._own_seconds -= time.thread_time()
-        believed = sorted(self._picked(), key=lambda one: -one.belief)
-        worthy = [one for one in believed if one.belief >= WORTH]
-        # Of hard objects that are alike only the hardest breeds, or one family would take over.
-        parents = [*self._unlike(worthy), *believed[len(worthy) :]]
+        failed = [one for one in self._picked() if one.failure]
+        # Of hard objects that are alike, only the hardest breeds.
+        parents = list(self._unlike(sorted(failed, key=lambda one: -one.belief)))
         self._rivals, self._described = parents[:RIVALS] * self.settings.screened, {}
-        bred = self._breed(parents)
-        newcomers = self._newcomers(self.settings.population - len(bred))
+        count = min(self.most_bred, BROOD * len(parents))
+        asked = self._breed(parents, count * (SURPLUS if self.settings.screened else 1))
+        bred, fitness = self._most_promising(asked, count)
+        newcomers = self._newcomers(self.settings.population - len(bred), len(failed) >= ENOUGH)
         children = self.enter([*bred, *newcomers])
         self._pick([one for one in self.candidates.values() if not (one.picks or one.barred)])
-        if believed and self.optimiser.children:
+        if count:
             found = [self.candidates[self.space.key(child.genome)] for child in bred]
-            fitness = self._fitness([one.genome for one in found], [one.belief for one in found])
-            self.optimiser.tell(dict(zip(bred, fitness, strict=True)))
-        self._pick(self._contenders())
+            tried = self._fitness([one.genome for one in found], [one.belief for one in found])
+            self.optimiser.tell(fitness | dict(zip(bred, tried, strict=True)))
+        self._race()
         self._forget()
         self._own_seconds += time.thread_time()
         return children
 
     def hardest(self) -> list[Candidate]:
-        """All, by their simulated picks. Some are alike."""
+        """All, by their simulated picks and the rarity of their families. Some are alike."""
         able = (one for one in self.candidates.values() if not one.barred)
-        return sorted(able, key=lambda one: -one.failure)
+        return [one for one, _ in ranked_by(lambda one: one.failure, able, AS_RESULT)]
 
     def best(self, count: int) -> list[Candidate]:
         return list(islice(self._unlike(self.hardest()), count))
+
+    def harder_than(self, failure: float) -> list[Candidate]:
+        """All that are, and are unlike each other."""
+        return list(self._unlike([one for one in self.hardest() if one.failure >= failure]))
 
     def enter(self, individuals: Sequence[Individual]) -> list[Candidate]:
         """Make candidates of these. The next round tries any that has no picks."""
@@ -142,33 +163,48 @@ class PlannerSearch:
     def _unlike(self, ranked: list[Candidate]) -> Iterator[Candidate]:
         return unlike(ranked, self.space, self.settings.max_overlap)
 
-    def _breed(self, believed: list[Candidate]) -> list[Individual]:
-        if not (believed and self.optimiser.children):
+    def _breed(self, believed: list[Candidate], count: int) -> list[Individual]:
+        if not count:
             return []
         archive = Archive[Candidate]()
-        for one in reversed(believed):
+        for one, shared in reversed(ranked_by(lambda one: one.belief, believed, AS_PARENT)):
             one.fitness = 1 - one.belief
-            archive.add(_cell_of(one), one, one.fitness)
-        parents = archive.draw(self.settings.population, self.rng, PRESSURE)
-        self.optimiser.members, self.optimiser.started = list(parents), True
+            archive.add(_cell_of(one), one, 1 - shared)
+        self.optimiser.members = list(archive.draw(2 * count, self.rng, PRESSURE))
+        self.optimiser.children, self.optimiser.started = count, True
         return self.optimiser.ask()
 
-    def _newcomers(self, count: int) -> list[Individual]:
+    def _most_promising(
+        self, asked: list[Individual], count: int
+    ) -> tuple[list[Individual], dict[Individual, float]]:
+        """So parents whose kind is used up get few children. Also gives each one's prediction."""
+        if not self.settings.screened:
+            return asked, {}
+        fitness = dict(zip(asked, self._screen([one.genome for one in asked]), strict=True))
+        ranked = ranked_by(lambda one: 1 - fitness[one], asked, AS_PARENT)
+        apart = unlike((one for one, _ in ranked), self.space, self.settings.max_overlap)
+        return list(islice(apart, count)), fitness
+
+    def _newcomers(self, count: int, informed: bool) -> list[Individual]:
         """Random shapes: the most promising of many, once there is a surrogate to ask."""
-        s, screened = self.settings, bool(self._rivals)
+        s, screened = self.settings, informed and self.settings.screened
         draws = count * (s.screen_proposals * s.screen_rounds if screened else 1)
         drawn = [self.space.random(self.rng) for _ in range(draws)]
         rows = np.argsort(self._screen(drawn), kind="stable")[:count] if screened else range(count)
         return [Individual(drawn[row], drawn[row], "random") for row in rows]
 
     def _screen(self, genomes: list[Genome]) -> Floats:
-        return self._fitness(genomes, self.surrogate.predict(self._describe(genomes)).tolist())
+        """One that has been tried would add nothing, so any child beats its parent."""
+        new = [self.space.key(genome) not in self.candidates for genome in genomes]
+        return self._fitness(
+            genomes, (self.surrogate.predict(self._describe(genomes)) * new).tolist()
+        )
 
     def _fitness(self, genomes: list[Genome], expected: list[float]) -> Floats:
-        """1 less what each would add to the hard objects that are known."""
+        """1 less what each would add. Of a known object's kind, only a harder one is wanted."""
         limit = self.settings.max_overlap
         known = [rival(genome, self._rivals, self.space, limit) for genome in genomes]
-        return 1 - np.array(expected) + CROWDING * np.array(known)
+        return 1 - np.array(expected) * (1 - np.array(known)) ** 2
 
     def _describe(self, genomes: list[Genome]) -> list[Floats]:
         keys = list(map(self.space.key, genomes))
@@ -179,15 +215,22 @@ class PlannerSearch:
         self._described |= zip(new, self.surrogate.describe(bodies), strict=True)
         return [self._described[key] for key in keys]
 
-    def _contenders(self) -> list[Candidate]:
-        """The most hopeful that are unlike each other, as far as the round's re-tests go."""
-        worthy = (one for one in self._picked() if one.belief >= WORTH)
-        hopeful, chosen = sorted(worthy, key=lambda one: -one.hope), []
+    def _race(self) -> None:
         left = RETESTS * FIRST * self.settings.population
+        while left > 0 and (chosen := self._contenders(left)):
+            left -= sum(len(one.next_picks) for one in chosen)
+            self._pick(chosen)
+
+    def _contenders(self, left: float) -> list[Candidate]:
+        """The most hopeful that are unlike each other, as far as so many re-tests go."""
+        worthy = (one for one in self._picked() if one.failure)
+        hopeful = [one for one, _ in ranked_by(lambda one: one.hope, worthy, AS_RESULT)]
+        chosen, leaders = [], self.best(self.settings.population)
         for one in self._unlike(hopeful):
-            chosen += [one] * bool(one.next_picks)
-            if (left := left - len(one.next_picks)) <= 0:
-                break
+            if one.next_picks and (one.failure < CLEAR or one in leaders):
+                chosen.append(one)
+                if (left := left - len(one.next_picks)) <= 0:
+                    break
         return chosen
 
     def _pick(self, chosen: list[Candidate]) -> None:
@@ -200,7 +243,7 @@ class PlannerSearch:
             for one in chosen
         ]
         done = self.picking(orders)
-        earned = [failures(picks) * np.where(picks.offered, 1, weight) for picks in done]
+        earned = [failures(p) * np.where(p.offered, 1 - p.chance, weight) for p in done]
         for one, picks, own in zip(chosen, done, earned, strict=True):
             one.picks = Picks.joined([one.picks, picks]) if one.picks else picks
             one.earned = np.r_[one.earned, own]

@@ -1,8 +1,8 @@
 """Learns where a planner fails, from all of a search's picks together.
 
 One pick is one noisy bit, so no object could be judged from its own. A forest pools them, over
-features of the object as it lay. A good planner seldom fails, so near misses count too: a chance
-under 1, and a score that is among the planner's lowest.
+features of the object as it lay. A good planner seldom fails, so a score that is among its
+lowest counts a little too.
 """
 
 import time
@@ -22,9 +22,7 @@ from ..runtime.isolation import Failure
 from ..runtime.workers import Workers
 
 TREES, LEAF, FEATURES_A_SPLIT = 48, 5, 0.4
-NEAR_MISS = 0.2
-"""The weight of a low chance, where the pick as planned lifts the object."""
-DOUBT, DOUBT_POWER = 0.3, 4
+DOUBT, DOUBT_POWER = 0.1, 4
 """The planner's lowest score counts as so much of a failure, which fades by this power of rank."""
 MOST_SAMPLES = 12_000
 BODIES_A_JOB = 12
@@ -48,7 +46,6 @@ class PlannerSurrogate:
         rows = []
         for features, own in zip(self._features(placed), picks, strict=True):
             loss = own.solvable * np.where(own.offered, 1 - own.chance, refusal_weight)
-            loss *= np.where(own.outcome == "kept", NEAR_MISS, 1)
             rows.append(np.c_[features, loss, np.where(own.solvable, own.score, np.nan)])
         self.samples = np.vstack([self.samples, *rows])[-MOST_SAMPLES:]
         self._forest = None

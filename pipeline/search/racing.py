@@ -1,7 +1,9 @@
 """What is known of each object that a planner has tried, and which are worth more picks."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,10 +14,14 @@ from earl.space import Floats, Genome
 from grasp_data.picks import Picks
 from grasp_data.records import Bools
 
+One = TypeVar("One", bound=Individual)
+
 FIRST, MOST = 2, 16
 """An object's first picks, and the most that it gets. Each re-test doubles them."""
-CLEAR = 0.6
-"""From this `failure`, which takes at least 7 of 8 picks, an object gets no more."""
+CLEAR = 0.55
+"""From this `failure`, which takes 7 of 8 picks, an object gets more only while it leads."""
+HOPELESS = 0.45
+"""An object gets no more if, even with one more failure, it would have failed less often."""
 PRIOR_PICKS = 3
 """A belief counts the surrogate as so many picks; a `failure` counts so many that succeeded."""
 OPTIMISM = 0.5
@@ -32,7 +38,7 @@ class Candidate(Individual):
     picks: Picks | None = None
     """The search's own, each at a new placement."""
     earned: Floats = field(default_factory=lambda: np.empty(0))
-    """For each pick, 0 unless it is one of its `failures`."""
+    """For each pick that is one of its `failures`, 1 less its chance; and else 0."""
     prior: float = 0.0
     """The failure that is expected of its shape."""
     barred: bool = False
@@ -55,7 +61,8 @@ class Candidate(Individual):
     @property
     def next_picks(self) -> range:
         done = len(self.earned)
-        return range(done, done if self.failure >= CLEAR else min(max(2 * done, FIRST), MOST))
+        hopeless = (self.earned.sum() + 1) / (done + 1) < HOPELESS
+        return range(done, done if hopeless else min(max(2 * done, FIRST), MOST))
 
 
 def failures(picks: Picks) -> Bools:
@@ -66,9 +73,20 @@ def failures(picks: Picks) -> Bools:
     return picks.regretted & (picks.outcome != "kept")
 
 
+def ranked_by(
+    value: Callable[[One], float], candidates: Iterable[One], sharing: float
+) -> list[tuple[One, float]]:
+    """The highest first. Each value is taken times `sharing` for each higher one of its family."""
+    families, shared = Counter[bytes](), []
+    for one in sorted(candidates, key=value, reverse=True):
+        shared.append((one, value(one) * sharing ** families[family := one.founder.tobytes()]))
+        families[family] += 1
+    return sorted(shared, key=lambda pair: -pair[1])
+
+
 def unlike(
-    ranked: Iterable[Candidate], space: Space, limit: float, taken: Sequence[Candidate] = ()
-) -> Iterator[Candidate]:
+    ranked: Iterable[One], space: Space, limit: float, taken: Sequence[One] = ()
+) -> Iterator[One]:
     """Each that is no more like an earlier one, or one that is `taken`, than the limit."""
     kept = list(taken)
     for one in ranked:
@@ -83,7 +101,7 @@ def rival(genome: Genome, others: Sequence[Candidate], space: Space, limit: floa
     return max((others[i].belief for i in alike), default=0)
 
 
-def _likeness(genome: Genome, others: Sequence[Candidate], space: Space) -> Floats:
+def _likeness(genome: Genome, others: Sequence[Individual], space: Space) -> Floats:
     return space.similarities(genome, genomes(others))
 
 

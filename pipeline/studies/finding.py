@@ -1,16 +1,13 @@
 """Runs five searches against `scorer` for equal CPU time, and tests what each finds in MuJoCo."""
 
-from dataclasses import dataclass, field
-from itertools import takewhile
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-
-from grasp_data.files import write_csv, write_whole
-from grasp_data.mesh import triangles_text
-from grasp_sim import Body
 
 from ..config.settings import Settings
 from ..evaluate.picking import Picker
@@ -22,20 +19,20 @@ from ..search.genomes import shape_space
 from ..search.inheritance import Families
 from ..search.planner_search import PlannerSearch
 from ..search.racing import Candidate
-from .findings import COLOURS, Claim, Findings, Measure, draw_band, median, spread
-from .replaying import replayed_failures
+from .findings import COLOURS, Claim, Findings, Measure, draw_band, spread
+from .part_folders import write_parts
+from .replaying import Replays, total
 from .runs import Run, Runs, stem
 
-ARMS: dict[str, dict[str, Any]] = {
-    "EARL": {},
-    "random search": {"method": "random"},
-    "GA": {"method": "ga"},
+EARL, RANDOM, GA = "EARL", "random search", "GA"
+ABLATIONS: dict[str, dict[str, Any]] = {
     "EARL without its policy": {"method": "ga", "screen": True},
     "the surrogate with no evolution": {"method": "random", "screen": True},
 }
+ARMS = {EARL: {}, RANDOM: {"method": "random"}, GA: {"method": "ga"}, **ABLATIONS}
 TUNING_SEED = 100
 NOMINATED = 0.3
-"""The `failure` from which an object is tested, to be counted if it fails half of its picks."""
+"""The `failure` from which the search takes an object to be hard."""
 
 
 @dataclass(frozen=True)
@@ -43,85 +40,126 @@ class Size:
     seeds: int
     cpu_minutes: float
     best: int = 16
-    placements: int = 16
-    most: int = 200
-    """Objects that are tested, to be counted."""
+    placements: int = 12
+    """Of each object at the end. An earlier check has half as many."""
+    most: int = 400
+    """Nominated objects that are tested, to be counted."""
     checks: tuple[float, ...] = (0.125, 0.25, 0.5, 1.0)
     """The shares of the time at which an arm's best are tested."""
-    strengths: tuple[float, ...] = (0.5, 1.0, 2.0)
+    strengths: tuple[float, ...] = (1.0, 2.0, 4.0)
     """Of mutation, over which the GA is tuned."""
+    tuning: float = 0.25
+    ablations: float = 0.5
+    """The shares of the time that those runs have."""
+    arms: tuple[str, ...] = tuple(ARMS)
     settings: dict[str, Any] = field(default_factory=lambda: {"genome": "parts"})
 
 
+TINY = {"genome": "parts", "population": 4}
 SIZES = {
-    "quick": Size(1, 0.3, 2, 4, 2, (1.0,), (1.0,), {"genome": "parts", "population": 4}),
-    "short": Size(2, 2, 4, 8, 16, (1.0,), (1.0,)),
+    "quick": Size(1, 0.3, 2, 4, 2, (1.0,), (1.0,), ablations=1, settings=TINY),
+    "short": Size(2, 4, 4, 8, 16, (0.5, 1.0), (1.0,)),
     "full": Size(3, 20),
-    "voxels": Size(1, 20, settings={"genome": "voxels"}),
+    "voxels": Size(1, 20, checks=(0.25, 1.0), arms=(EARL, RANDOM), settings={"genome": "voxels"}),
 }
 
 
-def study(size: Size, runs: Runs) -> Findings:
-    def job(arm: str, seed: int, strength: float = 1.0) -> tuple[Size, Settings, Path]:
-        own = {"planner": "scorer", "refusal_weight": 1.0, "mutation_strength": strength}
-        settings = Settings.of(**own | size.settings | ARMS[arm] | {"seed": seed})
-        return size, settings, runs.folder / "objects" / stem((arm, seed))
+def job(size: Size, runs: Runs, arm: str, seed: int, **own: Any) -> tuple[Size, Settings, Path]:
+    """Only EARL's and random search's objects are counted, as that costs half a search."""
+    if arm in ABLATIONS:
+        size = replace(size, checks=tuple(c for c in size.checks if c <= size.ablations))
+    size = size if arm in (EARL, RANDOM) else replace(size, most=0)
+    values = {"planner": "scorer", "refusal_weight": 1.0} | size.settings | ARMS[arm] | own
+    return size, Settings.of(**values, seed=seed), runs.folder / "objects" / stem((arm, seed))
 
-    trials = {("tuning", s): job("GA", TUNING_SEED, s) for s in size.strengths}
-    tuning = runs.each(run_arm, trials) if len(trials) > 1 else {}
-    _, strength = max(tuning, key=lambda key: tuning[key]["mujoco"][-1], default=("", 1.0))
+
+def study(size: Size, runs: Runs) -> Findings:
+    strength = _tuned(size, runs) if GA in size.arms else 1.0
     jobs = {
-        (arm, seed): job(arm, seed, strength if arm == "GA" else 1.0)
+        (arm, seed): job(size, runs, arm, seed, mutation_strength=strength if arm == GA else 1)
+        for arm in size.arms
         for seed in range(size.seeds)
-        for arm in ARMS
     }
     ended = runs.each(run_arm, jobs)
-    arms = {arm: [ended[arm, seed] for seed in range(size.seeds)] for arm in ARMS}
+    arms = {arm: [ended[arm, seed] for seed in range(size.seeds)] for arm in size.arms}
 
-    def column(arm: str, key: str) -> Any:
+    def last(arm: str, key: str) -> Any:
         return np.array([np.ravel(run[key])[-1] for run in arms[arm]])
 
     findings = Findings(plots={"finding.png": _plot(arms)})
-    columns = {
-        "mujoco": ".2f",
-        "pybullet": ".2f",
+    columns = {"mujoco": ".2f", "pybullet": ".2f", "solvable": ".2f", "other": ".2f"}
+    columns |= {
+        "families": ".0f",
+        "nominated": ".0f",
         "confirmed": ".0f",
-        "late": ".3f",
+        "late": ".2f",
         "picks": ".0f",
     }
     findings.add_table(
         "Arms",
-        f"The genome is `{size.settings['genome']}`, and each arm has {size.cpu_minutes:g} CPU "
-        f"minutes, learning included. Its {size.best} best objects that are unlike each other get "
-        f"{size.placements} picks each at fresh placements, and failures are shares of those where "
-        f"a grasp exists. Of up to {size.most} such objects, those are confirmed that fail half of "
-        f"all their picks in MuJoCo. The GA's `mutation_strength` is {strength:g}, of "
-        f"{', '.join(f'{s:g}' for s in size.strengths)} tried on another seed. "
-        f"Median (least to most) over {size.seeds} seed(s).",
+        f"The genome is `{size.settings['genome']}`, and CPU time includes learning. An arm's "
+        f"{size.best} best objects that are unlike each other get {size.placements} picks each at "
+        "fresh placements, and failures are shares of those where a grasp exists. That grasp's "
+        "chance is from new trials, where the planner failed. The search "
+        "nominates the objects, unlike each other, that it takes to be hard. Those are confirmed "
+        "that then fail half of all their fresh picks in MuJoCo. "
+        + f"The GA's `mutation_strength` is {strength:g}. " * (GA in size.arms)
+        + f"Median (least to most) over {size.seeds} seed(s).",
         (
-            *("arm", "failures in MuJoCo", "in PyBullet", "objects confirmed"),
-            *("failures of the later children", "the search's picks"),
+            *("arm", "CPU minutes", "failures in MuJoCo", "in PyBullet", "a grasp exists"),
+            *(
+                "its chance",
+                "families",
+                "nominated",
+                "confirmed",
+                "failures of later children",
+                "picks",
+            ),
         ),
-        ([arm, *(spread(column(arm, k), style) for k, style in columns.items())] for arm in ARMS),
+        (
+            [arm, f"{last(arm, 'seconds').mean() / 60:.1f}"]
+            + [spread(last(arm, k), f) if k in arms[arm][0] else "" for k, f in columns.items()]
+            for arm in arms
+        ),
     )
-    ours, random = (column(arm, "mujoco") for arm in ("EARL", "random search"))
-    many, few = (column(arm, "confirmed") for arm in ("EARL", "random search"))
-    savings = [saving(*pair) for pair in zip(arms["EARL"], arms["GA"], strict=True)]
-    for text, target, found in (
-        ("The share of picks that fail on EARL's best", 0.5, ours.mean()),
-        ("That, over random search's", 2, ours.mean() / max(random.mean(), 0.01)),
-        ("Objects confirmed, over random search's or 1", 5, many.sum() / max(few.sum(), 1)),
-        ("Times sooner that EARL reaches the GA's final figure", 2, median(savings)),
-    ):
+    ours, random = (last(arm, "mujoco").mean() for arm in (EARL, RANDOM))
+    many, few = (last(arm, "confirmed").sum() for arm in (EARL, RANDOM))
+    targets = {
+        "The share of picks that fail on EARL's best": (0.5, ours),
+        "That, over random search's": (2, ours / max(random, 0.01)),
+        "Objects confirmed, over random search's or 1": (5, many / max(few, 1)),
+    }
+    if GA in arms:
+        sooner = saving(arms[EARL], arms[GA])
+        targets["Times sooner that EARL reaches the GA's final share"] = 2, sooner
+    for text, (target, found) in targets.items():
         findings.claims.append(Claim(text, f"{target:g}", f"{found:.2f}", found >= target, True))
-    findings.measures["EARL: the share of picks that succeed"] = Measure((1 - ours).tolist(), 0.15)
+    lifted = 1 - last(EARL, "mujoco")
+    findings.measures["EARL: the share of picks that succeed"] = Measure(lifted.tolist(), 0.15)
     return findings
 
 
-def saving(run: Run, baseline: Run) -> float:
-    """The baseline's time over that of the first check that has its final figure; 0 if none has."""
-    reached = np.flatnonzero(np.array(run["mujoco"]) >= baseline["mujoco"][-1])
-    return float(baseline["seconds"][-1] / run["seconds"][reached[0]]) if len(reached) else 0.0
+def _tuned(size: Size, runs: Runs) -> float:
+    """The GA's strength of mutation that does best, on a seed of its own."""
+    if len(size.strengths) == 1:
+        return size.strengths[0]
+    short = replace(size, checks=(size.tuning,))
+    jobs = {
+        ("tuning", s): job(short, runs, GA, TUNING_SEED, mutation_strength=s)
+        for s in size.strengths
+    }
+    ended = runs.each(run_arm, jobs)
+    return max(ended, key=lambda key: ended[key]["mujoco"][-1])[1]
+
+
+def saving(runs: Sequence[Run], baseline: Sequence[Run]) -> float:
+    """The baseline's time over that of the first check that has its final share; 0 if none has.
+
+    One seed's share is too noisy for this, so it takes their means.
+    """
+    ours, theirs = (np.mean([run["mujoco"] for run in each], axis=0) for each in (runs, baseline))
+    reached = np.flatnonzero(ours >= theirs[-1])
+    return float(baseline[0]["checks"][-1] / runs[0]["checks"][reached[0]]) if len(reached) else 0.0
 
 
 def run_arm(job: tuple[Size, Settings, Path]) -> Run:
@@ -132,49 +170,49 @@ def run_arm(job: tuple[Size, Settings, Path]) -> Run:
     space = shape_space(s.shapes)
     families = Families(space, ())
     search = PlannerSearch(s.search, s.planning, families, picker, in_this_process, NoJournal())
-    tested: dict[Candidate, np.ndarray] = {}
 
-    def test(chosen: list[Candidate]) -> np.ndarray:
-        for one in (one for one in chosen if one not in tested):
-            body = space.solid(one.genome).body
-            tested[one] = replayed_failures(picker, space.name(one.genome), body, size.placements)
-        return np.reshape([tested[one] for one in chosen], (-1, 3))
+    @cache
+    def replays(one: Candidate) -> Replays:
+        return Replays([picker], space.name(one.genome), space.solid(one.genome).body)
 
-    run: Run = {"seconds": [], "mujoco": [], "pybullet": []}
-    children = search.round()
+    rows, children = [], search.round()
     for check in size.checks:
         while search.seconds < 60 * check * size.cpu_minutes:
             children += search.round()
-        solvable, mujoco, pybullet = test(search.best(size.best)).sum(axis=0).tolist()
-        run["seconds"].append(search.seconds)
-        run["mujoco"].append(mujoco / max(solvable, 1))
-        run["pybullet"].append(pybullet / max(solvable, 1))
-    nominated = list(takewhile(lambda one: one.failure >= NOMINATED, search.best(size.most)))
-    _write(folder, [space.solid(one.genome).body for one in search.best(size.best)])
-    return run | {
-        "confirmed": int((2 * test(nominated)[:, 1] >= size.placements).sum()),
-        "late": float(np.mean([one.earned[0] for one in children[len(children) // 2 :]])),
-        "picks": search.picking.cost.picks,
-    }
-
-
-def _write(folder: Path, bodies: list[Body]) -> None:
-    rows = [(f"{rank:02d}.obj", body.mass) for rank, body in enumerate(bodies)]
-    for (file, _), body in zip(rows, bodies, strict=True):
-        write_whole(folder / file, triangles_text(body.vertices, body.faces).encode())
-    write_csv(folder / "parts.csv", ("file", "mass"), rows)
+        best, nominated = search.best(size.best), search.harder_than(NOMINATED)
+        placements = size.placements if check == size.checks[-1] else -(-size.placements // 2)
+        counts = total([replays(one).counts(placements) for one in best])
+        rows.append(
+            {
+                "checks": check,
+                "seconds": search.seconds,
+                "mujoco": float(counts.mujoco[0] / max(counts.solvable, 1)),
+                "pybullet": float(counts.pybullet[0] / max(counts.solvable, 1)),
+                "solvable": counts.solvable / placements / len(best),
+                "families": len({one.founder.tobytes() for one in best}),
+                "nominated": len(nominated),
+            }
+        )
+    write_parts(folder, [space.solid(one.genome).body for one in best])
+    run: Run = {key: [row[key] for row in rows] for key in rows[0]}
+    others = [chance for one in best for chance in replays(one).other_chances()]
+    run["other"] = sum(others) / len(others) if others else np.nan
+    if size.most:
+        tested = map(replays, nominated[: size.most])
+        run["confirmed"] = sum(one.fails_half(size.placements) for one in tested)
+    late = [one.earned[0] > 0 for one in children[len(children) // 2 :]]
+    return run | {"late": float(np.mean(late)), "picks": search.picking.cost.picks}
 
 
 def _plot(arms: dict[str, list[Run]]) -> Figure:
-    figure = Figure((7, 4.5), layout="constrained")
-    axes, others = figure.subplots(), iter(("#56b4e9", "#009e73"))
-    for arm, runs in arms.items():
-        minutes = np.median([run["seconds"] for run in runs], axis=0) / 60
-        draw_band(
-            axes, minutes, [run["mujoco"] for run in runs], arm, COLOURS.get(arm) or next(others)
-        )
-    axes.set(xlabel="CPU minutes", ylabel="failures on the best objects, in MuJoCo", ylim=(0, 1))
-    for line in axes.lines:
-        line.set_marker("o")
+    figure = Figure((10, 4.2), layout="constrained")
+    colours = COLOURS | dict(zip(ABLATIONS, ("#56b4e9", "#009e73"), strict=True))
+    labels = {"mujoco": "failures on the best objects, in MuJoCo", "nominated": "objects nominated"}
+    for axes, (key, label) in zip(figure.subplots(1, 2), labels.items(), strict=True):
+        for arm, runs in arms.items():
+            minutes = np.median([run["seconds"] for run in runs], axis=0) / 60
+            draw_band(axes, minutes, [run[key] for run in runs], arm, colours[arm])
+            axes.lines[-1].set_marker("o")
+        axes.set(xlabel="CPU minutes", ylabel=label, ylim=(0, 1 if key == "mujoco" else None))
     axes.legend(frameon=False)
     return figure

@@ -1,17 +1,16 @@
 """Improves `scorer` on evolved objects and on random ones for equal CPU time, and tests both."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from grasp_data.files import write_whole
-from grasp_data.mesh import triangles_text
 from grasp_sim import Body
 
-from ..bench.objects import find_sets, load_objects
-from ..config.bodies import MeshSettings
+from ..config.bodies import DEFAULT_MASS
 from ..config.settings import Settings
 from ..evaluate.picking import SEARCH, Picker, Picking
 from ..evaluate.simulation import setup_of
@@ -21,15 +20,20 @@ from ..runtime.workers import in_this_process
 from ..search.genomes import shape_space
 from ..search.planner_search import hard_objects
 from ..training import improve
+from ..training.history import RunHistory
 from .findings import Claim, Findings, Measure, spread
-from .replaying import replayed_failures
+from .part_folders import TABLE, read_parts, write_parts
+from .replaying import Replays
 from .runs import Run, Runs, stem
 
 CONTROLS = {"parts": "random", "variants": "given"}
 """What the evolved objects of each genome are set against."""
-ORDINARY, OUTSIDE, FRESH, VARIANTS = "ordinary", "outside", "fresh search", "other variants"
+ORDINARY, OUTSIDE, VARIANTS, FRESH = "ordinary", "outside", "other variants", "a fresh search"
+AGAINST = "against the evolved arm", "against the control"
 TEST_SEED, THIRD_SEED = 1000, 2000
 RATIO, LOSS = 0.75, 0.02
+NO_SEARCH, MOST_ROUNDS = 9999, 99
+RESAMPLES = 2000
 
 
 @dataclass(frozen=True)
@@ -37,146 +41,161 @@ class Size:
     seeds: int
     cpu_minutes: float
     """Of each round's search, and of each fresh one."""
-    training: dict[str, Any] = field(default_factory=lambda: {"rounds": 3})
-    objects: int = 100
-    """Ordinary ones; and those among which a third scorer finds its hardest."""
+    training: dict[str, Any] = field(default_factory=lambda: {"rounds": 2})
+    """Where it differs from the defaults of `improve`."""
+    third: dict[str, Any] = field(
+        default_factory=lambda: {"rounds": 2, "scenes": 280, "steps": 2500}
+    )
+    """The training, from nothing, of the scorer that chooses the outside objects."""
+    objects: int = 120
+    """Ordinary ones, which get a pick each."""
     hardest: int = 16
-    placements: int = 12
+    placements: int = 6
     parts: int = 4
-    """Random parts, which stand in for a user's."""
+    """Which stand in for a user's: those that the third scorer fails most, of `objects`."""
     outside: str = ""
-    """A folder of meshes in metres. Without one, voxel shapes are the outside objects."""
+    """A folder of meshes in metres, taken at 0.2 kg. Without one, they are voxel shapes."""
 
 
 TINY = {"rounds": 1, "scenes": 3, "trials": 3, "steps": 4, "population": 2}
-SIZES = {"quick": Size(1, 0.01, TINY, 2, 1, 1, 1), "full": Size(3, 6)}
+SIZES = {"quick": Size(1, 0.01, TINY, TINY, 2, 1, 1, 1), "full": Size(3, 6)}
 
 
 def study(size: Size, runs: Runs) -> Findings:
-    meshes = _write_parts(runs.folder / "parts", size.parts)
-    shapes: dict[str, Any] = {"parts": {"genome": "parts"}, "variants": {"meshes": meshes}}
-    pairs = [(genome, seed) for genome in CONTROLS for seed in range(size.seeds)]
-    arms = {
-        (genome, seed, arm): shapes[genome] | {"train_on": arm, "seed": seed}
-        for genome, seed in pairs
-        for arm in ("evolved", CONTROLS[genome])
-    }
-    arms["parts", THIRD_SEED, "third"] = {
-        "from_scratch": True,
-        "easy_rounds": 99,
-        "seed": THIRD_SEED,
-    }
-    trained = runs.each(run_arm, {k: (size, v, runs.folder / stem(k)) for k, v in arms.items()})
-
-    def test(genome: str, seed: int) -> tuple[Size, Settings, list[str], str]:
-        s = Settings.of(planner="scorer", seed=TEST_SEED + seed, **shapes[genome])
-        s = s.replace(population=size.training.get("population", s.search.population))
-        both = [trained[genome, seed, arm]["weights"] for arm in ("evolved", CONTROLS[genome])]
-        return size, s, both, trained["parts", THIRD_SEED, "third"]["weights"]
-
-    tested = runs.each(run_tests, {("test", *pair): test(*pair) for pair in pairs})
-    findings, rows = Findings(), []
+    runs.each(choose_objects, {("third",): (size, runs.folder)})
+    jobs = {pair: (size, *pair, runs.folder) for pair in product(CONTROLS, range(size.seeds))}
+    ended, findings, rows, costs = runs.each(run_pair, jobs), Findings(), [], []
     for genome, control in CONTROLS.items():
-        for name in tested["test", genome, 0]:
-            counts = np.array([tested["test", genome, seed][name] for seed in range(size.seeds)])
-            ours, theirs = (counts[:, :, 1] / counts[:, :, 0].clip(1)).T
-            rows.append((genome, name, f"{counts[:, 0, 0].sum()}", spread(ours), spread(theirs)))
-            findings.claims.append(
-                _claim(f"{genome}, {name}, against `{control}`", name, ours, theirs)
+        seeds = [ended[genome, seed] for seed in range(size.seeds)]
+        costs.append((genome, *map(spread, np.transpose([run["minutes"] for run in seeds]))))
+        for name in seeds[0]["tests"]:
+            counts = [np.array(run["tests"][name]) for run in seeds]
+            shares = np.array([own[:, 1:].sum(axis=0) / max(own[:, 0].sum(), 1) for own in counts])
+            (picks, ours, theirs, _), interval = np.vstack(counts).sum(axis=0), _interval(counts)
+            ratio = ours / theirs if theirs else np.nan
+            rows.append(
+                (genome, name, f"{picks}", *map(spread, shares.T), f"{ratio:.2f} ({interval})")
             )
-            findings.measures[f"{genome}, {name}: failures"] = Measure(ours.tolist(), 0.25)
+            findings.measures[f"{genome}, {name}: failures"] = Measure(shares[:, 0].tolist(), 0.25)
+            if name not in AGAINST:
+                what, most, found = "failures, as a ratio", RATIO, ratio
+                if name == ORDINARY:
+                    what, most, found = "more failures", LOSS, (ours - theirs) / max(picks, 1)
+                text = f"{genome}, {name}, against `{control}`: {what}"
+                findings.claims.append(
+                    Claim(text, f"{most:g}", f"{found:.2f}", found <= most, True)
+                )
     findings.add_table(
         "Failures",
         "Shares of the placements where a grasp exists, replayed in MuJoCo. Neither arm saw these "
-        f"objects. The outside ones are the {size.hardest} of {size.outside or 'voxel shapes'} "
-        "that a scorer of another seed fails most. Each arm meets the objects of a fresh search "
-        f"against itself. Median (least to most) over {size.seeds} seed(s).",
-        ("genome", "objects", "picks", "evolved", "control"),
+        f"objects. The outside ones are the {size.hardest} of "
+        f"{Path(size.outside).name or 'some voxel shapes'} that a scorer of another seed fails "
+        f"most. A fresh search is run against each arm, and both meet the {size.hardest} best of "
+        f"both. Median (least to most) over {size.seeds} seed(s). The ratio is of all picks, with "
+        "its 95% interval over seeds and objects.",
+        ("genome", "objects", "picks", "evolved", "control", "at the start", "evolved / control"),
         rows,
     )
-    findings.add_table(
-        "Cost",
-        "Searching, labelling and training.",
-        ("genome", "arm", "CPU minutes"),
-        (
-            (genome, arm, spread([trained[genome, s, arm]["minutes"] for s in range(size.seeds)]))
-            for genome, control in CONTROLS.items()
-            for arm in ("evolved", control)
-        ),
-    )
+    note = "CPU minutes of searching, labelling and training."
+    findings.add_table("Cost", note, ("genome", "evolved", "control"), costs)
     return findings
 
 
-def run_arm(job: tuple[Size, dict[str, Any], Path]) -> Run:
-    """The last round's weights count, so that no validation set chooses between the arms."""
-    size, values, folder = job
-    values = {"cpu_minutes": size.cpu_minutes} | size.training | values
+def choose_objects(job: tuple[Size, Path]) -> Run:
+    """Trains a third scorer, and writes the outside objects and the parts that it fails most."""
+    size, folder = job
+    own = {"from_scratch": True, "easy_rounds": NO_SEARCH, "seed": THIRD_SEED}
+    (judge,) = _pickers((third := _trained(folder / "third", size.third | own)).weights(-1))
+
+    def random(genome: str) -> list[Body]:
+        space, rng = (
+            shape_space(Settings.of(genome=genome).shapes),
+            np.random.default_rng(TEST_SEED),
+        )
+        return [space.solid(space.random(rng)).body for _ in range(size.objects)]
+
+    def hardest(name: str, bodies: Sequence[Body], count: int) -> list[float]:
+        """By other placements than those of the test."""
+        picking = Picking(judge, in_this_process, NoJournal())
+        picks = picking.each(_numbered(bodies), SEARCH, size.placements)
+        shares = np.array([own.regretted.mean() for own in picks])
+        rows = np.argsort(-shares, kind="stable")[:count]
+        write_parts(folder / "objects" / name, [bodies[row] for row in rows])
+        return shares[rows].tolist()
+
+    given = Path(size.outside)
+    outside = read_parts(given, mass=DEFAULT_MASS) if size.outside else random("voxels")
+    return {
+        "minutes": _minutes(third),
+        "outside": hardest("outside", outside, size.hardest),
+        "parts": hardest("parts", random("parts"), size.parts),
+    }
+
+
+def run_pair(job: tuple[Size, str, int, Path]) -> Run:
+    """For each kind of object a row for each: its placements with a grasp, and their failures.
+
+    The control trains more rounds, until it has spent as much. The last round's weights count, so
+    that no validation set chooses between the arms.
+    """
+    size, genome, seed, folder = job
+    parts = folder / "objects/parts"
+    own = {"meshes": [str(parts)], "parts_table": str(parts / TABLE)}
+    shapes: dict[str, Any] = own if genome == "variants" else {"genome": genome}
+    values = size.training | shapes | {"seed": seed, "cpu_minutes": size.cpu_minutes}
+    ours = _trained(folder / stem((genome, seed, "evolved")), values)
+    values |= {"train_on": CONTROLS[genome], "easy_rounds": NO_SEARCH, "rounds": MOST_ROUNDS}
+    theirs = _trained(folder / stem((genome, seed, "control")), values, _minutes(ours))
+    pickers = _pickers(ours.weights(-1), theirs.weights(-1), ours.weights(0))
+
+    def test(bodies: Mapping[str, Body], placements: int = size.placements) -> list[list[int]]:
+        counts = (Replays(pickers, *item).counts(placements) for item in bodies.items())
+        return [[own.solvable, *own.mujoco.tolist()] for own in counts]
+
+    small = {key: value for key, value in size.training.items() if key == "population"}
+    s = Settings.of(planner="scorer", seed=TEST_SEED + 1 + seed, **shapes | small)
+    space, rng = shape_space(s.shapes), np.random.default_rng([s.search.seed, 1])
+    random = _numbered([space.solid(space.random(rng)).body for _ in range(size.objects)])
+    tests = {VARIANTS if s.shapes.meshes else ORDINARY: test(random, 1)}
+    if not s.shapes.meshes:
+        outside = read_parts(folder / "objects/outside")
+        tests[OUTSIDE] = test({f"{seed}-{i}": body for i, body in enumerate(outside)})
+        for name, picker in zip(AGAINST, pickers, strict=False):
+            found, _ = hard_objects(s, picker, in_this_process, 60 * size.cpu_minutes, size.hardest)
+            tests[name] = test({space.name(o.genome): space.solid(o.genome).body for o in found})
+        tests[FRESH] = [row for name in AGAINST for row in tests[name]]
+    return {"minutes": [_minutes(ours), _minutes(theirs)], "tests": tests}
+
+
+def _trained(folder: Path, values: dict[str, Any], minutes: float = np.inf) -> RunHistory:
+    """It ends early once it has spent these."""
     asked = improve.request("scorer", out=folder, validation_objects=2, placements=1, **values)
     with improve.open_improver(asked, in_this_process) as improver:
+        improver.history.setback = np.inf
         for _ in improver.remaining():
-            improver.advance()
-    history = improver.history
-    seconds = sum(sum(row.seconds.values()) - row.seconds["validating"] for row in history.rounds)
-    return {"weights": str(history.weights(-1)), "minutes": seconds / 60}
+            if _minutes(improver.history) < minutes:
+                improver.advance()
+    return improver.history
 
 
-def run_tests(job: tuple[Size, Settings, list[str], str]) -> Run:
-    """For each kind of object and each arm: the placements that have a grasp, and the failures."""
-    size, s, weights, third = job
-    space, rng = shape_space(s.shapes), np.random.default_rng(s.search.seed)
-    pickers = [Picker(Planner("scorer", w), setup_of(s.physics), choice="best") for w in weights]
-    random = {str(i): space.solid(space.random(rng)).body for i in range(size.objects)}
-    shared = {VARIANTS: random}
-    if not s.shapes.meshes:
-        judge = Picker(Planner("scorer", third), setup_of(s.physics), choice="best")
-        shared = {ORDINARY: random, OUTSIDE: _hardest(judge, _outside(size, s, rng), size)}
-
-    run: Run = {}
-    for name, bodies in shared.items():
-        count = size.placements if name == OUTSIDE else min(size.placements, 3)
-        run[name] = [_failures(picker, bodies, count) for picker in pickers]
-    run[FRESH] = []
-    for picker in pickers:
-        found, _ = hard_objects(s, picker, in_this_process, 60 * size.cpu_minutes, size.hardest)
-        bodies = {space.name(one.genome): space.solid(one.genome).body for one in found}
-        run[FRESH].append(_failures(picker, bodies, size.placements))
-    return run
+def _minutes(history: RunHistory) -> float:
+    return sum(sum(r.seconds.values()) - r.seconds["validating"] for r in history.rounds) / 60
 
 
-def _claim(text: str, name: str, ours: np.ndarray, theirs: np.ndarray) -> Claim:
-    if name == ORDINARY:
-        loss = ours.mean() - theirs.mean()
-        return Claim(f"{text}: more failures", f"{LOSS:g}", f"{loss:.3f}", loss <= LOSS, True)
-    ratio = ours.mean() / theirs.mean() if theirs.any() else np.nan
-    return Claim(
-        f"{text}: failures, as a ratio", f"{RATIO:g}", f"{ratio:.2f}", ratio <= RATIO, True
-    )
+def _interval(seeds: Sequence[np.ndarray]) -> str:
+    """Of the ratio of failures, by resampling the seeds and then their objects."""
+    rng, sums = np.random.default_rng(0), np.zeros((RESAMPLES, seeds[0].shape[1]))
+    for row in sums:
+        for seed in rng.integers(len(seeds), size=len(seeds)):
+            row += rng.choice(seeds[seed], len(seeds[seed])).sum(axis=0)
+    low, high = np.quantile(sums[:, 1] / sums[:, 2].clip(1), (0.025, 0.975))
+    return f"{low:.2f} to {high:.2f}"
 
 
-def _outside(size: Size, s: Settings, rng: np.random.Generator) -> dict[str, Body]:
-    if size.outside:
-        given = find_sets(size.outside), MeshSettings(mass=0.2), s.physics, in_this_process
-        return {o.id: o.body for o in load_objects(*given)}
-    space = shape_space(Settings.of().shapes)
-    return {str(i): space.solid(space.random(rng)).body for i in range(size.objects)}
+def _pickers(*weights: Path | None) -> list[Picker]:
+    setup = setup_of(Settings.of(planner="scorer").physics)
+    return [Picker(Planner("scorer", str(own)), setup, choice="best", trials=0) for own in weights]
 
 
-def _hardest(picker: Picker, bodies: dict[str, Body], size: Size) -> dict[str, Body]:
-    """By other placements than those of the test."""
-    picks = Picking(picker, in_this_process, NoJournal()).each(bodies, SEARCH, size.placements)
-    rows = np.argsort([-own.regretted.mean() for own in picks], kind="stable")[: size.hardest]
-    return {name: bodies[name] for name in np.array(list(bodies))[rows].tolist()}
-
-
-def _failures(picker: Picker, bodies: dict[str, Body], count: int) -> list[int]:
-    counts = [replayed_failures(picker, name, body, count) for name, body in bodies.items()]
-    return np.reshape(counts, (-1, 3)).sum(axis=0)[:2].astype(int).tolist()
-
-
-def _write_parts(folder: Path, count: int) -> list[str]:
-    space, rng = shape_space(Settings.of(genome="parts").shapes), np.random.default_rng(TEST_SEED)
-    paths = [folder / f"{i}.obj" for i in range(count)]
-    for path in paths:
-        body = space.solid(space.random(rng)).body
-        write_whole(path, triangles_text(body.vertices, body.faces).encode())
-    return list(map(str, paths))
+def _numbered(bodies: Sequence[Body]) -> dict[str, Body]:
+    return {str(i): body for i, body in enumerate(bodies)}

@@ -10,8 +10,6 @@ from ..errors import BuildError
 from ..runtime.records import RunRecord, check_same_settings
 
 RECORD = RunRecord("improve", 2)
-SETBACK = 0.05
-"""Training goes on from the newest weights unless they lift this much less than the best."""
 TIE = 0.02
 """A validation set cannot tell apart rounds this near, and the later has learned more."""
 
@@ -43,6 +41,8 @@ class RunHistory:
     folder: Path
     settings: dict[str, Any]
     rounds: list[Round] = field(default_factory=list)
+    setback: float = 0.05
+    """Training goes on from the newest weights unless they lift this much less than the best."""
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -80,7 +80,7 @@ class RunHistory:
     @property
     def start(self) -> int:
         """The round whose weights the next one trains."""
-        set_back = self.rounds[-1].success < self.rounds[self.best].success - SETBACK
+        set_back = self.rounds[-1].success < self.rounds[self.best].success - self.setback
         return self.best if set_back else len(self.rounds) - 1
 
     def weights(self, number: int) -> Path | None:

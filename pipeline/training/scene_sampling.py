@@ -1,7 +1,9 @@
 """Chooses the objects of a round's scenes: random ones, and relatives of hard ones."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -26,6 +28,17 @@ class HardObjects:
     founders: Genome
     failures: Floats
     """The share of each one's picks that the planner has failed: over 0, and under 1."""
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Of the scenes. Most is learned from what is solved sometimes (Rutherford et al., 2024).
+
+        Relatives teach much the same, so a family counts only by the root of its number.
+        """
+        families = [founder.tobytes() for founder in self.founders]
+        sizes = Counter(families)
+        worth = self.failures * (1 - self.failures) / np.sqrt([sizes[one] for one in families])
+        return np.asarray(worth / worth.sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +69,6 @@ class SceneSampler:
             return space.object(space.given[int(rng.integers(len(space.given)))])
         if not hard or not len(hard.failures) or rng.random() < self.settings.easy_share:
             return self.random(rng, "train")
-        # Most is learned from what is solved only sometimes (Rutherford et al., 2024).
-        shares = hard.failures * (1 - hard.failures)
-        i = rng.choice(len(shares), p=shares / shares.sum())
+        i = rng.choice(len(hard.shares), p=hard.shares)
         genome = hard.genomes[i] if rng.random() < AS_FOUND else space.wander(hard.genomes[i], rng)
         return space.object(genome, hard.founders[i])

@@ -1,6 +1,7 @@
 """A sweep's labels and chances, and the search for a grasp that solves a placement."""
 
 from dataclasses import asdict, replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from benchmarks.replay import Replay
 from grasp_sim import PANDA, Scene, predict_tally
 from grasp_sim.chance import chances
 from grasp_sim.simulator import Simulator
-from grasp_sim.solving import solution
+from grasp_sim.solving import PATIENCE, SOLVED, is_likely, solution
 from grasp_sim.sweeping import sweep
 from grasp_sim.table import Hull
 from tests.bodies import SETUP, bolt, box, cone, washer
@@ -88,6 +89,25 @@ def test_a_placement_is_solved_if_a_grasp_lifts_the_body(body, down, least, solv
         pose = solution(simulator, body, SETUP, placement, least)
         assert (pose is not None) == solved
         assert not solved or simulator.pick(Scene.of(body, placement), placement @ pose).kept
+
+
+def test_a_hopeless_placement_takes_no_more_than_the_effort(monkeypatch):
+    body, spent = box(0.03, 0.03, 0.03, mass=3), []
+    placement = Hull(body).settle(np.array([0.0, 0, -1]))
+    with Simulator(PANDA, SETUP.physics) as simulator:
+        monkeypatch.setattr(simulator, "pick", pick := Mock(wraps=simulator.pick))
+        for effort in (5, np.inf):
+            assert solution(simulator, body, SETUP, placement, effort=effort) is None
+            spent.append(pick.call_count)
+    assert spent[0] == 5
+    assert spent[1] > 20
+
+
+@pytest.mark.parametrize(("chance", "least", "most"), [(0.5, 0, 0.01), (0.95, 0.99, 1)])
+def test_the_best_of_many_grasps_does_not_pass_by_luck(chance, least, most):
+    placements = np.random.default_rng(0).random((400, 27, PATIENCE)) < chance
+    solved = [any(is_likely(trials, SOLVED) for trials in grasps) for grasps in placements]
+    assert least <= np.mean(solved) <= most
 
 
 @pytest.mark.parametrize("on_table", [False, True])

@@ -43,7 +43,9 @@ class Trainer:
     shipped: Path | None = SHIPPED
 
     def defaults(self) -> dict[str, Any]:
-        return {"genome": "parts", "labels": 0, "trials": 12, "easy_rounds": 0, "steps": 1500}
+        searching = {"genome": "parts", "cpu_minutes": 6.0, "immigrants": 0.5, "easy_rounds": 0}
+        labelling = {"scenes": 300, "easy_share": 0.25, "labels": 0, "trials": 12}
+        return searching | labelling | {"steps": 2000}
 
     def cameras(self, rng: np.random.Generator) -> Cameras:
         return random_cameras(rng)

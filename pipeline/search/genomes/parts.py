@@ -22,13 +22,16 @@ from .space import ShapeSpace
 HALF_ALIKE = 0.6
 """The distance between signatures at which a similarity is 0.5. Stretching a typical part by a
 third then gives 0.75, as it does by intersection over union. Size counts for nothing."""
+USUAL = 2.0
+"""Beyond this length of a signature, distances are relative. A long antenna doubles it, and any
+small change of that antenna would make a new object."""
 
 
 class PartSpace(ShapeSpace):
     def __init__(self, settings: ShapeSettings) -> None:
         super().__init__(settings, np.zeros((MOST_PRIMITIVES, GENES)))
         self.edits = [partial(self._edit, edit) for edit in EDITS]
-        self._signatures = lru_cache(8192)(self._signature)
+        self._signatures, self._keys = lru_cache(8192)(self._signature), lru_cache(8192)(self._key)
 
     def sample(self, rng: Generator) -> Genome:
         return self._genome(random_part(rng))
@@ -44,7 +47,13 @@ class PartSpace(ShapeSpace):
         """
         rows = np.array([self._signatures(each.tobytes()) for each in (genome, *others)])
         apart = np.linalg.norm(rows[1:, :, 1:] - rows[0, :, 1:], axis=2)
+        lengths = np.linalg.norm(rows[:, :, 1:], axis=2)
+        apart /= np.maximum((lengths[0] + lengths[1:]) / 2 / USUAL, 1)
         return (rows[0, :, 0] * rows[1:, :, 0] / (1 + apart / HALF_ALIKE)).max(axis=1)
+
+    def key(self, genome: Genome) -> int:
+        """Of the solid. Many edits leave it as it was, and a policy would learn to make those."""
+        return self._keys(genome.tobytes())
 
     def genome_of(self, o: GraspObject) -> Genome:
         return np.array(o.genome, float)
@@ -77,6 +86,12 @@ class PartSpace(ShapeSpace):
 
     def _genome(self, part: Part) -> Genome:
         return np.vstack([part.genes, self.blank[len(part.primitives) :]])
+
+    def _key(self, content: bytes) -> int:
+        if not (solid := self._solids(content)):
+            return super().key(self._from(content))
+        body = solid.body
+        return super().key(np.array([body.mass, body.areas.sum(), *body.principal[0]], np.float32))
 
     def _signature(self, content: bytes) -> Floats:
         """A row for the whole and one for its core: its share of the volume, and its signature."""

@@ -5,6 +5,7 @@ import pytest
 import trimesh
 
 from grasp_sim.shapes import Part, random_part
+from grasp_sim.shapes.part_edits import stretch
 from grasp_sim.shapes.parts import MATERIALS
 from grasp_sim.shapes.primitives import OPENING, Primitive
 
@@ -59,3 +60,15 @@ def test_loose_pieces_and_sealed_hollows_are_ill_formed():
     sealed = (BLOCK, Primitive((0.01, 0.01, 0.01), cut=True))
     assert not Part(halved, 1000).well_formed
     assert not Part(sealed, 1000).well_formed
+
+
+def test_a_stretch_moves_a_turned_limb_along_with_its_body():
+    limb = Primitive(
+        (0.01, 0.008, 0.05), anchor=(1, 0, 0), joint=(0, 0, -1), turn=(0, np.pi / 2, 0)
+    )
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        body, moved = stretch([BLOCK, limb], rng, 1)
+        factors = np.divide(body.size, BLOCK.size)
+        assert np.ptp(factors) > 0.1
+        assert np.divide(moved.size, limb.size) == pytest.approx(factors[::-1])

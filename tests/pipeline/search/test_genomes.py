@@ -134,3 +134,11 @@ def test_a_spike_does_not_make_a_part_unlike_itself_but_a_stretch_does():
     )
     plain, *others = (space._genome(Part(primitives, 1050)) for primitives in kinds)
     assert list(space.similarities(plain, np.stack(others)) > 0.75) == [True, True, False]
+
+
+def test_parts_that_make_one_solid_need_one_evaluation():
+    space, block = shape_space(ShapeSettings(genome="parts")), Primitive((0.05, 0.04, 0.03))
+    hidden, jutting = (Primitive((0.01, 0.01, length)) for length in (0.01, 0.06))
+    kinds = ((block,), 1050), ((block, hidden), 1050), ((block, jutting), 1050), ((block,), 2700)
+    plain, *others = (space.key(space._genome(Part(*kind))) for kind in kinds)
+    assert [key == plain for key in others] == [True, False, False]

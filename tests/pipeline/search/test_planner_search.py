@@ -17,7 +17,7 @@ from hardgrasp.pipeline.search.builder import build
 from hardgrasp.pipeline.search.genomes import shape_space
 from hardgrasp.pipeline.search.inheritance import Families
 from hardgrasp.pipeline.search.planner_search import PlannerSearch, hard_objects
-from hardgrasp.pipeline.search.racing import FIRST, MOST, failures
+from hardgrasp.pipeline.search.racing import FIRST, MOST, Candidate, failures, ranked_by
 from tests.pipeline.search.small import history, small
 from tests.support import data_of
 from tests.user import planners
@@ -31,6 +31,9 @@ class MadeUp:
     """Stands in for a planner and the simulator. It fails on tiny objects, four times in five."""
 
     solvable: bool = True
+    trials: int = 0
+    trusts: bool = False
+    effort: int = 0
     setup = setup_of(PARTS.physics)
     planner = type("Named", (), {"name": "made up"})
 
@@ -78,6 +81,27 @@ def test_a_failure_earns_nothing_where_no_grasp_works_and_the_budget_counts_the_
     found, seconds = hard_objects(PARTS, MadeUp(solvable=False), in_this_process, 0.2, 8)
     assert {one.failure for one in found} == {0}
     assert seconds > 0.2
+
+
+def candidate(earned, family=0):
+    genes = np.full(1, family)
+    return Candidate(genes, genes, "random", split="", features=genes, earned=np.array(earned))
+
+
+def test_a_race_doubles_the_picks_of_what_may_still_fail_half():
+    histories = [], [1, 0], [0, 0], [1, 0, 0, 0], [1, 1, 0, 0], [1] * 8, [1] * MOST
+    assert [len(candidate(own).next_picks) for own in histories] == [2, 2, 0, 0, 4, 8, 0]
+
+
+def test_a_large_family_gives_way_to_a_slightly_easier_stranger():
+    relatives, stranger = [candidate([1] * 8) for _ in range(6)], candidate([1] * 7 + [0], 1)
+    places = [
+        [one for one, _ in ranked_by(lambda c: c.failure, [stranger, *relatives], s)].index(
+            stranger
+        )
+        for s in (1, 0.9)
+    ]
+    assert places == [6, 2]
 
 
 def test_a_failure_needs_a_lost_object_a_low_chance_and_a_grasp_that_works():

@@ -21,6 +21,7 @@ from hardgrasp.pipeline.studies import (
     step_size,
 )
 from hardgrasp.pipeline.studies.findings import Measure
+from hardgrasp.pipeline.studies.part_folders import read_parts
 from hardgrasp.pipeline.studies.runs import Runs
 from hardgrasp.pipeline.studies.study import RECORDED, read_results, regressions, validate
 from tests.pipeline.search.small import SMALL
@@ -63,20 +64,25 @@ def test_adversarial_gives_every_method_one_start_and_one_budget(tmp_path):
     assert max(curve["sweeps"][-1] for curve in curves) == 4
 
 
-def test_finding_tests_each_arms_objects_and_writes_them_as_parts(tmp_path, monkeypatch):
-    monkeypatch.setattr(finding, "ARMS", dict(list(finding.ARMS.items())[:3]))
+def test_finding_tests_each_arms_objects_and_writes_them_as_parts(tmp_path):
     settings = {"genome": "parts", "population": 2, "planner": f"{planners.__name__}:silent"}
-    size = finding.Size(1, 1e-6, 1, 1, 1, (1.0,), (1.0,), settings)
+    size = finding.Size(
+        1, 1e-6, 1, 1, 1, (1.0,), (1.0,), arms=tuple(finding.ARMS)[:3], settings=settings
+    )
     findings = finding.study(size, Runs(tmp_path, in_this_process))
-    assert "| EARL | 1.00 | 1.00 | 1 |" in findings.sections[0]  # No grasp is a failure.
+    ours = json.loads((tmp_path / "runs/earl-0.json").read_text())
+    assert (ours["mujoco"], ours["confirmed"]) == ([1], 1)  # No grasp is a failure.
     assert [claim.holds for claim in findings.claims[:3]] == [True, False, False]
-    assert (tmp_path / "objects/earl-0/00.obj").exists()
+    assert len(read_parts(tmp_path / "objects/earl-0")) == 1
 
 
 def test_earl_is_sooner_by_the_first_check_that_has_the_gas_final_figure():
-    ga = {"mujoco": [0.1, 0.2, 0.3], "seconds": [15, 30, 60]}
-    assert finding.saving(ga | {"mujoco": [0.2, 0.3, 0.2]}, ga) == 2
-    assert finding.saving(ga | {"mujoco": [0.1, 0.1, 0.29]}, ga) == 0
+    def seeds(*shares):
+        return [{"mujoco": own, "checks": [0.25, 0.5, 1]} for own in shares]
+
+    ga = seeds([0.1, 0.2, 0.25], [0.1, 0.2, 0.75])
+    assert finding.saving(seeds([0.6, 0.5, 0.2], [0.2, 0.5, 0.9]), ga) == 2
+    assert finding.saving(seeds([0.1, 0.1, 0.8], [0.1, 0.1, 0.1]), ga) == 0
 
 
 def test_a_saving_charges_the_baseline_only_up_to_its_last_improvement():

@@ -23,6 +23,7 @@ from hardgrasp.pipeline.planners.sensor import Sensor
 from hardgrasp.pipeline.planners.vgn.network import Network, load_network
 from hardgrasp.pipeline.runtime.arrays import load_arrays
 from hardgrasp.pipeline.training.history import RunHistory
+from hardgrasp.pipeline.training.scene_sampling import HardObjects
 from tests.pipeline.planners.scenes import BRICK, lifts, resting
 from tests.pipeline.planners.test_calling import PLANNERS, served
 from tests.support import flags_of
@@ -64,6 +65,13 @@ def test_the_scorer_goes_on_from_its_shipped_weights_in_clutter_too(tmp_path, no
     assert last.steps == shipped.steps + 2
     assert len(last.trained_on) > len(shipped.trained_on)
     assert str(tmp_path) not in (tmp_path / "scenes/manifest.json").read_text()
+
+
+def test_scenes_go_to_objects_that_fail_sometimes_and_have_few_relatives():
+    founders, failures = np.array([0, 0, 0, 0, 1, 2]), np.array([0.5] * 5 + [0.9])
+    shares = HardObjects(np.arange(6), founders, failures).shares
+    assert shares.sum() == pytest.approx(1)
+    assert shares / shares[4] == pytest.approx([0.5] * 4 + [1, 0.36])
 
 
 def test_it_trains_on_the_users_exact_part(tmp_path, no_workers):
