@@ -136,6 +136,17 @@ def test_a_spike_does_not_make_a_part_unlike_itself_but_a_stretch_does():
     assert list(space.similarities(plain, np.stack(others)) > 0.75) == [True, True, False]
 
 
+def test_a_longer_antenna_makes_no_new_part():
+    space, block = shape_space(ShapeSettings(genome="parts")), Primitive((0.02, 0.02, 0.02))
+    twin = Primitive((0.02, 0.018, 0.018), anchor=(1, 0, 0), joint=(-1, 0, 0))
+    antennas = (
+        Primitive((0.001, 0.001, length), anchor=(0, 0, 1), joint=(0, 0, -1))
+        for length in (0.15, 0.18)
+    )
+    short, long = (space._genome(Part((block, twin, own), 1050)) for own in antennas)
+    assert space.similarities(short, long[None]) > 0.75
+
+
 def test_parts_that_make_one_solid_need_one_evaluation():
     space, block = shape_space(ShapeSettings(genome="parts")), Primitive((0.05, 0.04, 0.03))
     hidden, jutting = (Primitive((0.01, 0.01, length)) for length in (0.01, 0.06))
