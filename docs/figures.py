@@ -25,7 +25,7 @@ from hardgrasp.pipeline.runtime.workers import in_this_process
 from hardgrasp.pipeline.studies.part_folders import read_parts
 
 HERE = Path(__file__).parent
-SIDE, GAP, CAPTION, ACROSS, SHOWN = 280, 24, 36, 3, 6
+SIDE, GAP, CAPTION, ACROSS, SHOWN, BEST = 280, 24, 36, 3, 6, 3
 
 
 def most_unlike(bodies, count):
@@ -38,8 +38,9 @@ def most_unlike(bodies, count):
 
 
 def failures(study):
-    """Of EARL's best objects in a `finding` study: the scorer's grasp, and one that works."""
-    bodies = [b for folder in sorted(study.glob("objects/earl-?")) for b in read_parts(folder)]
+    """Of each arm's best in a `finding` study: the scorer's grasp, and one that works."""
+    folders = sorted(study.glob("objects/*-?"))
+    bodies = [body for folder in folders for body in read_parts(folder)[:BEST]]
     bodies = {str(i): body for i, body in enumerate(most_unlike(bodies, SHOWN))}
     picker = Picker(Planner("scorer"), setup_of(Settings.of(planner="scorer").physics))
     found, picked = [], Picking(picker, in_this_process, NoJournal()).each(bodies, BENCH, 6)
