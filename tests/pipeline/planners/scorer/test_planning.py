@@ -18,6 +18,7 @@ from hardgrasp.pipeline.planners.scorer.cloud import cloud_of
 from hardgrasp.pipeline.planners.scorer.features import describe
 from hardgrasp.pipeline.planners.sensor import Cameras, Sensor
 from tests.pipeline.planners.scenes import BRICK, SMALL_PARTS, body_of, lifts, resting, scene_of
+from tests.support import needs_open3d
 
 WORLD = resting(BRICK, 0.05, -0.03)
 
@@ -153,6 +154,7 @@ def test_a_half_turn_of_the_gripper_changes_no_feature():
     np.testing.assert_allclose(one, other, atol=1)
 
 
+@needs_open3d
 def test_a_users_function_sees_what_the_loader_gives_and_ranks_the_candidates(built):
     view, batches = HandCloud(64), []
 
