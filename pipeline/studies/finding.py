@@ -33,6 +33,18 @@ ARMS = {EARL: {}, RANDOM: {"method": "random"}, GA: {"method": "ga"}, **ABLATION
 TUNING_SEED = 100
 NOMINATED = 0.3
 """The `failure` from which the search takes an object to be hard."""
+COLUMNS = (
+    ("mujoco", "failures in MuJoCo", ".2f"),
+    ("pybullet", "in PyBullet", ".2f"),
+    ("solvable", "a grasp exists", ".2f"),
+    ("other", "its chance", ".2f"),
+    ("families", "families", ".0f"),
+    ("nominated", "nominated", ".0f"),
+    ("confirmed", "confirmed", ".0f"),
+    ("late", "failures of later children", ".2f"),
+    ("picks", "picks", ".0f"),
+)
+"""Of the table: a run's key, its heading and its format."""
 
 
 @dataclass(frozen=True)
@@ -87,14 +99,6 @@ def study(size: Size, runs: Runs) -> Findings:
         return np.array([np.ravel(run[key])[-1] for run in arms[arm]])
 
     findings = Findings(plots={"finding.png": _plot(arms)})
-    columns = {"mujoco": ".2f", "pybullet": ".2f", "solvable": ".2f", "other": ".2f"}
-    columns |= {
-        "families": ".0f",
-        "nominated": ".0f",
-        "confirmed": ".0f",
-        "late": ".2f",
-        "picks": ".0f",
-    }
     findings.add_table(
         "Arms",
         f"The genome is `{size.settings['genome']}`, and CPU time includes learning. An arm's "
@@ -105,20 +109,10 @@ def study(size: Size, runs: Runs) -> Findings:
         "that then fail half of all their fresh picks in MuJoCo. "
         + f"The GA's `mutation_strength` is {strength:g}. " * (GA in size.arms)
         + f"Median (least to most) over {size.seeds} seed(s).",
-        (
-            *("arm", "CPU minutes", "failures in MuJoCo", "in PyBullet", "a grasp exists"),
-            *(
-                "its chance",
-                "families",
-                "nominated",
-                "confirmed",
-                "failures of later children",
-                "picks",
-            ),
-        ),
+        ("arm", "CPU minutes", *(heading for _, heading, _ in COLUMNS)),
         (
             [arm, f"{last(arm, 'seconds').mean() / 60:.1f}"]
-            + [spread(last(arm, k), f) if k in arms[arm][0] else "" for k, f in columns.items()]
+            + [spread(last(arm, k), f) if k in arms[arm][0] else "" for k, _, f in COLUMNS]
             for arm in arms
         ),
     )
