@@ -1,7 +1,11 @@
 """How pages, the viewer and the terminal put counts and measures."""
 
 import math
+from collections.abc import Iterable
 from enum import Enum
+
+FINEST_SHARE = 1e-4
+"""A share that is nearer than this to none or to all is given as a bound, such as >99.99%."""
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
@@ -9,11 +13,19 @@ def count(number: int, noun: str, plural: str = "") -> str:
 
 
 def percent(share: float) -> str:
-    """Only none is 0%, and only all is 100%. NaN is a dash."""
+    """Write a share so that only none is 0%, and only all is 100%. NaN is a dash."""
     if math.isnan(share):
         return "-"
-    digits = 1 if 0 < share < 0.01 or 0.99 < share < 1 else 0
-    return f"{share:.{digits}%}"
+    to_an_end = round(min(abs(share), abs(1 - share)), 12)  # Shares that were summed have noise.
+    if 0 < to_an_end < FINEST_SHARE:
+        return f"<{FINEST_SHARE:.2%}" if share < 0.5 else f">{1 - FINEST_SHARE:.2%}"
+    decimals = sum(0 < to_an_end < limit for limit in (0.01, 0.001))
+    return f"{share:.{decimals}%}"
+
+
+def percent_interval(share: float, low: float, high: float) -> str:
+    """Write a share with its confidence interval, as in `96% (91% to 99%)`."""
+    return f"{percent(share)} ({percent(low)} to {percent(high)})"
 
 
 def weight(kilograms: float) -> str:
@@ -21,12 +33,17 @@ def weight(kilograms: float) -> str:
     return f"{grams:.1f} g" if grams < 100 else f"{grams:,.0f} g"
 
 
+def dimensions(sides: Iterable[float]) -> str:
+    """Write the sides of a box, which are given in metres, as in `30 x 40 x 2.5 mm`."""
+    return " x ".join(f"{float(f'{1e3 * side:.3g}'):g}" for side in sides) + " mm"
+
+
 def outcome_words(outcome: str | Enum) -> str:
-    """Of a pick, or of a labelled trial."""
+    """Say how a planner's pick or a labelled trial ended."""
     name = outcome.name.lower() if isinstance(outcome, Enum) else outcome
     return "no grasp offered" if name == "none" else name.replace("_", " ")
 
 
 def difficulty_words(share: float) -> str:
-    """It is NaN for an object that has no grasp."""
+    """Say which share of an object's grasps fail. It is NaN for an object that has no grasp."""
     return "no grasp fits" if math.isnan(share) else f"{percent(share)} of its grasps fail"

@@ -10,6 +10,7 @@ from grasp_data.picks import Picks
 from grasp_data.records import Bools
 
 from ..evaluate.intervals import share_interval
+from ..wording import percent, percent_interval
 from .result import Bench
 
 SIGNIFICANCE = 0.01
@@ -94,12 +95,12 @@ def summary(bench: Bench) -> list[dict[str, Any]]:
             row |= {key: _with_interval(own) for key, own in trials.items()}
             shares = Picks.joined(groups).shares()
             shown = "dropped", "collides", "none", *(() if bench.rounds else ("solvable", "regret"))
-            rows.append(row | {key: f"{shares[key]:.0%}" for key in shown})
+            rows.append(row | {key: percent(shares[key]) for key in shown})
     return rows
 
 
 def _with_interval(groups: Sequence[Bools]) -> str:
-    return "{:.0%} ({:.0%} to {:.0%})".format(share(groups), *share_interval(groups))
+    return percent_interval(share(groups), *share_interval(groups))
 
 
 def changes(now: Bench, before: Bench) -> list[Change]:

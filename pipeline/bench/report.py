@@ -1,5 +1,6 @@
 """A benchmark's report: which planner is better, on what, and why."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -7,8 +8,10 @@ import numpy as np
 from matplotlib.ticker import PercentFormatter
 
 from grasp_data import open_generation
+from grasp_data.files import write_whole
 
 from .. import pages
+from ..errors import BuildError
 from ..evaluate.intervals import share_interval
 from ..pages.charts import chart_uri, new_axes
 from ..pages.page import write_page
@@ -24,12 +27,14 @@ from ..pages.scenes import (
     worst,
 )
 from ..wording import count, percent, weight
-from .figures import changes, measures, share, summary
+from .figures import Change, changes, measures, share, summary
 from .findings import are_chances, baseline_line, calibration, causes, caveats, scored, verdicts
-from .result import ARRAYS, Bench
+from .result import ARRAYS, RECORD, Bench
 
 BESIDE_A_SET = "bench"
 """The folder of a set in which a benchmark of its objects may lie."""
+BASELINE = "baseline.json"
+"""It keeps the comparison with a baseline, which may be gone when the page is written again."""
 COLOURS = ("#0072b2", "#e4572e", "#009e73", "#cc79a7", "#e69f00", "#444444")
 LEVELS, SCORE_BINS, FEWEST_IN_A_BIN, MOST_ROWS = np.linspace(0, 1, 6), 6, 10, 200
 LONGEST_LABEL = 26
@@ -46,10 +51,39 @@ HEADINGS = {
 
 
 def write_report(bench: Bench, baseline: Bench | None = None) -> Path:
+    """Write the page of a benchmark that has just been run."""
+    path = bench.folder / BASELINE
+    if baseline:
+        compared = [change._asdict() for change in changes(bench, baseline)]
+        write_whole(path, json.dumps({"name": baseline.folder.name, "changes": compared}).encode())
+    else:
+        path.unlink(missing_ok=True)
+    return _write_page(bench)
+
+
+def rewrite_report(folder: str | Path) -> Path:
+    """Write the page of a set or of a benchmark again, from its folder alone."""
+    if RECORD.path(Path(folder)).is_file():
+        return _write_page(Bench.load(Path(folder)))
+    return write_set_report(folder)
+
+
+def _stored_comparison(folder: Path) -> tuple[str, list[Change]]:
+    """Read the baseline's name, and how each planner compares with it. Both may be empty."""
+    if not (path := folder / BASELINE).is_file():
+        return "", []
+    try:
+        stored = json.loads(path.read_bytes())
+        return stored["name"], [Change(**change) for change in stored["changes"]]
+    except (ValueError, KeyError, TypeError):
+        raise BuildError(f"{path} is damaged: delete it, or run the benchmark again") from None
+
+
+def _write_page(bench: Bench) -> Path:
     charts = {"Scores against success": _calibration(bench)}
     if not bench.rounds:
         charts = {"Success by difficulty": _by_difficulty(bench)} | charts
-    changed = changes(bench, baseline) if baseline else []
+    baseline, changed = _stored_comparison(bench.folder)
     rows = _by_scene(bench) if bench.rounds else _by_object(bench)
     return write_page(
         "bench.html",

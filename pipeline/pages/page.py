@@ -28,17 +28,17 @@ def results_table(history: History) -> list[dict[str, Any]]:
             "generation": index,
             "mean fitness": round(stats["mean_fitness"], 3),
             "best fitness": round(stats["best_fitness"], 3),
-            "stable share": round(stats["stable_share"], 3),
+            "stable share": percent(stats["stable_share"]),
             "mean chance": percent(stats.get("mean_chance", np.nan)),
             "fewest stable": stats["fewest_stable"],
             "grasps": stats["grasps"],
-            "confident": f"{stats['confident'] / max(stats['grasps'], 1):.0%}",
+            "confident": percent(stats["confident"] / max(stats["grasps"], 1)),
             "sweeps": stats["sweeps"],
             "wasted": stats["wasted"],
             "set aside": len(stats["set_aside"]),
             "CPU seconds": round(sum(v for k, v in stats.items() if k.endswith("_seconds"))),
         }
-        | {f"planner: {key}": f"{share:.0%}" for key, share in stats.get("planner", {}).items()}
+        | {f"planner: {key}": percent(share) for key, share in stats.get("planner", {}).items()}
         for index, stats in enumerate(history)
     ]
 

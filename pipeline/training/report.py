@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from ..pages.charts import chart_uri, new_axes
 from ..pages.page import write_page
 from ..pages.stage import FAILURE, SUCCESS
-from ..wording import outcome_words
+from ..wording import outcome_words, percent, percent_interval
 from .history import RunHistory
 
 
@@ -18,10 +18,10 @@ def results_table(history: RunHistory) -> list[dict[str, Any]]:
         {
             "round": number,
             "trained from": row.start if number else "",
-            "success": "{:.0%} ({:.0%} to {:.0%})".format(row.success, *row.interval),
-            **{outcome_words(k): f"{share:.0%}" for k, share in row.shares.items() if k != "kept"},
+            "success": percent_interval(row.success, *row.interval),
+            **{outcome_words(k): percent(share) for k, share in row.shares.items() if k != "kept"},
             "hard objects": len(row.failures) or "",
-            "failure on them": f"{np.mean(row.failures):.0%}" if row.failures else "",
+            "failure on them": percent(float(np.mean(row.failures))) if row.failures else "",
             "CPU seconds": round(sum(row.seconds.values())),
         }
         for number, row in enumerate(history.rounds)

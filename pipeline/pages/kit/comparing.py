@@ -11,7 +11,7 @@ import numpy as np
 from ...errors import BuildError, warn
 from ...evaluate.intervals import share_interval
 from ...runtime.spreadsheets import Row, read_table
-from ...wording import count
+from ...wording import count, percent
 
 COLUMNS = "object", "predicted", "result"
 HELD = "held hold holds kept lifted success succeeded ok pass passed yes y true 1 1.0 1,0 ✓ ✔"
@@ -62,12 +62,12 @@ def _is_yes_or_no(row: Row) -> bool:
 
 def agreement(trials: Sequence[Trial], untried: int) -> str:
     """A few lines. Intervals are at 95%, over objects."""
-    held, objects = np.mean([t.held for t in trials]), {t.object for t in trials}
+    held, objects = float(np.mean([t.held for t in trials])), {t.object for t in trials}
     majority = "held" if held >= 0.5 else "dropped"
     lines = [
         f"{count(len(trials), 'trial')} of {count(len(objects), 'object')}; {untried} not tried",
         f"agreement: {_share(trials)}",
-        f"  always answering '{majority}' would score {max(held, 1 - held):.0%}",
+        f"  always answering '{majority}' would score {percent(max(held, 1 - held))}",
     ]
     for side, words in ((True, "hold that held"), (False, "fail that dropped")):
         lines.append(f"predicted to {words}: {_share([t for t in trials if t.predicted == side])}")
@@ -82,5 +82,5 @@ def _share(trials: Sequence[Trial]) -> str:
         groups[trial.object].append(trial.predicted == trial.held)
     right = sum(map(sum, groups.values()))
     low, high = share_interval(list(map(np.array, groups.values())))
-    interval = f"95% interval {low:.0%} to {high:.0%}"
-    return f"{right} of {len(trials)}, {right / len(trials):.0%} ({interval})"
+    interval = f"95% interval {percent(low)} to {percent(high)}"
+    return f"{right} of {len(trials)}, {percent(right / len(trials))} ({interval})"

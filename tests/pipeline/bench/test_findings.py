@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from grasp_data.picks import Picks
-from hardgrasp.pipeline.bench.figures import Change
+from hardgrasp.pipeline.bench.figures import Change, summary
 from hardgrasp.pipeline.bench.findings import baseline_line, calibration, verdicts
 from hardgrasp.pipeline.bench.objects import BenchObject
 from hardgrasp.pipeline.bench.result import Bench
@@ -16,6 +16,7 @@ from hardgrasp.pipeline.evaluate.intervals import gain_interval
 def picks_of(kept, score=0.8):
     ones = np.ones(len(kept))
     known = {"outcome": np.where(kept, "kept", "slid_out"), "score": score * ones}
+    known |= {"solvable": ones > 0, "collides": ones < 0}
     return Picks.from_arrays(dict.fromkeys(Picks.__match_args__, ones) | known)
 
 
@@ -53,6 +54,13 @@ def test_each_set_has_its_own_winner():
     lines = [line.partition(",")[0] for line in verdicts(bench_of(good + bad, bad + good, "xy"))]
     assert lines[1:] == ["Success on x: a beats b", "Success on y: b beats a"]
     assert "too few to tell" in lines[0]
+
+
+def test_one_failure_in_400_is_not_rounded_away():
+    rare = [lifting(20, 20)] * 19 + [lifting(19, 20)]
+    row, perfect = summary(bench_of(rare, [lifting(20, 20)] * 20))
+    assert (row["success"], row["dropped"]) == ("99.8% (99% to 100%)", "0.2%")
+    assert perfect["success"].startswith("100% (")
 
 
 @pytest.mark.parametrize("paired", [True, False])

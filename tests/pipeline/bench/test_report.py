@@ -13,6 +13,7 @@ from PIL import Image, ImageColor
 
 import hardgrasp
 from hardgrasp.flows.cli import main
+from hardgrasp.pipeline.bench.report import rewrite_report
 from hardgrasp.pipeline.pages.stage import STONE
 from hardgrasp.pipeline.viewer.catalogue import locate, open_catalogue
 from tests.browser import chromium, fits_its_window, visit  # noqa: F401
@@ -20,7 +21,7 @@ from tests.user.planners import from_above, silent, topmost, wrong_frame
 
 # ruff: noqa: F811  `visit` is a fixture.
 
-SMALL = {"grasps": 16, "grid": 6, "workers": 1}
+SMALL = {"grid": 6, "workers": 1}
 
 
 @pytest.fixture
@@ -89,6 +90,11 @@ def test_the_page_of_single_objects_tells_what_the_table_holds(parts, visit, tmp
     assert "This is none in picks.csv" in text
     check_failures(page, out, monkeypatch)
 
+    first = done.report.read_text()
+    done.report.unlink()
+    shutil.rmtree(baseline)
+    assert rewrite_report(out).read_text() == first
+
 
 def test_the_page_of_clutter_tells_what_the_table_holds(parts, visit, tmp_path, monkeypatch):
     out, options = tmp_path / "out", {"scene": "pile", "scenes": 2, "per_scene": 2, **SMALL}
@@ -135,7 +141,7 @@ def test_each_wrong_frame_has_its_own_picture_until_it_is_mended(parts, tmp_path
 
 def test_a_sets_report_shows_a_benchmark_in_its_folder(built, no_workers, tmp_path):
     folder = shutil.copytree(built, tmp_path / "set")
-    hardgrasp.bench(folder, too_high, out=folder / "bench", placements=1, grasps=16)
+    hardgrasp.bench(folder, too_high, out=folder / "bench", placements=1)
     assert main(["report", str(folder)]) == 0
     text = re.sub("<[^>]*>", "", (folder / "report.html").read_text())
     assert "too_high fails\nIt failed in 4 of 4 picks" in text

@@ -51,7 +51,7 @@ def test_a_benchmark_shows_the_very_images_that_its_planner_saw(built, tmp_path,
         seen.append(scene.depth(noise=0.002, width=64, height=48).depth)
         return from_above(scene)
 
-    hardgrasp.bench(built, noisy, out=tmp_path, placements=1, grasps=16)
+    hardgrasp.bench(built, noisy, out=tmp_path, placements=1)
     catalogue = open_catalogue(tmp_path)
     for row, image in enumerate(seen):
         (source,) = catalogue.load((0, row)).sources.values()

@@ -164,7 +164,7 @@ def test_parts_are_found_by_name_framed_and_never_mixed_up(view, tmp_path, no_wo
 
 def test_a_benchmarks_failures_are_listed_and_its_planners_compared(view, tmp_path, no_workers):
     parts, out = boxes(tmp_path / "parts", a=(30, 40, 50), b=(30, 30, 30)), tmp_path / "out"
-    hardgrasp.bench(parts, [from_above, silent], out=out, placements=3, **SMALL)
+    hardgrasp.bench(parts, [from_above, silent], out=out, placements=3, grid=6, workers=1)
     rows = list(csv.DictReader((out / "picks.csv").read_text().splitlines()))
     window = view(out, "b.stl", "tests.user.planners:silent", 1)()
     window.says("Placement 1: no grasp offered")
