@@ -1,17 +1,30 @@
 """Reads a URDF's joints and collision shapes, and says where its links are at given positions."""
 
+import re
 import xml.etree.ElementTree as ET
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
+from xml.parsers import expat
 
 import numpy as np
 import trimesh
+import xacro
 from trimesh.transformations import euler_matrix, rotation_matrix, translation_matrix
 
 from grasp_sim.arrays import Floats
+from grasp_sim.ros_packages import is_in_package, package_folders
 
 MOST_BYTES = 50_000_000
+"""The size of the largest description or mesh that is read."""
+SELF_COLLISION_SUFFIX = "_sc"
+"""Franka's links of this name hold padded capsules for the arm's controller, and no real part."""
+GRIPPER_SWITCH = re.compile(r"((add|use|load|with|has|include|attach)_)?(hand|gripper)")
+"""The names of the xacro arguments that put a gripper on an arm."""
+
+Positions = Mapping[str, float]
+"""Joint positions by the joints' names, in metres or radians."""
 
 
 class GripperError(ValueError):
@@ -33,48 +46,76 @@ class Joint:
     def moves(self) -> bool:
         return self.kind != "fixed"
 
+    @property
+    def has_range(self) -> bool:
+        return self.limits[0] != self.limits[1]
+
 
 class Urdf:
+    """A robot's links and joints, from a URDF or a xacro file. Meshes are read on demand."""
+
     def __init__(self, path: Path) -> None:
-        robot = ET.fromstring(_content(path))
-        if any("xacro" in element.tag for element in robot.iter()):
-            raise GripperError("it is a xacro file: run `xacro` on it first")
+        self.folder = path.resolve().parent
+        robot = _parsed(_content(path))
+        if path.suffix.lower() == ".xacro" or any(e.tag.startswith("xacro:") for e in robot.iter()):
+            robot = _expanded(path.resolve(), robot)
         if robot.tag != "robot":
             raise GripperError(f"it is no URDF: its root is <{robot.tag}>, not <robot>")
-        self.folder, self.name = path.absolute().parent, robot.get("name") or path.stem
+        self.name = robot.get("name") or path.stem
         self.links = {link.attrib["name"]: link for link in robot.iterfind("link")}
+        if not self.links:
+            raise GripperError("it has no links. If it defines a macro, give a file that calls it")
         self.joints = {_of(j, "child", "link"): _joint(j) for j in robot.iterfind("joint")}
-        """By the link that each carries."""
+        """Each joint, by the link that it carries."""
         self._named = {joint.name: joint for joint in self.joints.values()}
+        addresses = (mesh.get("filename", "") for mesh in robot.iterfind("link//mesh"))
+        self._packages = {_split(address)[0] for address in addresses} - {None}
 
     def lineage(self, link: str) -> list[str]:
-        """From the root to this link."""
+        """Returns the links from the root to this one."""
         joint = self.joints.get(link)
         return [*self.lineage(joint.parent), link] if joint else [link]
 
     def rigid_with(self, link: str) -> str:
-        """The link nearest to the root that it is fixed to."""
+        """Returns the link nearest to the root that this one is fixed to."""
         joint = self.joints.get(link)
         return self.rigid_with(joint.parent) if joint and not joint.moves else link
 
-    def pose(self, link: str, positions: Mapping[str, float]) -> Floats:
-        """Its frame to the root's. A joint that has no position, and follows none, is at 0."""
-        if not (joint := self.joints.get(link)):
-            return np.eye(4)
-        position = self._position(joint, positions)
-        if joint.kind == "prismatic":
-            moved = translation_matrix(position * joint.axis)
-        else:
-            moved = rotation_matrix(position, joint.axis) if joint.moves else np.eye(4)
-        return self.pose(joint.parent, positions) @ joint.origin @ moved
+    def drive_of(self, joint: Joint) -> Joint:
+        """Returns the joint that this one follows in the end, which may be itself."""
+        return self.drive_of(self._named[joint.mimic[0]]) if joint.mimic else joint
+
+    def pose(self, link: str, base: str, positions: Positions) -> Floats:
+        """Returns the transform from the link's frame to that of `base`."""
+        base_to_root = self._to_root(base, positions)
+        return np.linalg.inv(base_to_root) @ self._to_root(link, positions)
+
+    def is_solid(self, link: str) -> bool:
+        """Says whether the link has collision shapes that stand for a real part."""
+        kinds = {shape.tag for shape in self.links[link].iterfind("collision/geometry/*")}
+        if link.endswith(SELF_COLLISION_SUFFIX):
+            kinds -= {"capsule", "cylinder", "sphere"}
+        return bool(kinds)
 
     def shapes(self, link: str) -> Iterator[Floats]:
-        """The (T, 3, 3) triangles of each of its collision shapes, in its frame."""
+        """Yields the (T, 3, 3) triangles of each of the link's collision shapes, in its frame."""
         for collision in self.links[link].iterfind("collision"):
             for shape in collision.iterfind("geometry/*"):
                 yield self._mesh(shape).apply_transform(_origin(collision)).triangles
 
-    def _position(self, joint: Joint, positions: Mapping[str, float]) -> float:
+    def _to_root(self, link: str, positions: Positions) -> Floats:
+        if not (joint := self.joints.get(link)):
+            return np.eye(4)
+        if not joint.moves:
+            moved = np.eye(4)
+        elif joint.kind == "prismatic":
+            moved = translation_matrix(self._position(joint, positions) * joint.axis)
+        else:
+            moved = rotation_matrix(self._position(joint, positions), joint.axis)
+        return self._to_root(joint.parent, positions) @ joint.origin @ moved
+
+    def _position(self, joint: Joint, positions: Positions) -> float:
+        """A joint that is given no position, and follows no other, is at 0."""
         if not joint.mimic:
             return positions.get(joint.name, 0.0)
         leader, multiplier, offset = joint.mimic
@@ -92,25 +133,71 @@ class Urdf:
             case "sphere":
                 return trimesh.creation.icosphere(radius=radius)
             case "mesh":
-                path = self._found(shape.attrib["filename"])
+                path = self._mesh_file(shape.attrib["filename"])
                 _content(path)
                 mesh = trimesh.load_scene(path, skip_materials=True)
                 unit = trimesh.units.unit_conversion(mesh.units or "m", "m")
-                if not len((whole := mesh.to_mesh()).faces):
+                whole = mesh.to_mesh()
+                if not len(whole.faces):
                     raise GripperError(f"its mesh {path} has no triangles")
                 return whole.apply_scale(unit * _numbers(shape.get("scale", "1 1 1")))
         raise GripperError(f"it has a collision shape <{shape.tag}>, which is not read")
 
-    def _found(self, address: str) -> Path:
-        """A `package://` is looked for in the URDF's folder and those above it."""
-        scheme, _, name = address.replace("\\", "/").rpartition("://")
-        names, folders = [name], [self.folder]
-        if scheme in ("package", "model"):
-            names, folders = [name, name.partition("/")[2]], [self.folder, *self.folder.parents]
-        paths = (folder / name for folder in folders for name in names)
-        if path := next((path for path in paths if path.is_file()), None):
-            return path
+    def _mesh_file(self, address: str) -> Path:
+        package, name = _split(address)
+        folders = list(package_folders(package, self.folder)) if package else [self.folder]
+        if not folders and len(self._packages) == 1 and not is_in_package(self.folder):
+            # The file's own package was copied into a folder of another name.
+            folders = [self.folder, *self.folder.parents]
+        for folder in folders:
+            if (folder / name).is_file():
+                return folder / name
         raise GripperError(f"its mesh {address} is not found from {self.folder}")
+
+
+def _split(address: str) -> tuple[str | None, str]:
+    """Returns the package that a mesh's address names, if any, and the path that follows."""
+    scheme, _, path = address.replace("\\", "/").rpartition("://")
+    if not scheme.endswith(("package", "model")):
+        return None, path
+    package, _, name = path.partition("/")
+    return (package, name.lstrip("/")) if name else (None, package)
+
+
+def _parsed(text: bytes | str) -> ET.Element:
+    """Parses XML as ROS does, with no regard to namespaces, which real files often get wrong."""
+    builder, parser = ET.TreeBuilder(), expat.ParserCreate()
+    parser.StartElementHandler = builder.start
+    parser.EndElementHandler = builder.end
+    parser.Parse(text, True)
+    return builder.close()
+
+
+def _expanded(path: Path, source: ET.Element) -> ET.Element:
+    """Runs xacro with the file's default arguments, but with its gripper switched on."""
+    switches = {
+        argument.attrib["name"]: "true"
+        for argument in source.iter("xacro:arg")
+        if GRIPPER_SWITCH.fullmatch(argument.attrib["name"])
+        and argument.get("default", "").lower() == "false"
+    }
+    missing: set[str] = set()
+
+    def find(package: str) -> str:
+        """A package that is missing does no harm until one of its files is needed."""
+        folder = next(package_folders(package, path.parent), None)
+        if folder is None:
+            missing.add(package)
+        return str(folder or f"package://{package}")
+
+    try:
+        # Left to itself, xacro resolves $(find ...) only through an installed ROS 2.
+        with patch("xacro.substitution_args._eval_find", find):
+            return _parsed(xacro.process_file(str(path), mappings=switches).toxml())
+    except (xacro.XacroException, OSError) as error:
+        absent = [package for package in missing if f"package://{package}/" in str(error)]
+        cause = f"the package {absent[0]} is not found from {path.parent}" if absent else error
+        raise GripperError(f"xacro cannot expand it: {cause}") from None
 
 
 def _content(path: Path) -> bytes:
@@ -142,6 +229,7 @@ def _origin(element: ET.Element) -> Floats:
 
 
 def _of(element: ET.Element, child: str, attribute: str, default: str = "") -> str:
+    """Returns an attribute of one of the element's children."""
     found = element.find(child)
     return default if found is None else found.get(attribute, default)
 

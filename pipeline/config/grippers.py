@@ -5,16 +5,17 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from ..errors import BuildError
+from ..errors import BuildError, warn
 
 if TYPE_CHECKING:
     from grasp_sim.gripper_fitting import Fitted
 
 PRESET_FORCE = 20.0
+"""The closing force of each finger unless one is set, in newtons."""
 FORCES = {"panda": (1, 70), "robotiq_2f85": (20, 235)}
-"""The presets, with the least and the most force that each can give."""
+"""The presets, with the least and the most force that each can give, in newtons."""
 URDF_ENDINGS = (".urdf", ".xacro", ".xml", ".sdf")
-"""The last three are read as far as it takes to say what they are."""
+"""Files with these endings are read as robots. An SDF is read only to say that it is no URDF."""
 
 Length = Annotated[float, Field(ge=0.002, le=0.4)]
 Box = Annotated[list[Annotated[float, Field(ge=-1, le=1)]], Field(min_length=6, max_length=6)]
@@ -31,6 +32,8 @@ class OwnHand(BaseModel):
 
 
 class Hand(OwnHand):
+    """A gripper that is given by its measures, with one box for a palm and straight fingers."""
+
     pad_width: Length
     pad_length: Length
     finger_length: Length
@@ -45,7 +48,7 @@ class Hand(OwnHand):
 
 
 class BoxHand(OwnHand):
-    """The boxes are as in a `Gripper`."""
+    """A gripper that is given by its boxes, which are as in a `Gripper`."""
 
     palm_boxes: list[Box] = Field(min_length=1, max_length=12)
     finger_boxes: list[Box] = Field(min_length=1, max_length=4)
@@ -67,6 +70,7 @@ def is_urdf(hand: object) -> bool:
 
 
 def fitted_to(urdf: str) -> "Fitted":
+    """Reads the gripper of a URDF or a xacro file."""
     from grasp_sim.gripper_fitting import GripperError, read_gripper  # It is slow to import.
 
     try:
@@ -76,8 +80,14 @@ def fitted_to(urdf: str) -> "Fitted":
 
 
 def values_of(fitted: "Fitted") -> dict[str, Any]:
-    """Those of its `BoxHand`."""
+    """Returns the fields of the gripper's `BoxHand`, and says if that differs from the file."""
     gripper = fitted.gripper
+    if fitted.added_pad:
+        warn(
+            f"the jaws of {gripper.name} stop {2e3 * fitted.added_pad:.1f} mm apart in its file. "
+            f"The labels are for jaws that meet, with a pad of {1e3 * fitted.added_pad:.1f} mm on "
+            "each"
+        )
     return {
         "name": gripper.name,
         "stroke": gripper.stroke,

@@ -11,7 +11,10 @@ from matplotlib.patches import Rectangle
 from grasp_data.records import Floats
 from grasp_sim import Gripper
 
-PAD, BOX, SHAPES, FRAME = "#0072b2", "#222222", "#d0d0d0", "#cc0000"
+PAD_COLOUR = "#0072b2"
+BOX_COLOUR = "#222222"
+SHAPE_COLOUR = "#d0d0d0"
+AXIS_COLOUR = "#cc0000"
 
 
 def describe_gripper(gripper: Gripper) -> str:
@@ -24,18 +27,19 @@ def describe_gripper(gripper: Gripper) -> str:
 
 
 def draw_gripper(path: Path, gripper: Gripper, triangles: Floats | None) -> None:
-    """From the front and from the side, in millimetres. `triangles` are (T, 3, 3)."""
-    boxes, figure = 1e3 * np.array(gripper.boxes()), Figure((10, 5.5), layout="constrained")
+    """Saves a front and a side view of the boxes, over the (T, 3, 3) `triangles` if given."""
+    boxes = 1e3 * np.array(gripper.boxes())
+    figure = Figure((10, 5.5), layout="constrained")
     widths = 2 * (np.abs(boxes[:, :2]) + boxes[:, 3:5]).max(axis=0) + 30
     pads = {len(gripper.palm_boxes), len(gripper.palm_boxes) + len(gripper.finger_boxes)}
     for axis, axes in enumerate(figure.subplots(1, 2, sharey=True, width_ratios=widths)):
         if triangles is not None:
             shapes = list(1e3 * triangles[..., [axis, 2]])
-            axes.add_collection(PolyCollection(shapes, color=SHAPES, linewidth=0.3))
+            axes.add_collection(PolyCollection(shapes, color=SHAPE_COLOUR, linewidth=0.3))
         for i, box in enumerate(boxes):
             (u, z), (a, c) = box[[axis, 2]], box[[axis + 3, 5]]
-            fill = (PAD, 0.4) if i in pads else "none"
-            axes.add_patch(Rectangle((u - a, z - c), 2 * a, 2 * c, fc=fill, ec=BOX))
+            fill = (PAD_COLOUR, 0.4) if i in pads else "none"
+            axes.add_patch(Rectangle((u - a, z - c), 2 * a, 2 * c, fc=fill, ec=BOX_COLOUR))
         _arrow(axes, (25, 0), ("x, closing", "y")[axis])
         _arrow(axes, (0, 25), "z, approach")
         axes.set(aspect=1, xlim=(-widths[axis] / 2, widths[axis] / 2), xlabel="mm")
@@ -48,5 +52,6 @@ def draw_gripper(path: Path, gripper: Gripper, triangles: Floats | None) -> None
 
 
 def _arrow(axes: Axes, end: tuple[float, float], name: str) -> None:
-    axes.annotate("", end, (0, 0), arrowprops={"color": FRAME, "arrowstyle": "-|>", "shrinkA": 0})
-    axes.text(end[0] + 1, end[1] + 1, name, color=FRAME)
+    style = {"color": AXIS_COLOUR, "arrowstyle": "-|>", "shrinkA": 0}
+    axes.annotate("", end, (0, 0), arrowprops=style)
+    axes.text(end[0] + 1, end[1] + 1, name, color=AXIS_COLOUR)

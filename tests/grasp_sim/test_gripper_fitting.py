@@ -1,6 +1,7 @@
 """Grippers from URDFs: PyBullet's own, and small ones whose measures are known."""
 
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,6 +23,8 @@ from tests.bodies import SETUP, box
 DATA = Path(pybullet_data.getDataPath())
 FINGER = '<box size="0.04 0.012 0.008"/>'
 
+XACRO = 'xmlns:xacro="http://www.ros.org/wiki/xacro"'
+
 
 def link(name, shape, at="0 0 0"):
     collision = f'<collision><origin xyz="{at}"/><geometry>{shape}</geometry></collision>'
@@ -40,14 +43,25 @@ PALM = link("palm", '<box size="0.05 0.03 0.08"/>', "0.025 0.01 0")
 TWO = finger("a", 1) + finger("b", -1)
 
 
+def joint(parent, child, kind="fixed", at="0 0 0", axis="0 0 1"):
+    limit = '<limit lower="0" upper="1"/>' * (kind in ("prismatic", "revolute"))
+    return f"""<joint name="to_{child}" type="{kind}"><origin xyz="{at}"/><axis xyz="{axis}"/>
+      <parent link="{parent}"/><child link="{child}"/>{limit}</joint>"""
+
+
+def renamed(text, prefix):
+    return re.sub(r'(name|link|joint)="', rf"\g<0>{prefix}", text)
+
+
 def saved(folder, text):
+    folder.mkdir(parents=True, exist_ok=True)
     (path := folder / "gripper.urdf").write_text(f'<robot name="mine">{text}</robot>')
     return path
 
 
 def test_a_gripper_that_points_along_x_is_turned_into_our_frame(tmp_path):
     camera = link("camera", '<box size="0.02 0.02 0.02"/>', "0.07 0.05 0")
-    mount = '<joint name="j" type="fixed"><parent link="palm"/><child link="camera"/></joint>'
+    mount = joint("palm", "camera")
     fitted = read_gripper(saved(tmp_path, PALM + TWO + camera + mount))
     gripper = fitted.gripper
     assert gripper.stroke == pytest.approx(0.05)
@@ -68,15 +82,104 @@ def test_a_slide_that_reaches_past_the_middle_is_part_of_the_palm(tmp_path):
     assert gripper.palm_boxes[0][3] == pytest.approx(0.06)
 
 
-@pytest.mark.parametrize("ending", ["stl", "dae"])
-def test_meshes_are_found_in_their_package_and_scaled(tmp_path, ending):
+@pytest.mark.parametrize(("ending", "package"), [("stl", "kit"), ("dae", "before_renaming")])
+def test_meshes_are_found_in_their_package_and_scaled(tmp_path, ending, package):
     for name in ("meshes", "urdf"):
         (tmp_path / "kit" / name).mkdir(parents=True)
     trimesh.creation.box((40, 12, 8)).export(tmp_path / f"kit/meshes/f.{ending}")
-    mesh = f'<mesh filename="package://kit/meshes/f.{ending}" scale=".001 .001 .001"/>'
+    mesh = f'<mesh filename="package://{package}/meshes/f.{ending}" scale=".001 .001 .001"/>'
     text = PALM + finger("a", 1, mesh) + finger("b", -1, mesh)
     found = read_gripper(saved(tmp_path / "kit/urdf", text)).gripper
     assert found == read_gripper(saved(tmp_path, PALM + TWO)).gripper
+
+
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory):
+    return read_gripper(saved(tmp_path_factory.mktemp("plain"), PALM + TWO)).gripper
+
+
+ABSENT = '<mesh filename="absent.stl"/>'
+ARM = link("body", ABSENT) + link("wrist", ABSENT) + joint("body", "wrist", "revolute")
+WHEELS = "".join(link(name, ABSENT) + joint("body", name, "continuous") for name in ("l", "r"))
+SECOND_ARM = link("other", ABSENT) + joint("body", "other", "revolute") + joint("other", "2palm")
+CHAINED = finger("a", 1).replace("<limit", '<mimic joint="to_b" multiplier="0.5"/><limit')
+CHAINED += finger("b", -1, upper=0.05).replace('"palm"', '"a"').replace("0.05 0.01 0", "0 0 0")
+HORN = link("horn", '<box size="0.01 0.01 0.01"/>', "0.02 0.01 0")
+MARGIN = link("palm_sc", '<sphere radius="0.09"/>') + joint("palm", "palm_sc")
+STAND = link("stand", '<box size="1 1 1"/>') + joint("stand", "palm", at="0.5 0 0")
+ROBOTS = {
+    "on wheels": PALM + TWO + ARM + WHEELS + joint("wrist", "palm"),
+    "two arms": PALM + TWO + ARM + joint("wrist", "palm") + renamed(PALM + TWO, "2") + SECOND_ARM,
+    "one jaw rides on the other": PALM + CHAINED,
+    "a motor's horn": PALM + TWO + HORN + joint("palm", "horn", "continuous"),
+    "self-collision capsules": PALM + TWO + MARGIN,
+    "on a stand": PALM + TWO + STAND,
+    "an undeclared prefix": PALM + TWO + "<gazebo><sensor:camera/></gazebo>",
+    "a namespace": (PALM + TWO).replace("<link ", '<link xmlns="http://www.ros.org" '),
+}
+
+
+@pytest.mark.parametrize("robot", ROBOTS)
+def test_the_gripper_is_found_among_whatever_else_the_file_holds(tmp_path, plain, robot):
+    assert read_gripper(saved(tmp_path, ROBOTS[robot])).gripper == plain
+
+
+def test_two_different_grippers_are_refused(tmp_path):
+    wider = renamed(PALM + TWO.replace("0.025", "0.03"), "2")
+    with pytest.raises(GripperError, match="different grippers on palm and 2palm"):
+        read_gripper(
+            saved(tmp_path, ARM + joint("wrist", "palm") + PALM + TWO + SECOND_ARM + wider)
+        )
+
+
+@pytest.mark.parametrize("rail", ["", '<box size="0.008 0.02 0.07"/>'])
+@pytest.mark.parametrize("housing_is_the_wrist", [False, True])
+def test_the_palm_covers_the_housing_behind_a_rail(tmp_path, plain, rail, housing_is_the_wrist):
+    housing = PALM.replace('"palm"', '"housing"') + joint("housing", "palm")
+    housing += joint("wrist", "housing", "revolute" if housing_is_the_wrist else "fixed")
+    text = ARM + housing + link("palm", rail, "0.046 0.01 0") + TWO
+    assert read_gripper(saved(tmp_path, text)).gripper == plain
+
+
+def test_jaws_that_stop_a_little_apart_get_pads_that_meet(tmp_path, plain, capsys):
+    urdf = saved(tmp_path, PALM + TWO.replace('lower="0"', 'lower="0.005"'))
+    gripper = setup_of(validated(LabelSettings, {"hand": str(urdf)}).physics).gripper
+    assert "a pad of 5.0 mm on each" in capsys.readouterr().err
+    assert gripper.stroke == pytest.approx(0.04)
+    x, _, _, half_x, _, _ = gripper.boxes()[1]
+    assert (x - half_x, x + half_x) == pytest.approx((0.02, 0.033))
+
+
+@pytest.mark.parametrize("place", ["src/kit", "src/maker/kit-main", "opt/share/kit"])
+def test_a_mesh_comes_from_the_package_that_is_named(tmp_path, monkeypatch, plain, place):
+    def package(folder, name, thickness):
+        (folder / "meshes").mkdir(parents=True)
+        (folder / "package.xml").write_text(f"<package><name>{name}</name></package>")
+        trimesh.creation.box((0.04, 0.012, thickness)).export(folder / "meshes/f.obj")
+
+    monkeypatch.setenv("AMENT_PREFIX_PATH", str(tmp_path / "opt"))
+    package(tmp_path / "src/cell", "cell", thickness=0.004)
+    mesh = '<mesh filename="package://kit/meshes/f.obj"/>'
+    urdf = saved(tmp_path / "src/cell/urdf", PALM + TWO.replace(FINGER, mesh))
+    with pytest.raises(GripperError, match=r"package://kit/meshes/f\.obj is not found"):
+        read_gripper(urdf)
+    package(tmp_path / place, "kit", thickness=0.008)
+    assert read_gripper(urdf).gripper == plain
+
+
+def test_xacro_is_expanded_with_its_gripper_switched_on(tmp_path, plain):
+    (tmp_path / "kit").mkdir()
+    (tmp_path / "kit/hand.xacro").write_text(
+        f"""<robot {XACRO}><xacro:macro name="hand" params="stroke">
+        {PALM}{TWO.replace("0.025", "${stroke / 2}")}</xacro:macro></robot>"""
+    )
+    (arm := tmp_path / "arm.urdf.xacro").write_text(
+        f"""<robot name="mine" {XACRO}><xacro:arg name="hand" default="false"/>
+        <xacro:include filename="$(find kit)/hand.xacro"/><link name="world"/>
+        <gazebo><parameters>$(find not_installed)/control.yaml</parameters></gazebo>
+        <xacro:if value="$(arg hand)"><xacro:hand stroke="0.05"/></xacro:if></robot>"""
+    )
+    assert read_gripper(arm).gripper == plain
 
 
 def test_pybullets_panda_is_our_preset_and_labels_as_it_does():
@@ -108,7 +211,7 @@ def test_the_boxes_of_a_linkage_cover_it():
         (PALM + TWO.replace("prismatic", "revolute").replace("0.025", "0.5"), r"\(a, b\) swing"),
         (PALM + finger("a", 1), "no link carries two moving fingers"),
         (PALM + finger("a", 1) + finger("b", -1, upper=0.01), "one finger travels further"),
-        (PALM + TWO.replace('lower="0"', 'lower="0.005"'), "stop 10.0 mm apart"),
+        (PALM + TWO.replace('lower="0"', 'lower="0.007"'), "stop 14.0 mm apart"),
         (PALM + TWO.replace("0.025", "0.25"), "stroke would be 0.5 m"),
         (PALM.replace("0.05 0.03 0.08", "50 30 80") + TWO, "80 m across"),
         (PALM + TWO.replace("0.025", "0"), "to_a, to_b has no <limit>"),
@@ -116,7 +219,10 @@ def test_the_boxes_of_a_linkage_cover_it():
         (PALM + TWO.replace(FINGER, '<mesh filename="f.stl"/>'), "f.stl is not found"),
         (PALM + TWO.replace("0.012 0.008", ""), "cannot be read"),
         (PALM + TWO.replace(' type="prismatic"', ""), "'type' is missing"),
-        ('<xacro:include xmlns:xacro="http://ros.org/wiki/xacro"/>', "run `xacro`"),
+        (f'<xacro:include {XACRO} filename="$(find gone)/a.xacro"/>', "package gone is not found"),
+        (f"<xacro:no_such_macro {XACRO}/>", "unknown macro name"),
+        (f'<xacro:macro {XACRO} name="hand">{PALM}</xacro:macro>', "a file that calls it"),
+        (PALM + TWO.replace("prismatic", "revolute").replace("0.025", "6.2832"), "swing"),
         ("<link>", "cannot be read: mismatched tag"),
     ],
 )
