@@ -52,7 +52,7 @@ def test_a_bad_file_is_named_and_the_good_ones_are_kept(box, tmp_path):
     assert hardgrasp.BuildError is BuildError
     with pytest.raises(BuildError, match=r"absent\.obj does not exist"):
         hardgrasp.label([box, tmp_path / "absent.obj"], tmp_path / "set", grasps=8, workers=1)
-    assert [o.source.file for o in hardgrasp.open_build(tmp_path / "set")[0]] == [str(box)]
+    assert [o.source.file for o in hardgrasp.open_build(tmp_path / "set")[0]] == [box.name]
     with pytest.raises(BuildError, match="no mesh was given"):
         hardgrasp.label([], tmp_path / "none")
 

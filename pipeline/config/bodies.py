@@ -1,5 +1,6 @@
 """What objects weigh, and how mesh files are read."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
@@ -41,7 +42,11 @@ class BodySettings(Group):
         return not self.density and self.mass_of(volume) > STEEL * volume
 
     def _problems(self) -> dict[str, object]:
-        return super()._problems() | {"give mass or density, not both": self.mass and self.density}
+        lacks_table = self.parts_table and not Path(self.parts_table).expanduser().is_file()
+        return super()._problems() | {
+            "give mass or density, not both": self.mass and self.density,
+            f"the parts table {self.parts_table} does not exist": lacks_table,
+        }
 
 
 class MeshSettings(BodySettings):

@@ -1,6 +1,5 @@
 """Reads a user's mesh files, and makes voxels of them."""
 
-import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -71,14 +70,6 @@ def _in_folder(folder: Path, warn: Callable[[str], None]) -> list[Path]:
     return files
 
 
-def name_of(path: Path) -> str:
-    """As text that can be stored, with neither the working folder nor the user's home in it."""
-    for folder, short in ((Path.cwd(), Path()), (Path.home(), Path("~"))):
-        if path.is_relative_to(folder) and folder != folder.parent:
-            path = short / path.relative_to(folder)
-    return os.fsencode(path).decode(errors="backslashreplace")
-
-
 @dataclass(frozen=True, eq=False)
 class Part:
     """A mesh in metres, with the lowest corner of its box at the origin."""
@@ -108,11 +99,12 @@ class Part:
         """In the middle of a grid, which must be large enough."""
         return voxelise((self.mesh.triangles + self.shift(size, side)) / size, side)
 
-    def source(self, solid: Solid, mean_error: float, max_error: float) -> Source:
+    def source(self, name: str, solid: Solid, mean_error: float, max_error: float) -> Source:
+        """Record how the frame of the part's `solid` lies in its file, which has this `name`."""
         shift = self.shift(solid.voxel_size, len(solid.voxels))
         to_part = trimesh.transformations.translation_matrix(-solid.origin - shift)
         transform = np.linalg.inv(self.from_source) @ to_part
-        return Source(name_of(self.path), transform, mean_error, max_error, self.up)
+        return Source(name, transform, mean_error, max_error, self.up)
 
     def shift(self, size: float, side: int) -> Floats:
         """Centres the mesh on whole voxels, so that one that is made of voxels keeps them."""

@@ -14,7 +14,7 @@ from grasp_sim import Verdicts, judge
 from grasp_sim.chance import MOST_TRIALS
 from grasp_sim.table import Hull
 
-from ..config.label import LabelSettings
+from ..config.label import JudgeSettings
 from ..config.sources import given, validated
 from ..errors import BuildError
 from ..evaluate.simulation import setup_of
@@ -49,7 +49,7 @@ def judge_grasps(
         poses, theirs = checked_poses(grasps, "the grasps"), {}
     in_metres = bool(theirs)
     ours = {{"density": "mass", "units": "scale"}.get(name, name) for name in values}
-    settings = validated(LabelSettings, {k: v for k, v in theirs.items() if k not in ours} | values)
+    settings = validated(JudgeSettings, {k: v for k, v in theirs.items() if k not in ours} | values)
     if (path := Path(mesh).expanduser()).is_dir():
         raise BuildError(f"{path} is a folder: name one mesh file")
 

@@ -29,7 +29,6 @@ from ..runtime.progress import progress_bar
 from ..runtime.store import open_store
 from ..runtime.workers import Workers, local_workers
 from ..wording import count
-from .files import mesh_files
 from .objects import MeshObject, read_each, weight_of
 from .sources import LabelledSet
 
@@ -50,9 +49,14 @@ class ShareHolding:
 
 
 def label_meshes(paths: Sequence[str], settings: LabelSettings) -> Labelled:
-    """Objects that the folder has already are kept, and are not swept again."""
-    files, fingerprint = mesh_files(paths, warn), Fingerprint.of(settings)
-    folder, setup = settings.run.folder, setup_of(settings.physics)
+    """Label mesh files, and add them to the set in the settings' folder.
+
+    Objects that the set has already are kept, and are not swept again. If a file now gives another
+    object than the set has of it, the whole run is refused unless the settings say `replace`.
+    """
+    fingerprint = Fingerprint.of(settings)
+    folder = settings.run.folder
+    setup = setup_of(settings.physics)
     header = header_of(setup, fingerprint.values)
     refused: list[str] = []
 
@@ -64,13 +68,16 @@ def label_meshes(paths: Sequence[str], settings: LabelSettings) -> Labelled:
         warn(settings.physics.caveat)
     manifest_at(folder, fingerprint)  # Refuses the wrong folder before any file is read.
     with local_workers(settings.run) as workers:
-        if not (parts := read_each(files, settings.bodies, workers, refuse)):
+        if not (parts := read_each(paths, settings.bodies, workers, refuse)):
             return Labelled({}, refused)
         with open_store(folder, fingerprint, header, workers) as store:
             earlier = store.manifest.generations[0].stats if store.manifest.generations else {}
-            known = LabelledSet(folder, store.last_objects(), earlier.get("files", []))
+            recorded = earlier.get("files", [])
+            known = LabelledSet(folder, store.last_objects(), recorded, settings.bodies)
+            if not settings.update.replace:
+                known.check_nothing_is_lost(parts)
             swept = _swept(known.lacking(parts), setup, workers, store.journal, refuse)
-            labelled = known.add(parts, swept, settings.bodies)
+            labelled = known.add(parts, swept)
             if whole := list(known.objects.values()):
                 store.commit(0, whole, hardness(whole) | {"files": known.recorded()})
             else:

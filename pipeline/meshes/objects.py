@@ -27,6 +27,7 @@ from ..runtime.isolation import Failure
 from ..runtime.workers import Workers, in_this_process
 from .decimation import decimated
 from .files import Part, mesh_files, read_part
+from .names import stored_names
 from .parts_table import PartFacts, facts_of
 from .solids import Matter, NoVolume, true_solid
 
@@ -50,19 +51,25 @@ class MeshObject:
 def read_objects(
     paths: Sequence[str | Path], settings: MeshSettings, workers: Workers = in_this_process
 ) -> list[MeshObject]:
-    """Of files and folders. One error names every file that is bad."""
+    """Read mesh files, and folders of them. One error names every file that is bad."""
     refused: list[str] = []
-    objects = read_each(mesh_files(paths, warn), settings, workers, refused.append)
+    objects = read_each(paths, settings, workers, refused.append)
     if refused:
         raise BuildError("; ".join(refused))
     return objects
 
 
 def read_each(
-    files: Sequence[Path], settings: MeshSettings, workers: Workers, refuse: Callable[[str], None]
+    paths: Sequence[str | Path],
+    settings: MeshSettings,
+    workers: Workers,
+    refuse: Callable[[str], None],
 ) -> list[MeshObject]:
-    """The good ones, in order. `refuse` is told of each bad one as soon as it is found."""
-    jobs, found = list(zip(files, facts_of(files, settings.parts_table), strict=True)), {}
+    """Read the good files, in order. `refuse` is told of each bad one as soon as it is found."""
+    files = mesh_files(paths, warn)
+    names = stored_names(files, paths)
+    jobs = list(zip(files, names, facts_of(files, settings.parts_table), strict=True))
+    found = {}
     for i, result in workers(partial(_read, settings), jobs):
         if isinstance(result, Failure):
             refuse(f"{files[i]} cannot be made into a body: {result.reason}")
@@ -77,15 +84,18 @@ def weight_of(mass: float, volume: float) -> str:
     return f"{mass * 1e3:.4g} g at {mass / volume:,.0f} kg/m3"
 
 
-def _read(settings: MeshSettings, job: tuple[Path, PartFacts]) -> MeshObject | str:
-    """Runs in a worker, where a parser that crashes or hangs costs one file. Text is a refusal."""
-    path, facts = job
+def _read(settings: MeshSettings, job: tuple[Path, str, PartFacts]) -> MeshObject | str:
+    """Return a file's object, or the reason for refusing it.
+
+    This runs in a worker, where a parser that crashes or hangs costs only the one file.
+    """
+    path, name, facts = job
     if facts.units:
         settings = settings.model_copy(update={"units": facts.units})
     if facts.mass or facts.density:
         settings = settings.model_copy(update={"mass": facts.mass, "density": facts.density})
     try:
-        return _object_of(read_part(path, settings), settings, facts)
+        return _object_of(read_part(path, settings), name, settings, facts)
     except BuildError as error:
         return str(error)
     except NoVolume:
@@ -95,7 +105,7 @@ def _read(settings: MeshSettings, job: tuple[Path, PartFacts]) -> MeshObject | s
         return f"{path} cannot be made into a body: {cause}"
 
 
-def _object_of(part: Part, settings: MeshSettings, facts: PartFacts) -> MeshObject:
+def _object_of(part: Part, name: str, settings: MeshSettings, facts: PartFacts) -> MeshObject:
     if part.note:
         warn(part.note)
     size = max(part.length / settings.grid, part.pitch or 0, SMALLEST_VOXEL)
@@ -109,7 +119,7 @@ def _object_of(part: Part, settings: MeshSettings, facts: PartFacts) -> MeshObje
     body = Body(vertices - centre, faces, mass, inertia, centre, friction=facts.friction)
     voxels = part.voxels(size, settings.grid)
     solid = Solid(MeshShape(vertices, faces, voxels, size, _digest(outer, matter, facts)), body)
-    source = part.source(solid, errors.mean(), errors.max())
+    source = part.source(name, solid, errors.mean(), errors.max())
     return MeshObject(part.path, solid, source, matter.volume, facts)
 
 

@@ -1,4 +1,4 @@
-"""Which files a labelled set's objects came from, so that an edited part replaces its old self."""
+"""Which files a labelled set's objects came from, so that labelling a file again loses nothing."""
 
 import hashlib
 import os
@@ -14,10 +14,15 @@ from grasp_data import GraspObject
 from grasp_data.splits import SPLITS, shared_splits, split_of
 
 from ..config.bodies import MeshSettings
-from ..errors import warn
+from ..errors import BuildError, warn
 from ..evaluate.simulation import id_of
-from .files import name_of
+from ..wording import count
 from .objects import MeshObject
+
+MOST_LISTED = 10
+"""A refusal describes this many of the files that would lose their labels, and counts the rest."""
+SAME_SURFACE = 1e-6
+"""Two surfaces are the same if their vertices agree to within this many metres."""
 
 
 @dataclass(frozen=True)
@@ -26,12 +31,13 @@ class SourceFile:
 
     name: str
     id: str
-    """Of the object that it gave."""
+    """The id of the object that the file gave."""
     transform: list[list[float]]
-    """From that object's frame to the file's coordinates."""
+    """The transform from that object's frame to the file's coordinates."""
     up: list[float]
     places: list[str]
-    """Hashes of where it lay. The set may be moved alone, or along with its files."""
+    """Hashes of its absolute path, and of its path from the set. Either one identifies the file,
+    so the set may be moved alone or along with its files."""
     flags: dict[str, Any]
     """Those of `units`, `scale` and `align` that it was read with, if not the defaults."""
     row: dict[str, Any]
@@ -39,62 +45,120 @@ class SourceFile:
 
 
 class LabelledSet:
+    """The objects of a set and the files that gave them, as a run of `label` adds to them."""
+
     def __init__(
-        self, folder: Path, objects: Iterable[GraspObject], recorded: Iterable[Mapping[str, Any]]
+        self,
+        folder: Path,
+        objects: Iterable[GraspObject],
+        recorded: Iterable[Mapping[str, Any]],
+        settings: MeshSettings,
     ) -> None:
-        self.folder, self.objects = folder, {o.id: o for o in objects}
+        self.folder = folder
+        self.objects = {o.id: o for o in objects}
         self.files = [SourceFile(**entry) for entry in recorded]
+        self.flags = settings.model_dump(include={"units", "scale", "align"}, exclude_defaults=True)
 
     def recorded(self) -> list[dict[str, Any]]:
         return [asdict(file) for file in self.files]
 
     def lacking(self, parts: Sequence[MeshObject]) -> list[MeshObject]:
-        """The first part of each object that the set does not have."""
+        """Find the first part of each object that the set does not have."""
         firsts: dict[str, MeshObject] = {}
         for part in parts:
             firsts.setdefault(id_of(part.solid), part)
         return [part for id_, part in firsts.items() if id_ not in self.objects]
 
+    def check_nothing_is_lost(self, parts: Sequence[MeshObject]) -> None:
+        """Refuse the parts if adding them would take labels or a licence from the set."""
+        losses = [loss for part in parts if (loss := self._loss_to(part))]
+        if not losses:
+            return
+        lines = [f"{self.folder} has other labels of {count(len(losses), 'file')}:"]
+        lines += [f"  {loss}" for loss in losses[:MOST_LISTED]]
+        if len(losses) > MOST_LISTED:
+            lines.append(f"  and {len(losses) - MOST_LISTED:,} more")
+        lines.append(
+            "Nothing was changed. To keep those labels, give the same files, --parts-table and "
+            "flags as before, or another --out. To replace them, add --replace"
+        )
+        raise BuildError("\n".join(lines))
+
     def add(
-        self, parts: Sequence[MeshObject], swept: Iterable[GraspObject], settings: MeshSettings
+        self, parts: Sequence[MeshObject], swept: Iterable[GraspObject]
     ) -> dict[Path, GraspObject]:
-        """Returns each part's object. One that is neither in the set nor `swept` is passed over."""
-        new, ids = {o.id: o for o in swept}, {}
-        flags = settings.model_dump(include={"units", "scale", "align"}, exclude_defaults=True)
-        for part, name in zip(parts, _relative_names([part.path for part in parts]), strict=True):
-            if o := new.get(id_ := id_of(part.solid)) or self.objects.get(id_):
-                row = {key: value for key, value in asdict(part.facts).items() if value}
-                frame = part.source.transform.tolist(), part.source.up.tolist()
-                places = _places(part.path, self.folder)
-                self._enter(SourceFile(name, id_, *frame, places, flags, row), o)
-                ids[part.path] = id_
+        """Enter the parts in the set, in place of their earlier selves, and return their objects.
+
+        A part whose object is neither in the set nor among the `swept` is passed over.
+        """
+        available = self.objects | {o.id: o for o in swept}
+        entered = {}
+        for part in parts:
+            file = self._record_of(part)
+            if file.id not in available:
+                continue
+            if loss := self._loss_to(part):
+                warn(f"replacing {loss}")
+            self._enter(file, available[file.id])
+            entered[part.path] = file.id
         self._follow_files()
-        return {path: self.objects[id_] for path, id_ in ids.items()}
+        return {path: self.objects[id_] for path, id_ in entered.items()}
+
+    def _record_of(self, part: MeshObject) -> SourceFile:
+        return SourceFile(
+            name=part.source.file,
+            id=id_of(part.solid),
+            transform=part.source.transform.tolist(),
+            up=part.source.up.tolist(),
+            places=_places(part.path, self.folder),
+            flags=self.flags,
+            row={key: value for key, value in asdict(part.facts).items() if value},
+        )
+
+    def _earlier(self, file: SourceFile) -> list[SourceFile]:
+        """Find the set's records of the same file, of which there is one for each `--scale`."""
+        places = set(file.places)
+        return [old for old in self.files if not places.isdisjoint(old.places)]
+
+    def _superseded(self, file: SourceFile) -> SourceFile | None:
+        """Find the record whose place this one would take."""
+        earlier = self._earlier(file)
+        same_object = [old for old in earlier if old.id == file.id]
+        same_scale = [old for old in earlier if old.flags.get("scale") == file.flags.get("scale")]
+        return next(iter(same_object + same_scale), None)
+
+    def _loss_to(self, part: MeshObject) -> str | None:
+        """Say how the part differs from its earlier self, if entering it would lose anything."""
+        new = self._record_of(part)
+        old = self._superseded(new)
+        if old is None:
+            return None
+        loses_licence = "licence" in old.row and "licence" not in new.row
+        if old.id == new.id and not loses_licence:
+            return None
+        differences = _differences(old, new, self.objects[old.id], part)
+        return f"{new.name} (object {old.id}): {'; '.join(differences)}"
 
     def _enter(self, file: SourceFile, o: GraspObject) -> None:
-        """A file keeps its family and its split. Only `--scale` makes a second object of it."""
-        earlier = [old for old in self.files if set(old.places) & set(file.places)]
+        """Record a file and its object. A file that was labelled before keeps family and split."""
         o = self.objects.setdefault(file.id, o)
-        if earlier:
+        if earlier := self._earlier(file):
             relative = self.objects[earlier[0].id]
             if (split := _own_split(earlier, relative)) != split_of(*o.surface()):
                 file = replace(file, row={"split": split} | file.row)
             if all(other.id != o.id for other in self.files):
                 self.objects[o.id] = replace(o, family=relative.family)
-        for old in earlier:
-            if old.id == file.id or old.flags.get("scale") == file.flags.get("scale"):
-                if old.id != file.id:
-                    warn(f"{file.name} has changed: its new shape replaces object {old.id}")
-                self.files[self.files.index(old)] = file
-                return
-        self.files.append(file)
+        if old := self._superseded(file):
+            self.files[self.files.index(old)] = file
+        else:
+            self.files.append(file)
 
     def _follow_files(self) -> None:
-        """Objects take their names and facts from their files, and go when the last one goes."""
+        """Give each object the names and facts of its files, and drop those that have no file."""
         files = defaultdict(list)
         for file in self.files:
             files[file.id].append(file)
-        objects = [_as_in(files[o.id], o) for o in self.objects.values() if files[o.id]]
+        objects = [_with_facts_of(files[o.id], o) for o in self.objects.values() if files[o.id]]
         self.objects = {}
         for o, split in zip(objects, shared_splits(objects), strict=True):
             self.objects[o.id] = replace(o, split=split)
@@ -103,19 +167,54 @@ class LabelledSet:
                     warn(f"{file.name} is put in {split}, since a near-copy of it is there")
 
 
-def _as_in(files: list[SourceFile], o: GraspObject) -> GraspObject:
-    assert o.source
-    first, names = files[0], tuple(dict.fromkeys(file.name for file in files))
-    name = o.source.file if o.source.file.endswith(first.name) else first.name
-    source = replace(
-        o.source, file=name, transform=np.array(first.transform), up=np.array(first.up)
+def _differences(
+    old: SourceFile, new: SourceFile, stored: GraspObject, part: MeshObject
+) -> list[str]:
+    """Describe what has changed between a file's stored object and the part that it gives now."""
+    before = _described(old, stored.vertices, stored.mass)
+    now = _described(new, part.solid.body.vertices, part.solid.mass)
+    differences = [
+        f"its {fact} was {before[fact]}, and is now {now[fact]}"
+        for fact in before
+        if before[fact] != now[fact]
+    ]
+    vertices = part.solid.body.vertices
+    same_surface = vertices.shape == stored.vertices.shape and np.allclose(
+        vertices, stored.vertices, rtol=0, atol=SAME_SURFACE
     )
+    read_alike = all(before[fact] == now[fact] for fact in ("unit", "alignment"))
+    if read_alike and not same_surface:
+        differences.insert(0, "its shape or its centre of mass has changed")
+    return differences or ["its mass or its inertia has changed slightly"]
+
+
+def _described(file: SourceFile, vertices: np.ndarray, mass: float) -> dict[str, str]:
+    """Put in words the facts in which two labellings of one file can differ."""
+    return {
+        "unit": file.row.get("units", file.flags.get("units", "m")),
+        "alignment": "on" if file.flags.get("align") else "off",
+        "length": f"{np.ptp(vertices, axis=0).max() * 1e3:.4g} mm",
+        "mass": f"{mass * 1e3:.4g} g",
+        "friction": str(file.row.get("friction", "not given")),
+        "licence": file.row.get("licence", "not given"),
+    }
+
+
+def _with_facts_of(files: list[SourceFile], o: GraspObject) -> GraspObject:
+    """Give an object the names, licences and split of its files, and the frame of the first."""
+    assert o.source
+    first = files[0]
+    source = replace(
+        o.source, file=first.name, transform=np.array(first.transform), up=np.array(first.up)
+    )
+    names = tuple(dict.fromkeys(file.name for file in files))
     licences = dict.fromkeys(file.row["licence"] for file in files if "licence" in file.row)
-    licence, split = " AND ".join(licences), _own_split(files, o)
-    return replace(o, source=source, names=names, licence=licence, split=split)
+    licence = " AND ".join(licences)
+    return replace(o, source=source, names=names, licence=licence, split=_own_split(files, o))
 
 
 def _own_split(files: list[SourceFile], o: GraspObject) -> str:
+    """Return the most held-out split that the files' rows give, or else the shape's own."""
     given = [file.row["split"] for file in files if "split" in file.row]
     return max(given, key=SPLITS.index) if given else split_of(*o.surface())
 
@@ -123,11 +222,3 @@ def _own_split(files: list[SourceFile], o: GraspObject) -> str:
 def _places(path: Path, folder: Path) -> list[str]:
     places = path.resolve(), os.path.relpath(path.resolve(), folder.resolve())
     return [hashlib.sha256(os.fsencode(place)).hexdigest()[:16] for place in places]
-
-
-def _relative_names(paths: Sequence[Path]) -> list[str]:
-    """Those that `name_of` leaves absolute are named from the folder that they share."""
-    names = [Path(name_of(path)) for path in paths]
-    folders = [name.parent for name in names if name.is_absolute()]
-    shared = os.path.commonpath(folders) if folders else ""
-    return [str(name.relative_to(shared) if name.is_absolute() else name) for name in names]

@@ -1,6 +1,6 @@
 """Writes a generation's file, and each object's mesh and URDF."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -43,6 +43,21 @@ def write_objects(
     write_generation(folder / data, index, objects, header)
     meshes = {name: digest for own in hashes.values() for name, digest in own.items()}
     return {data: sha256(folder / data)} | meshes
+
+
+def remove_meshes(folder: Path, names: Iterable[str]) -> None:
+    """Delete these files of a set, and any folder of convex pieces that this leaves empty.
+
+    The names come from a manifest, so one that leads out of the set's `meshes` is passed over.
+    """
+    meshes = folder.resolve() / "meshes"
+    for name in names:
+        path = (folder / name).resolve()
+        if meshes not in path.parents:
+            continue
+        path.unlink()
+        if path.parent != meshes and not any(path.parent.iterdir()):
+            path.parent.rmdir()
 
 
 def owner_of(name: str) -> str:

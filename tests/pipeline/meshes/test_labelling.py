@@ -1,6 +1,5 @@
 """`hardgrasp label`, and the set that it keeps up to date."""
 
-import json
 import os
 import shutil
 from pathlib import Path
@@ -13,6 +12,9 @@ import hardgrasp
 from grasp_data import open_generation, verify
 from grasp_data.splits import split_of
 from hardgrasp.flows.cli import main
+from hardgrasp.pipeline.config.bodies import BodySettings
+from hardgrasp.pipeline.config.sources import validated_group
+from hardgrasp.pipeline.errors import BuildError
 from tests.support import assert_reachable, solid_at
 
 FORMAT_2 = Path(__file__).parents[2] / "format_2" / "labelled"
@@ -54,7 +56,7 @@ def test_every_format_gives_the_same_object_and_a_bad_file_loses_nothing(capsys)
     assert (o.volume, *o.source.up) == pytest.approx((48e-6, 0, 1, 0))
 
     save("my parts/<script>.glb", 0.06, 0.04, 0.03)
-    o, _ = label("my parts/<script>.glb")
+    o, _ = label("my parts/<script>.glb", "--replace")
     assert (o.source.file, *o.source.transform[:3, 3]) == pytest.approx(
         ("my parts/a b.OBJ", 0.1, 0, 0)
     )
@@ -109,7 +111,7 @@ def test_a_parts_table_reaches_the_labels_and_mending_it_mends_the_set(capsys):
     assert (b.mass, b.friction, b.split) == (pytest.approx(0.1458), 0.5, "validation")
 
     Path("t.csv").write_text(f"{head}a,0.2,,1,mm,test,MIT\nb,,2700,,cm,train,CC0")
-    same, gripped = label("parts", "--parts-table", "t.csv")
+    same, gripped = label("parts", "--parts-table", "t.csv", "--replace")
     assert (same.id, same.split, same.licence) == (b.id, "train", "CC0")
     assert (gripped.friction, gripped.family) == (1, a.family)
     assert gripped.kept.sum() >= 6
@@ -118,8 +120,11 @@ def test_a_parts_table_reaches_the_labels_and_mending_it_mends_the_set(capsys):
 def test_correcting_the_units_replaces_the_object_and_another_scale_joins_it(capsys):
     save("a.stl", 1, 2, 3)
     (wrong,) = label("a.stl", "--units", "in")
-    (right,) = label("a.stl", "--units", "cm")
-    assert f"replaces object {wrong.id}" in capsys.readouterr().err
+    (right,) = label("a.stl", "--units", "cm", "--replace")
+    assert (
+        f"replacing a.stl (object {wrong.id}): its unit was in, and is now cm"
+        in capsys.readouterr().err
+    )
     assert right.mass == 0.006
     first, larger = label("a.stl", "--units", "cm", "--scale", "2")
     assert (first.id, larger.mass) == (right.id, 0.048)
@@ -139,18 +144,51 @@ def test_a_set_tells_no_path_and_still_knows_an_edited_file(moved, monkeypatch):
     else:
         monkeypatch.chdir(shutil.copytree(".", "../copy"))
     save(edited := "../b/part.stl" if moved == "the set" else "b/part.stl", 0.03, 0.05, 0.15)
-    same, new = label(edited)
+    same, new = label(edited, "--replace")
     assert (same.id, new.family, new.split, new.mass) == (a.id, b.family, b.split, 0.225)
 
 
-def test_the_manifest_has_no_absolute_path_wherever_the_files_are(tmp_path):
+def stored_bytes():
+    return {path: path.read_bytes() for path in Path("set").rglob("*") if path.is_file()}
+
+
+def test_stored_labels_are_replaced_only_when_that_is_asked(capsys):
+    save("parts/block.stl", 30, 40, 50)
+    Path("t.csv").write_text("file,density,friction,licence\nblock,7850,0.2,Proprietary")
+    Path("unlicensed.csv").write_text("file,density,friction\nblock,7850,0.2")
+    same = "--units mm --parts-table t.csv"
+    (steel,) = label("parts", *same.split())
+    before = stored_bytes()
+    save("parts/new.stl", 30, 30, 30)
+
+    def refusal(flags):
+        assert main([*LABEL, "parts", *flags.split()]) == 2
+        assert stored_bytes() == before
+        return capsys.readouterr().err.partition(f"block.stl (object {steel.id}): ")[2]
+
+    assert refusal("--units mm").startswith(
+        "its mass was 471 g, and is now 60 g; its friction was 0.2, and is now not given; "
+        "its licence was Proprietary, and is now not given\nNothing was changed"
+    )
+    assert refusal("--units mm --parts-table unlicensed.csv").startswith("its licence was")
+    save("parts/block.stl", 30, 40, 51)
+    assert refusal(same).startswith("its shape or its centre of mass has changed")
+    save("parts/block.stl", 30, 40, 50)
+    kept, _ = label("parts", *same.split())
+    assert (kept.id, kept.licence) == (steel.id, "Proprietary")
+
+
+def test_no_stored_file_tells_where_a_part_outside_the_working_folder_lay(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
     save(path := tmp_path / "elsewhere" / "a.stl", 30, 30, 40)
     (o,) = label(path, "--units", "mm")
-    (file,) = json.loads(text := Path("set/manifest.json").read_text())["generations"][0]["stats"][
-        "files"
-    ]
-    assert (file["name"], file["flags"], o.names) == ("a.stl", {"units": "mm"}, ("a.stl",))
-    assert "elsewhere" not in text
+    assert (o.source.file, o.names) == ("a.stl", ("a.stl",))
+    assert not [path for path, content in stored_bytes().items() if b"elsewhere" in content]
+
+
+def test_a_parts_table_that_does_not_exist_is_refused_though_no_mesh_is_read():
+    with pytest.raises(BuildError, match=r"parts table absent\.csv does not exist"):
+        validated_group(BodySettings, {"parts_table": "absent.csv"})
 
 
 def test_a_shape_has_one_split_in_every_set_whatever_its_place_size_or_revision():

@@ -5,7 +5,7 @@ import pytest
 import trimesh
 
 from grasp_data import open_generation
-from hardgrasp.pipeline.runtime.object_files import mesh_texts
+from hardgrasp.pipeline.runtime.object_files import mesh_texts, remove_meshes
 from tests.grasp_data.sets import block
 
 
@@ -41,6 +41,16 @@ def test_a_urdf_collides_as_its_concave_shape_to_within_the_stated_error(built):
             gaps = (mujoco.mj_geomDistance(model, data, probe, g, 1, None) for g in range(probe))
             distances.append(min(gaps))
         assert np.abs(distances).max() < o.piece_error + 5e-4 < 0.005
+
+
+def test_removing_an_objects_files_takes_its_pieces_and_nothing_else(tmp_path):
+    names = ["meshes/a.obj", "meshes/a/piece_0.obj", "meshes/a/piece_1.obj", "meshes/../notes.txt"]
+    for name in (*names, "meshes/b/piece_0.obj"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    remove_meshes(tmp_path, names)
+    left = {path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*")}
+    assert left == {"meshes", "meshes/b", "meshes/b/piece_0.obj", "notes.txt"}
 
 
 def test_a_block_comes_to_rest_in_the_hollow_of_another_part(tmp_path, client):
