@@ -1,16 +1,34 @@
 """What objects weigh, and how mesh files are read."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from .group import Group
 
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
-LIGHTEST, DEFAULT_MASS, HEAVIEST = 0.001, 0.2, 10
-DEFAULT_DENSITY, STEEL, DENSEST = 1000, 7850, 25000
-SMALLEST_VOXEL, LARGEST_VOXEL = 0.003, 0.06
+"""The length of each unit that a mesh file may be in."""
+LIGHTEST = 0.001
+"""The least mass of an object, in kg."""
+HEAVIEST = 10
+"""The greatest mass of an object, in kg."""
+DEFAULT_MASS = 0.2
+"""The mass of a voxel object that is given none, in kg."""
+DEFAULT_DENSITY = 1000
+"""The density of a mesh that is given no mass, in kg/m³. It is that of water."""
+AIR = 1.2
+"""The density of air, in kg/m³. No object weighs less for its volume."""
+LEAST_DENSITY = 10
+"""The density of the lightest foams, in kg/m³. A lower one was meant as g/cm³."""
+STEEL = 7850
+"""The density of steel, in kg/m³."""
+DENSEST = 25000
+"""A density above that of any material, in kg/m³."""
+SMALLEST_VOXEL = 0.003
+"""The least edge of a voxel, in metres."""
+LARGEST_VOXEL = 0.06
+"""The greatest edge of a voxel, in metres."""
 
 
 class BodySettings(Group):
@@ -21,7 +39,8 @@ class BodySettings(Group):
     density: float | None = Field(None, gt=0, le=DENSEST)
     """In kg/m³. Unset, a mesh has 1,000. The masses must lie in the range of `mass`."""
     units: Literal["m", "cm", "mm", "in"] = "m"
-    """The unit of length in mesh files. glTF, 3MF and STEP have their own."""
+    """The unit of length in mesh files. glTF, 3MF and STEP have their own. It must be given for a
+    part that would be unusually large in metres, since that may be a small one in inches."""
     scale: float = Field(1.0, gt=0)
     """A further factor on the size of each mesh."""
     align: bool = False
@@ -33,8 +52,18 @@ class BodySettings(Group):
     licence: str | None = Field(None, min_length=1)
     """The set's, such as `CC-BY-4.0`, for its data card. A parts table may give a part its own."""
 
+    @property
+    def has_units(self) -> bool:
+        """Whether the user gave `units`, so that metres are more than the default."""
+        return "units" in self.model_fields_set
+
+    def for_meshes(self, **more: Any) -> "MeshSettings":
+        """Pick out the settings by which mesh files are read. Those not given stay so."""
+        given = self.model_dump(include=set(BodySettings.model_fields), exclude_unset=True)
+        return MeshSettings(**given, **more)
+
     def mass_of(self, volume: float) -> float:
-        """Of a voxel object."""
+        """Return the mass of a voxel object of this volume."""
         return self.density * volume if self.density else self.mass or DEFAULT_MASS
 
     def too_dense(self, volume: float) -> bool:

@@ -15,11 +15,12 @@ from grasp_sim import Solid
 from grasp_sim.shapes.topology import Voxels
 from grasp_sim.shapes.voxelising import voxelise
 
-from ..config.bodies import METRES, BodySettings
+from ..config.bodies import BodySettings
 from ..errors import BuildError
 from .loaded import NO_TRIANGLES
 from .readers import READERS, read_triangles
 from .repair import Shells, joined, shells_of, without_specks
+from .units import MISLABELLED, factor_to_metres
 
 ENDINGS = tuple(READERS)
 UNREAD = re.compile(
@@ -27,11 +28,6 @@ UNREAD = re.compile(
     r"|sldasm|sldprt|usd[acz]?|vrml|vt[kp]|wrl|x3d|x_t)"
 )
 """Endings of the shapes in a folder that are named as skipped."""
-SHORTEST, LONGEST = 0.005, 0.5  # Metres, of an object's longest side.
-ROUNDING = 1e-4
-"""The share by which a length may pass those limits, since files hold single precision."""
-MISLABELLED = 10 * LONGEST
-"""A file that claims metres at this length was saved by a program that takes no heed of units."""
 
 
 def mesh_files(
@@ -78,9 +74,9 @@ class Part:
     vertices: Floats
     shells: Shells
     from_source: Floats
-    """(4, 4) from the file's coordinates."""
+    """(4, 4) the transform from the file's coordinates to those of `vertices`."""
     up: Floats
-    """(3,) the file's."""
+    """(3,) the file's upward direction, in the frame of `vertices`."""
     pitch: float | None
     """The edge of its voxels, if the file was voxels already."""
     note: str
@@ -96,7 +92,7 @@ class Part:
         return float(self.mesh.extents.max())
 
     def voxels(self, size: float, side: int) -> Voxels:
-        """In the middle of a grid, which must be large enough."""
+        """Voxelise the part in the middle of a grid of `side` voxels, each `size` metres wide."""
         return voxelise((self.mesh.triangles + self.shift(size, side)) / size, side)
 
     def source(self, name: str, solid: Solid, mean_error: float, max_error: float) -> Source:
@@ -107,21 +103,24 @@ class Part:
         return Source(name, transform, mean_error, max_error, self.up)
 
     def shift(self, size: float, side: int) -> Floats:
-        """Centres the mesh on whole voxels, so that one that is made of voxels keeps them."""
+        """Find the shift that centres the part on whole voxels, so that a binvox keeps its own."""
         spans = np.clip(np.round(self.mesh.extents / size), 1, side)
         return ((side - spans) // 2 + spans / 2) * size - self.mesh.extents / 2
 
 
 def read_part(path: Path, settings: BodySettings) -> Part:
+    """Read a mesh file into tidy shells, in metres. A file that is unfit raises `BuildError`."""
     loaded = read_triangles(path)
     if not len(loaded.triangles) or not np.ptp(loaded.triangles, axis=1).any():
         raise BuildError(f"{path} has no triangles: it is empty, damaged, or only points")
-    vertices, every = joined(loaded.triangles)
-    loaded = replace(loaded, triangles=NO_TRIANGLES)  # Frees them.
-    if not trimesh.triangles.area(vertices[every]).any():
+    vertices, all_faces = joined(loaded.triangles)
+    loaded = replace(loaded, triangles=NO_TRIANGLES)  # This frees their memory.
+    if not trimesh.triangles.area(vertices[all_faces]).any():
         raise BuildError(f"{path} has no triangles with any area")
-    kept, notes = without_specks(vertices, every), []
-    if specks := len(every) - len(kept):
+
+    notes = []
+    kept = without_specks(vertices, all_faces)
+    if specks := len(all_faces) - len(kept):
         notes.append(f"{path}: {specks:,} triangles of distant specks are left out")
     used, faces = np.unique(kept, return_inverse=True)
     vertices = vertices[used]
@@ -129,37 +128,26 @@ def read_part(path: Path, settings: BodySettings) -> Part:
     transform = np.eye(4)
     if settings.align and loaded.pitch is None:
         transform = trimesh.bounds.oriented_bounds(vertices)[0]
-    up, points = transform[:3, :3] @ loaded.up, trimesh.transform_points(vertices, transform)
-    length, unit = np.ptp(points, axis=0).max(), loaded.unit
-    if unit == 1 and length * settings.scale >= MISLABELLED:
-        notes.append(f"{path} would be {length:.3g} m long, so it is read in {settings.units}")
+    up = transform[:3, :3] @ loaded.up
+    points = trimesh.transform_points(vertices, transform)
+    extents = np.ptp(points, axis=0)
+    unit = loaded.unit
+    if unit == 1 and extents.max() * settings.scale >= MISLABELLED:
+        notes.append(
+            f"{path} would be {extents.max():.3g} m long, so it is read in {settings.units}"
+        )
         unit = None
-    factor = (unit or METRES[settings.units]) * settings.scale
-    _check_length(path, length * factor, settings, has_unit=bool(unit))
-    transform[:3, 3] -= points.min(axis=0)
+    factor = factor_to_metres(path, extents, unit, settings)
+
+    corner = points.min(axis=0)
+    transform[:3, 3] -= corner
     transform[:3] *= factor
-    shells, pitch = (
-        shells_of(vertices, faces.reshape(-1, 3)),
-        loaded.pitch and loaded.pitch * factor,
-    )
     return Part(
-        path, (points - points.min(axis=0)) * factor, shells, transform, up, pitch, "; ".join(notes)
+        path=path,
+        vertices=(points - corner) * factor,
+        shells=shells_of(vertices, faces.reshape(-1, 3)),
+        from_source=transform,
+        up=up,
+        pitch=loaded.pitch and loaded.pitch * factor,
+        note="; ".join(notes),
     )
-
-
-def _check_length(path: Path, length: float, settings: BodySettings, has_unit: bool) -> None:
-    if _is_plausible(length):
-        return
-    fixes = [
-        f"--units {name} makes it {other:.3g} m"
-        for name, metres in METRES.items()
-        if not has_unit and _is_plausible(other := length * metres / METRES[settings.units])
-    ]
-    fixes.append(f"--scale {0.12 * settings.scale / length:.3g} makes it 0.12 m")
-    raise BuildError(
-        f"{path} is {length:.3g} m long, outside {SHORTEST} to {LONGEST} m: {'; '.join(fixes)}"
-    )
-
-
-def _is_plausible(length: float) -> bool:
-    return SHORTEST * (1 - ROUNDING) <= length <= LONGEST * (1 + ROUNDING)

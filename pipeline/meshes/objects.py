@@ -14,9 +14,11 @@ from grasp_sim import Body, Solid
 from grasp_sim.shapes import MeshShape
 
 from ..config.bodies import (
+    AIR,
     DEFAULT_DENSITY,
     DENSEST,
     HEAVIEST,
+    LEAST_DENSITY,
     LIGHTEST,
     SMALLEST_VOXEL,
     STEEL,
@@ -39,7 +41,7 @@ class MeshObject:
     """Its surface is the outer one, decimated. Its mass and inertia are those of the whole file."""
     source: Source
     volume: float
-    """Less any sealed cavities."""
+    """The volume of its matter in m³, without any sealed cavities."""
     facts: PartFacts
     """What the parts table says of it."""
 
@@ -81,7 +83,11 @@ def read_each(
 
 
 def weight_of(mass: float, volume: float) -> str:
-    return f"{mass * 1e3:.4g} g at {mass / volume:,.0f} kg/m3"
+    """Put a mass and the density that it implies in words."""
+    density = mass / volume
+    shown = f"{density:,.0f}" if density >= LEAST_DENSITY else f"{density:.2g}"
+    grams = f"{mass * 1e3:.4g}" if mass < HEAVIEST else f"{mass * 1e3:,.0f}"
+    return f"{grams} g at {shown} kg/m3"
 
 
 def _read(settings: MeshSettings, job: tuple[Path, str, PartFacts]) -> MeshObject | str:
@@ -111,7 +117,7 @@ def _object_of(part: Part, name: str, settings: MeshSettings, facts: PartFacts) 
     size = max(part.length / settings.grid, part.pitch or 0, SMALLEST_VOXEL)
     size = float(f"{size:.4g}")  # So that the same mesh in another format is the same object.
     outer, matter = true_solid(part.vertices + part.shift(size, settings.grid), part.shells)
-    mass = _mass(part.path, matter.volume, settings)
+    mass = _mass(part, matter.volume, settings)
     outer = trimesh.Trimesh(outer.vertices.round(7), outer.faces, process=False)
     coarse, errors = decimated(outer, settings.tolerance)
     vertices, faces = np.array(coarse.vertices), np.array(coarse.faces, np.int64)
@@ -123,21 +129,35 @@ def _object_of(part: Part, name: str, settings: MeshSettings, facts: PartFacts) 
     return MeshObject(part.path, solid, source, matter.volume, facts)
 
 
-def _mass(path: Path, volume: float, settings: MeshSettings) -> float:
-    """To five digits, since it is part of the id, and files hold single precision."""
+def _mass(part: Part, volume: float, settings: MeshSettings) -> float:
+    """Find a part's mass in kg, and refuse one that cannot be right.
+
+    It is rounded to five digits, since it is part of the id and files hold single precision.
+    """
+    if settings.density and settings.density < LEAST_DENSITY:
+        raise BuildError(
+            f"{part.path} is given a density of {settings.density:g} kg/m3, which no solid has: "
+            f"for {settings.density:g} g/cm3, give --density {settings.density * 1e3:g}"
+        )
     mass = settings.mass or float(f"{volume * (settings.density or DEFAULT_DENSITY):.5g}")
+    facts = f"{part.path} is {part.length * 1e3:.4g} mm long and weighs {weight_of(mass, volume)}"
     if not LIGHTEST <= mass <= HEAVIEST:
         raise BuildError(
-            f"{path} weighs {weight_of(mass, volume)}, outside {LIGHTEST * 1e3:g} g to {HEAVIEST} "
-            f"kg: give its true --mass or --density ({STEEL} for steel), or a --parts-table"
+            f"{facts}, outside {LIGHTEST * 1e3:g} g to {HEAVIEST} kg: check its --units, and give "
+            f"its true --mass or --density ({STEEL} for steel), or a --parts-table"
         )
+    if mass < AIR * volume:
+        raise BuildError(f"{facts}, which is lighter than air: check its --units and its mass")
     if mass > DENSEST * volume:
-        warn(f"{path} is given {weight_of(mass, volume)}, which no material has. Is that in kg?")
+        warn(f"{facts}, which no material has. Is that mass in kg?")
     return mass
 
 
 def _digest(outer: trimesh.Trimesh, matter: Matter, facts: PartFacts) -> str:
-    """Of all but the mass that decides its labels. The centre and the gyration tell of cavities."""
+    """Hash all that decides a part's labels, other than its mass.
+
+    The centre of mass and the radii of gyration tell apart parts that differ only in a cavity.
+    """
     lengths = np.vstack([outer.vertices, matter.centre, np.sqrt(matter.inertia.diagonal())])
     content = (lengths * 1e5 + 0.37).astype("<i4").tobytes() + outer.faces.tobytes()
     return hashlib.sha256(content + str(facts.friction or "").encode()).hexdigest()

@@ -9,9 +9,9 @@ from pathlib import Path, PurePosixPath
 
 from grasp_data.records import SPLITS
 
-from ..config.bodies import DENSEST, HEAVIEST, LIGHTEST, METRES
+from ..config.bodies import DENSEST, HEAVIEST, LEAST_DENSITY, LIGHTEST, METRES
 from ..errors import BuildError, warn
-from ..runtime.spreadsheets import Row, read_table
+from ..runtime.spreadsheets import UNREADABLE, Row, read_table
 from .readers import READERS
 
 HEADINGS = {
@@ -23,9 +23,14 @@ HEADINGS = {
     "split": "split",
     "licence": "licen[cs]e",
 }
+"""The name of each column, and a pattern of the headings that people give it."""
 QUANTITIES: dict[str, tuple[float, float, dict[str, float]]] = {
     "mass": (LIGHTEST, HEAVIEST, {"kg": 1, "g": 1e-3, "lb": 0.45359237, "oz": 0.028349523}),
-    "density": (10, DENSEST, {"kg/m3": 1, "g/cm3": 1e3, "g/cc": 1e3, "g/ml": 1e3, "kg/dm3": 1e3}),
+    "density": (
+        LEAST_DENSITY,
+        DENSEST,
+        {"kg/m3": 1, "g/cm3": 1e3, "g/cc": 1e3, "g/ml": 1e3, "kg/dm3": 1e3},
+    ),
     "friction": (0.05, 2, {"": 1}),
 }
 """Each one's range, and its units with their factors. The first is the default."""
@@ -34,7 +39,9 @@ for _prefix, _name in (("", "m"), ("centi", "cm"), ("milli", "mm")):
     UNITS |= {f"{_prefix}met{end}": _name for end in ("re", "res", "er", "ers")}
 SPLIT_NAMES = {name: name for name in SPLITS} | {"training": "train", "val": "validation"}
 BLANK = ("", "-", "\N{EN DASH}", "n/a", "na")
+"""A cell that holds one of these gives no value."""
 TOTALS = ("total", "totals", "sum")
+"""A row whose file is one of these is the sum of the others, and is passed over."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +57,7 @@ class PartFacts:
 
 
 def facts_of(files: Sequence[Path], table: str | None) -> list[PartFacts]:
-    """A row names a file by any tail of its path, with or without its ending."""
+    """Look up each file's row, which names it by any tail of its path, with or without ending."""
     if not table:
         return [PartFacts()] * len(files)
     rows = _rows(path := Path(table).expanduser())
@@ -79,9 +86,12 @@ def facts_of(files: Sequence[Path], table: str | None) -> list[PartFacts]:
 
 
 def _rows(path: Path) -> list[Row]:
+    """Read the rows that name a file, with their headings in a standard form."""
     rows = read_table(path, ["file"], _heading)
     if not rows:
         raise BuildError(f"{path} has no row under its headings")
+    for row in rows:
+        _check_encoding(row)
     known = [name for heading in rows[0].cells if (name := heading.split(" (")[0]) in HEADINGS]
     if len(known) == 1:
         raise BuildError(f"{path} has none of the columns {', '.join(list(HEADINGS)[1:])}")
@@ -95,6 +105,17 @@ def _rows(path: Path) -> list[Row]:
         ):
             raise row.refuse("put a unit in its column's heading, as in `mass (g)`")
     return [row for row in rows if row.cells["file"].casefold().rstrip(":") not in (*TOTALS, "")]
+
+
+def _check_encoding(row: Row) -> None:
+    """Refuse a row whose file, licence or other fact is not UTF-8. Its notes do not matter."""
+    for heading, text in row.cells.items():
+        is_used = any(re.match(pattern, heading) for pattern in HEADINGS.values())
+        if is_used and UNREADABLE in heading + text:
+            raise row.refuse(
+                f"{text!r}, under {heading!r}, has a character that is not UTF-8: save the table "
+                'as UTF-8, which Excel calls "CSV UTF-8"'
+            )
 
 
 def _heading(text: str) -> str:
@@ -191,7 +212,7 @@ def _tail(row: Row, folder: Path) -> tuple[str, ...]:
 
 
 def _tails(file: Path) -> list[tuple[str, ...]]:
-    """The most particular first."""
+    """List the names by which a row may refer to a file, starting with the most particular."""
     *folders, name = _folded(os.path.abspath(file))  # noqa: PTH100  # Links keep their names.
     names = name, PurePosixPath(name).stem
     return [(*folders[i:], last) for i in range(len(folders) + 1) for last in names]

@@ -39,7 +39,7 @@ class SourceFile:
     """Hashes of its absolute path, and of its path from the set. Either one identifies the file,
     so the set may be moved alone or along with its files."""
     flags: dict[str, Any]
-    """Those of `units`, `scale` and `align` that it was read with, if not the defaults."""
+    """Those of `units`, `scale` and `align` that the user gave for it."""
     row: dict[str, Any]
     """What a parts table must say of it, to make the same object again."""
 
@@ -57,7 +57,9 @@ class LabelledSet:
         self.folder = folder
         self.objects = {o.id: o for o in objects}
         self.files = [SourceFile(**entry) for entry in recorded]
-        self.flags = settings.model_dump(include={"units", "scale", "align"}, exclude_defaults=True)
+        self.flags = settings.model_dump(include={"scale", "align"}, exclude_defaults=True)
+        if settings.has_units:
+            self.flags["units"] = settings.units
 
     def recorded(self) -> list[dict[str, Any]]:
         return [asdict(file) for file in self.files]

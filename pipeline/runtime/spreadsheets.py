@@ -10,7 +10,11 @@ from pathlib import Path
 from ..errors import BuildError
 
 SEPARATORS = ",;\t|"
+"""The characters that may separate a table's cells."""
 MOST_BYTES = 20_000_000
+"""The size of the largest table that is read."""
+UNREADABLE = "\N{REPLACEMENT CHARACTER}"
+"""In a cell, this stands for bytes that are not UTF-8. A caller that keeps the text must refuse."""
 
 
 @dataclass(frozen=True)
@@ -18,7 +22,7 @@ class Row:
     path: Path
     line: int
     cells: dict[str, str]
-    """By their headings, in lower case. Each is stripped, and a missing one is empty."""
+    """The cells by their headings, which are in lower case. A missing cell is empty."""
 
     def refuse(self, problem: str) -> BuildError:
         return BuildError(f"{self.path}, line {self.line}: {problem}")

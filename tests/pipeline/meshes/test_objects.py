@@ -5,6 +5,7 @@ import pytest
 import trimesh
 
 from hardgrasp.pipeline.config.bodies import BodySettings, MeshSettings
+from hardgrasp.pipeline.config.shapes import ShapeSettings
 from hardgrasp.pipeline.errors import BuildError
 from hardgrasp.pipeline.evaluate.simulation import id_of
 from hardgrasp.pipeline.meshes.objects import read_objects
@@ -41,6 +42,44 @@ def test_a_part_may_have_1_g_and_5_mm_and_no_less(tmp_path):
         read(path, units="mm")
     with pytest.raises(BuildError, match=r"0.0045 m long"):
         read(path, units="mm", scale=0.9, mass=0.001)
+
+
+def test_a_size_that_suits_both_metres_and_inches_needs_its_units(tmp_path):
+    trimesh.creation.annulus(0.1, 0.22, 0.1).export(washer := tmp_path / "washer.stl")
+    for settings in ({}, {"mass": 0.2}, {"density": 7850.0}):
+        with pytest.raises(BuildError, match=r"--units in makes it 11\.2 mm.*--units m .* 440 mm"):
+            read(washer, **settings)
+    (table := tmp_path / "parts.csv").write_text("file,units\nwasher,m")
+    for settings, length in [
+        ({"units": "in"}, 0.011176),
+        ({"units": "m"}, 0.44),
+        ({"parts_table": str(table)}, 0.44),
+        ({"scale": 0.5}, 0.22),
+    ]:
+        body = read(washer, mass=0.2, **settings).solid.body
+        assert np.ptp(body.vertices, axis=0).max() == pytest.approx(length, rel=1e-4)
+
+    box(0.33, 0.13, 0.03).export(hammer := tmp_path / "hammer.stl")
+    assert read(hammer).solid.mass == pytest.approx(1.287)
+
+
+def test_a_build_passes_on_whether_its_units_were_given():
+    assert not ShapeSettings(grid=5).for_meshes().has_units
+    assert ShapeSettings(units="mm").for_meshes(grid=6) == MeshSettings(units="mm", grid=6)
+    assert ShapeSettings(units="m").for_meshes().has_units
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"mass": 0.002}, r"2 g at 0\.25 kg/m3, which is lighter than air: check its --units"),
+        ({"density": 7.85}, "give --density 7850"),
+    ],
+)
+def test_no_part_has_a_density_near_zero(settings, cause, tmp_path):
+    box(0.2, 0.2, 0.2).export(path := tmp_path / "cube.stl")
+    with pytest.raises(BuildError, match=cause):
+        read(path, **settings)
 
 
 def test_a_fixed_mass_makes_no_voxel_object_denser_than_steel():

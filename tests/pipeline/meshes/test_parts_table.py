@@ -16,8 +16,8 @@ HEADER = "file,mass,density,friction,units,split,licence\n"
 CLEAN = f'{HEADER}bolt.stl,0.018,,0.3,mm,test,"Acme, own"\nGröße 2.obj,,7850,,,,\n'
 
 
-def read(folder, text, files=FILES):
-    (path := folder / "parts.csv").write_text(text, "utf-8")
+def read(folder, text, files=FILES, encoding="utf-8"):
+    (path := folder / "parts.csv").write_text(text, encoding)
     return facts_of(files, str(path))
 
 
@@ -70,3 +70,21 @@ def test_the_most_particular_row_counts_and_a_file_with_none_is_named(tmp_path, 
 def test_what_is_unclear_is_refused_by_its_line(text, cause, tmp_path):
     with pytest.raises(BuildError, match=cause):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("file,licence\nbolt,© Müller GmbH", "line 2: .*ller GmbH', under 'licence'"),
+        ("file,mass\nbolt,1\nGröße 2,1", "line 3: .* under 'file'"),
+        ("file,friction,density (g/cm³)\nbolt,0.3,7.85", "under 'density"),
+    ],
+)
+def test_a_fact_in_windows_1252_is_refused_and_not_garbled(text, cause, tmp_path):
+    with pytest.raises(BuildError, match=f"{cause}.*save the table as UTF-8"):
+        read(tmp_path, text, encoding="cp1252")
+
+
+def test_a_note_in_windows_1252_does_no_harm(tmp_path):
+    facts = read(tmp_path, "file,mass,Prüfer\nbolt,1,Müller", FILES[:1], "cp1252")
+    assert facts == [PartFacts(mass=1)]
