@@ -7,8 +7,6 @@ from typing import Any
 
 from hardgrasp.pipeline.config.sources import BUILDS, PRESETS, given, read_settings
 from hardgrasp.pipeline.errors import BuildError
-from hardgrasp.pipeline.search.preflight import load_settings
-from hardgrasp.pipeline.search.series import check_options
 
 from ..options import AddCommand
 
@@ -45,6 +43,9 @@ def add_commands(command: AddCommand) -> None:
 
 
 def _serve(args: argparse.Namespace) -> None:
+    from hardgrasp.pipeline.search.preflight import load_settings
+    from hardgrasp.pipeline.search.series import check_options
+
     preset = args.nightly_preset or (None if args.nightly_settings else "standard")
     load_settings(args.nightly_settings, preset)  # Refuse now, not in the night.
     check_options(args.nightly, args.nightly_publish, args.nightly_keep)
