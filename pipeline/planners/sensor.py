@@ -34,6 +34,7 @@ class Cameras:
     views: int | None = None
     """Unset, there are `usual` cameras, and a planner that has its own keeps them."""
     noise: float = 0.0
+    """The standard deviation of a depth of 0.5 m. A planner may ask for more, but not for less."""
     distance: float = 0.6
     tilt: float = 45.0
     """In degrees from the vertical."""
@@ -50,7 +51,7 @@ VGN_CAMERAS = Cameras(tilt=30, sunk=0.05, usual=6)
 
 
 class Sensor:
-    """Of one scene. Its noise follows from the seed and the order of the views."""
+    """Renders views of one scene. Their noise follows from the seed and from their order."""
 
     def __init__(self, scene: Scene, seed: int, cameras: Cameras | None = None) -> None:
         self.scene, self.seed, self.cameras = scene, seed, cameras or Cameras()
@@ -139,7 +140,8 @@ class Sensor:
         return [self._view(eye, **camera) for eye in eyes]
 
     def _view(self, eye: ArrayLike, target: ArrayLike = (0, 0, 0), **lens: Any) -> View:
-        camera = replace(replace(CAMERA, noise=self.cameras.noise), **lens)
+        camera = replace(CAMERA, **lens)
+        camera = replace(camera, noise=max(camera.noise, self.cameras.noise))
         start, end = np.array(eye, float), np.array(target, float)
         if not start.shape == end.shape == (3,) or not np.isfinite(start + end).all():
             raise ValueError("a camera's eye and its target are three finite numbers each")

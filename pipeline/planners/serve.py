@@ -42,7 +42,8 @@ class Scene:
 
     Each view takes the camera's `width` and `height` in pixels (640, 480), its `focal` length
     (540), the `target` that it looks at (the origin), its `noise` (the standard deviation at
-    0.5 m) and its `dropout` (the share of pixels with no reading).
+    0.5 m, which is never less than the benchmark's) and its `dropout` (the share of pixels with
+    no reading).
     """
 
     def __init__(self, facts: dict[str, Any], ask: Callable[[str], dict[str, Any]]) -> None:

@@ -26,6 +26,10 @@ from .planner import Scorer
 
 TRIES = 3
 """Proposals for each candidate that is wanted, since not all fit."""
+FRAMING = 1.2
+"""The radius that an image takes in, over that of the objects. The loader uses the same."""
+WIDEST_SINE = 0.9
+"""The sine of the widest half angle of view, for objects that reach almost to the camera."""
 
 
 def plan(
@@ -50,6 +54,15 @@ class ScoredPlanner:
     view: HandCloud
     count: int
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.view, HandCloud):
+            raise BuildError(
+                f"planner_from needs a HandCloud as its view, not {type(self.view).__name__}: "
+                "other views give a grasp in the object's own frame, which no camera knows"
+            )
+        if not callable(self.score) or self.count < 1:
+            raise BuildError("planner_from needs a function of a batch, and a count of 1 or more")
+
     def __call__(self, scene: Scene) -> tuple[Floats, Floats]:
         import torch
 
@@ -64,12 +77,22 @@ class ScoredPlanner:
             return poses, torch.as_tensor(self.score(batch)).flatten().cpu().numpy()
 
     def _look(self, scene: Scene, seen: Floats) -> tuple[np.ndarray, np.ndarray] | None:
-        """As the loader does: by its camera, from just far enough to see everything."""
-        camera, middle = self.view.cloud.camera, (seen.min(axis=0) + seen.max(axis=0)) / 2
-        half_angle = np.arctan(min(camera.width, camera.height) / 2 / camera.focal)
-        distance = 1.2 * np.linalg.norm(seen - middle, axis=1).max() / np.sin(half_angle)
-        eye = middle + distance * (way := scene.eyes[0] - middle) / np.linalg.norm(way)
-        if not len(points := scene.cloud(eye, target=middle, **asdict(camera))):
+        """Return the points and normals that the scene's first camera sees of the objects.
+
+        The loader moves its camera until the objects fill the image. Here the camera stays where
+        the benchmark put it, and zooms instead, so that its noise is what the benchmark records.
+        """
+        camera, eye = self.view.cloud.camera, scene.eyes[0]
+        middle = (seen.min(axis=0) + seen.max(axis=0)) / 2
+        radius = FRAMING * np.linalg.norm(seen - middle, axis=1).max()
+        distance = np.linalg.norm(eye - middle)
+        half_image = min(camera.width, camera.height) / 2
+        half_angle = np.arcsin(min(radius / distance, WIDEST_SINE))
+        # Noise grows with the square of depth, and the view's own is meant for the loader's depth.
+        loaders_distance = radius / np.sin(np.arctan(half_image / camera.focal))
+        noise = camera.noise * (loaders_distance / distance) ** 2
+        lens = asdict(camera) | {"focal": half_image / np.tan(half_angle), "noise": noise}
+        if not len(points := scene.cloud(eye, target=middle, **lens)):
             return None
         order = np.random.default_rng(scene.seed).permutation(len(points))
         chosen, normals = np.resize(order, self.view.cloud.points), estimated_normals(points, eye)

@@ -1,5 +1,7 @@
 """The scorer on clouds as cameras give them, its candidates, and a user's own network."""
 
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -7,16 +9,16 @@ import trimesh
 from trimesh.transformations import rotation_matrix
 
 import hardgrasp
-from grasp_data import HandCloud
+from grasp_data import Camera, Cloud, HandCloud
 from grasp_data.pads import between_pads
 from grasp_sim import PANDA, ROBOTIQ_2F85, parallel_jaw
 from grasp_sim.clearance import collides
 from hardgrasp.pipeline.errors import BuildError
-from hardgrasp.pipeline.planners import scorer
+from hardgrasp.pipeline.planners import scorer, serve
 from hardgrasp.pipeline.planners.scorer.camera_cloud import object_points
 from hardgrasp.pipeline.planners.scorer.cloud import cloud_of
 from hardgrasp.pipeline.planners.scorer.features import describe
-from hardgrasp.pipeline.planners.sensor import Cameras, Sensor
+from hardgrasp.pipeline.planners.sensor import Cameras, Sensor, eyes_asked
 from tests.pipeline.planners.scenes import BRICK, SMALL_PARTS, body_of, lifts, resting, scene_of
 from tests.support import needs_open3d
 
@@ -172,3 +174,27 @@ def test_a_users_function_sees_what_the_loader_gives_and_ranks_the_candidates(bu
     )
     beyond = abs(in_table.numpy() - (0, 0, 0.03)) - (0.02, 0.025, 0.03)
     np.testing.assert_allclose(beyond.max(axis=1), 0, atol=1e-4)
+
+
+@needs_open3d
+@pytest.mark.parametrize(("benchmarks", "own"), [(0.002, 0), (0, 0.002)])
+def test_a_users_function_gets_the_benchmarks_noise_or_else_that_of_its_training(benchmarks, own):
+    sensor = Sensor(resting(BRICK), 0, Cameras(views=1, noise=benchmarks))
+    sensor.images = []
+    view = HandCloud(16, cloud=Cloud(camera=Camera(noise=own)))
+    planner = hardgrasp.planner_from(lambda batch: batch["count"], view, 8)
+    planner(serve.Scene(sensor.facts(PANDA, None), sensor.answer))
+
+    clean = Sensor(sensor.scene, 0)
+    options = json.loads(sensor.asked[-1])[1] | {"noise": 0}
+    true = clean.depth(options.pop("eyes"), **options)
+    error = (sensor.images[-1].depth - true["depth"])[true["mask"]].std()
+    distance = 0.55 if benchmarks else 0.26  # From the benchmark's camera, or from the loader's.
+    assert error == pytest.approx(0.002 * (distance / 0.5) ** 2, rel=0.15)
+    assert eyes_asked("\n".join(sensor.asked), sensor.cameras) == 1
+
+
+@pytest.mark.parametrize("view", [Cloud(), None])
+def test_a_view_that_cannot_be_made_for_a_grasp_is_refused_at_once(view):
+    with pytest.raises(BuildError, match="needs a HandCloud"):
+        hardgrasp.planner_from(len, view)
