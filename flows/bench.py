@@ -36,8 +36,7 @@ def bench_planner(
     """
     watch_this_run()
     asked = request(sets, planner, planner_weights, against, **values)
-    tag_this_run(asked.settings.run.folder)
-    done = run_bench(asked)
+    done = run_bench(asked, on_start=tag_this_run)
     artifacts.create_table_artifact(summary(done.bench), "bench", f"Report: {done.report}")
     if done.regressions:
         message = f"{' '.join(done.regressions)} See {done.report}"

@@ -39,7 +39,6 @@ def add_setting_flags(
             help=f"{text} (default: {shown})".replace("%", "%%"),
             **_parsing(_kind(name, field.annotation)),
         )
-    parser.set_defaults(out=out or None)
 
 
 def _parsing(annotation: Any) -> dict[str, Any]:

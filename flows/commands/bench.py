@@ -2,7 +2,7 @@
 
 import argparse
 
-from hardgrasp.pipeline.config.bench import BenchSettings
+from hardgrasp.pipeline.config.bench import OUT, BenchSettings
 from hardgrasp.pipeline.errors import warn
 from hardgrasp.pipeline.wording import count, weight
 
@@ -37,7 +37,7 @@ def add_commands(command: AddCommand) -> None:
         help="for vgn first, and then for functions, in order",
     )
     sub.add_argument("--against", metavar="DIR", help="exit 1 if worse than this earlier result")
-    add_setting_flags(sub, BenchSettings, out="data/bench/default")
+    add_setting_flags(sub, BenchSettings, out=OUT)
 
 
 def _bench(args: argparse.Namespace) -> int:
@@ -48,7 +48,7 @@ def _bench(args: argparse.Namespace) -> int:
 
     values = given_settings(args, BenchSettings)
     done = run_bench(request(args.sets, args.planner, args.planner_weights, args.against, **values))
-    masses = sorted(o.load().mass for o in done.bench.objects)
+    masses = sorted(o.load().mass for o in done.bench.used)
     span = " to ".join(dict.fromkeys([weight(masses[0]), weight(masses[-1])]))
     scenes = f", in {count(done.bench.settings['scenes'], 'scene')}" if done.bench.rounds else ""
     print(f"{count(len(masses), 'object')} of {span}{scenes}")

@@ -14,6 +14,11 @@ from hardgrasp.pipeline.wording import count
 
 from ..options import AddCommand, add_setting_flags, given_settings
 
+LABELLED = "data/builds/labelled"
+"""The default folder of `label`."""
+JUDGED = "judged.npz"
+"""The default file of `judge`."""
+
 
 def add_commands(command: AddCommand) -> None:
     sub = command("label", _label, "Label grasps all over your own meshes.")
@@ -23,7 +28,8 @@ def add_commands(command: AddCommand) -> None:
         metavar="MESH",
         help="OBJ, STL, PLY, OFF, glTF, 3MF, DAE, STEP, binvox, or a folder",
     )
-    add_setting_flags(sub, LabelSettings, out="data/builds/labelled")
+    add_setting_flags(sub, LabelSettings, out=LABELLED)
+    sub.set_defaults(out=LABELLED)
 
     sub = command("judge", _judge, "Try your own grasps on a mesh, as a robot would run them.")
     sub.add_argument("mesh", metavar="MESH")
@@ -32,7 +38,8 @@ def add_commands(command: AddCommand) -> None:
         metavar="GRASPS",
         help="a .npy of (K, 4, 4) hand poses in the mesh's frame and units, or ACRONYM's .h5",
     )
-    add_setting_flags(sub, LabelSettings, out="judged.npz")
+    add_setting_flags(sub, LabelSettings, out=JUDGED)
+    sub.set_defaults(out=JUDGED)
 
     sub = command("gripper", _gripper, "Draw a gripper as it is simulated, to check it by.")
     sub.add_argument("hand", metavar="HAND", help="a URDF, a TOML file, or a preset's name")

@@ -1,26 +1,31 @@
 """Lets a planner clear a scene, pick by pick."""
 
 import time
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from grasp_data.mesh import Floats, Ints
+from grasp_data.mesh import Bools, Floats, Ints
 from grasp_sim.clutter import Clutter, Layout
 
 from ..evaluate.picking import NO_POSE, Choice, Entry, Picker, entry_of
 from .drawing import Draw
+from .targets import NO_BODY, aimed_at, is_liftable
 
 if TYPE_CHECKING:
     from grasp_sim.simulator import Simulator
 
-_OF_NO_ONE_OBJECT = {
+_SINGLE_OBJECT_FIELDS = {
     "placement": np.eye(4),
     "solvable": False,
     "solution": NO_POSE,
     "visible": True,
 }
+"""Fillers for the fields of `Picks` that have a meaning only for an object on its own."""
+_known_liftable: dict[Hashable, bool] = {}
+"""A worker's memory of the bodies that it has tried alone, since they recur in many scenes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +33,9 @@ class Round:
     """One scene of N bodies, through a planner's A attempts at it."""
 
     objects: Ints
-    """(N,) into the benchmark's objects."""
+    """(N,) each body's index in the benchmark's objects."""
     scales: Floats
+    """(N,) the factor on each body's size."""
     walls: Floats
     """(W, 6) centres and half extents."""
     poses: Floats
@@ -37,55 +43,85 @@ class Round:
     taken: Ints
     """(A,) the body that each attempt lifted, or -1."""
     lost: Ints
-    """(A,) how many it threw out of the workspace."""
+    """(A,) how many bodies each attempt threw out of the workspace."""
+    target: Ints
+    """(A,) the body that each attempt lifted or was aimed at, or -1."""
+    liftable: Bools | None = None
+    """(N,) whether some grasp lifts each body when it lies alone. Older results do not say."""
 
 
 @dataclass(frozen=True)
 class Clearer:
-    """What a worker does. It stops when no body is left, or no grasp is offered."""
+    """A worker's job. It stops when no body is left, or when no grasp is offered."""
 
     picker: Picker
     failures: int
-    """It also stops after so many in a row."""
+    """It also stops after so many failed attempts in a row."""
     most: int | None = None
-    """Attempts, if there is a limit."""
+    """The most attempts that it makes, if there is a limit."""
 
     def __call__(self, draw: Draw) -> Entry:
-        """The fields of a `Round`, and those of its `Picks`, whose poses are in the table frame."""
+        """Return the fields of a `Round` and of its `Picks`, whose poses are in the table frame."""
         self.picker.planner.load()
-        rng, rows = np.random.default_rng([draw.seed, 1]), list[dict[str, Any]]()
+        rng = np.random.default_rng([draw.seed, 1])
+        rows: list[dict[str, Any]] = []
+        planning_seconds = 0.0
+        failed = 0
         with self.picker.simulator() as simulator:
             made = draw.make(simulator)
             now = replace(made, rows=np.arange(len(made.rows)))
-            started, planning, failed = time.process_time(), 0.0, 0
+            started = time.process_time()
             while len(now.rows) and failed < self.failures and len(rows) != self.most:
                 poses = np.full_like(made.scene.poses, np.nan)
-                poses[now.rows], before = now.scene.poses, time.process_time()
+                poses[now.rows] = now.scene.poses
+                before = time.process_time()
                 choice = self.picker.choose(now.scene, int(rng.integers(2**31)))
-                planning += time.process_time() - before
+                planning_seconds += time.process_time() - before
 
                 result, now = _attempt(simulator, now, choice, draw.layout)
-                rows.append(choice._asdict() | result | {"poses": poses} | _OF_NO_ONE_OBJECT)
+                rows.append(choice._asdict() | result | {"poses": poses} | _SINGLE_OBJECT_FIELDS)
                 failed = 0 if result["outcome"] == "kept" else failed + 1
                 if not choice.offered:
                     break
-        entry = entry_of(rows, planning, time.process_time() - started - planning)
-        entry["chance"] = (entry["outcome"] == "kept").astype(float)
-        walls = np.reshape(made.scene.walls, (-1, 6))
-        return entry | {"objects": draw.rows[made.rows], "scales": made.scales, "walls": walls}
+            taken = {row["taken"] for row in rows}
+            liftable = [
+                body in taken or self._lifts_alone(simulator, draw, made, body)
+                for body in range(len(made.rows))
+            ]
+        entry = entry_of(rows, planning_seconds, time.process_time() - started - planning_seconds)
+        return entry | {
+            "chance": (entry["outcome"] == "kept").astype(float),
+            "objects": draw.rows[made.rows],
+            "scales": made.scales,
+            "walls": np.reshape(made.scene.walls, (-1, 6)),
+            "liftable": np.array(liftable),
+        }
+
+    def _lifts_alone(self, simulator: "Simulator", draw: Draw, made: Clutter, index: int) -> bool:
+        body, setup = made.scene.bodies[index], self.picker.setup
+        name = draw.objects[made.rows[index]].id
+        key = name, made.scales[index], body.mass, setup, self.picker.motion
+        if key not in _known_liftable:
+            _known_liftable[key] = is_liftable(simulator, body, setup)
+        return _known_liftable[key]
 
 
 def _attempt(
     simulator: "Simulator", before: Clutter, choice: Choice, layout: Layout
 ) -> tuple[dict[str, Any], Clutter]:
-    """What came of it, and the scene at rest again. One that diverges changes nothing."""
+    """Run one grasp. Return what came of it, and the scene at rest again.
+
+    An attempt in which the solver diverges leaves the scene as it was.
+    """
     from grasp_sim.engine import SimulationError
 
-    result = {"outcome": "none", "collides": False, "taken": -1, "lost": 0}
+    result = {"outcome": "none", "collides": False, "taken": NO_BODY, "target": NO_BODY, "lost": 0}
     if not choice.offered:
         return result, before
     pick = simulator.pick(before.scene, choice.pose)
-    result |= {"outcome": pick.outcome, "collides": pick.collides}
+    body = pick.body if pick.kept else aimed_at(before.scene, simulator.gripper, choice.pose)
+    target = NO_BODY if body == NO_BODY else before.rows[body]
+    result |= {"outcome": pick.outcome, "collides": pick.collides, "target": target}
     if pick.outcome == "diverged" or pick.scene is before.scene:
         return result, before
     left = replace(before, scene=pick.scene).without([pick.body] if pick.kept else [])
@@ -93,5 +129,5 @@ def _attempt(
         after = left.settled(simulator, layout)
     except SimulationError:
         return result | {"outcome": "diverged"}, before
-    taken = before.rows[pick.body] if pick.kept else -1
+    taken = target if pick.kept else NO_BODY
     return result | {"taken": taken, "lost": len(left.rows) - len(after.rows)}, after

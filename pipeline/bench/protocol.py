@@ -68,7 +68,7 @@ def picker_of(planner: Planner, settings: BenchSettings) -> Picker:
     )
 
 
-def _usual_choice(planner: Planner, s: LayoutSettings) -> Literal["free", "best", "random"]:
-    if s.physics == "vgn":
-        return "random" if planner.built_in and planner.built_in.unranked else "best"
-    return "free" if s.scene == "single" else "best"
+def _usual_choice(planner: Planner, s: LayoutSettings) -> Literal["best", "random"]:
+    """VGN's protocol runs a random grasp of a planner that does not rank its own."""
+    unranked = planner.built_in and planner.built_in.unranked
+    return "random" if s.physics == "vgn" and unranked else "best"

@@ -6,7 +6,7 @@ from os import fspath
 from pathlib import Path
 from typing import Any
 
-from ..config.bench import FAILURES, BenchSettings
+from ..config.bench import FAILURES, OUT, BenchSettings
 from ..config.scenes import AS_VGN, with_protocol
 from ..config.sources import given, validated
 from ..errors import BuildError
@@ -16,11 +16,11 @@ from .figures import matched
 from .objects import PHYSICS, Found, Name, find_sets, listed, stored_physics
 from .result import RECORD, Bench
 
-OUT = "data/bench/default"
 COMPARABLE = (
     *(*PHYSICS, "mass", "density", "physics", "views", "noise", "choice"),
     *("scene", "per_scene", "workspace", "bin_size", "failures"),
 )
+"""The settings that a result must share with its baseline."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,8 @@ class Request:
     planners: dict[str, Planner]
     settings: BenchSettings
     baseline: Bench | None
+    folder: Path | None
+    """None if the user named no folder. One is then chosen once the objects are known."""
 
 
 def request(
@@ -39,19 +41,24 @@ def request(
     **values: Any,
 ) -> Request:
     """`values` are settings. Weights go to built-in planners first, and then to functions."""
-    values = with_protocol({"out": OUT} | given(values), AS_VGN | {"failures": FAILURES})
+    values = with_protocol(given(values), AS_VGN | {"failures": FAILURES})
     found = find_sets(sets)
-    settings = validated(BenchSettings, stored_physics(found, values) | values)
+    defaults = {"out": OUT, "choice": None if values.get("physics") == "vgn" else "best"}
+    settings = validated(BenchSettings, defaults | stored_physics(found, values) | values)
     settings = settings.replace(criterion="kept")
     weights = [fspath(name) for name in listed(planner_weights or [])]
     planners = _planners(listed(planner), weights, settings.picks.planner_timeout)
-    RECORD.find(settings.run.folder)
     baseline = _baseline(Path(against).expanduser(), settings, list(planners)) if against else None
-    return Request(found, planners, settings, baseline)
+    folder = settings.run.folder if "out" in values else None
+    if folder:
+        RECORD.find(folder)  # It refuses a folder with other files in it.
+        if baseline and baseline.folder.resolve() == folder.resolve():
+            raise BuildError(f"--against and --out are both {against}: choose another --out")
+    return Request(found, planners, settings, baseline, folder)
 
 
 def _planners(asked: list[str | Plan], weights: list[str], timeout: float) -> dict[str, Planner]:
-    """By a name that tells them apart."""
+    """Return the planners by names that tell them apart, each with its own weights."""
     names = [str(named(one)[0]) for one in asked]
     takers = sorted(range(len(names)), key=lambda i: _claim_to_weights(names[i]))
     if not names or len(weights) > len(names):
@@ -75,10 +82,13 @@ def _claim_to_weights(name: str) -> int:
 def _baseline(path: Path, settings: BenchSettings, planners: list[str]) -> Bench:
     """`path` is an earlier result's folder, or a file in it."""
     baseline = Bench.load(path.parent if path.is_file() else path)
-    if baseline.folder.resolve() == settings.run.folder.resolve():
-        raise BuildError(f"--against and --out are both {path}: choose another --out")
     before, now = baseline.options.flat(), settings.flat()
-    if changed := [key for key in COMPARABLE if before[key] != now[key]]:
+    changed = [
+        f"{key} ({before[key]!r}, and now {now[key]!r})"
+        for key in COMPARABLE
+        if before[key] != now[key]
+    ]
+    if changed:
         raise BuildError(f"{path} cannot be compared: it has another {' and '.join(changed)}")
     if not matched(planners, list(baseline.picks)):
         raise BuildError(f"{path} has none of these planners, but {', '.join(baseline.picks)}")

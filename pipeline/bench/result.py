@@ -3,10 +3,10 @@
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,11 +28,24 @@ from .clearing import Round
 from .objects import BenchObject
 from .protocol import cameras_of, motion_of, table_setup
 
-RECORD, ARRAYS, TABLE = RunRecord("bench", 2), "picks.npz", "picks.csv"
+RECORD = RunRecord("bench", 2)
+ARRAYS = "picks.npz"
+TABLE = "picks.csv"
 _LISTED = "id", "name", "set", "difficulty", "split"
+"""The fields of a `BenchObject` that are stored as columns."""
 _OF_A_BODY = "vertices", "faces", "mass", "inertia", "friction"
+"""The fields of a `GraspObject` that are stored, so that its picks can be run again."""
 
 Arrays = dict[str, Any]
+
+
+class Target(NamedTuple):
+    """The object that an attempt in clutter lifted or was aimed at."""
+
+    name: str
+    mass: float
+    liftable: bool | None
+    """Whether some grasp lifts it when it lies alone on the table. Older results do not say."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +60,9 @@ class Bench:
     rounds: dict[str, list[Round]] = field(default_factory=dict)
     """In clutter, what became of the scenes. A pick's pose is then in the table frame."""
     trained_on: dict[str, int | None] = field(default_factory=dict)
-    """How many of the objects each planner's weights were trained on, where that is known."""
+    """How many of the `used` objects each planner's weights were trained on, if that is known."""
+    trained_objects: dict[str, list[str]] = field(default_factory=dict)
+    """The names of those objects. Older results have only their number."""
 
     @cached_property
     def options(self) -> BenchSettings:
@@ -71,6 +86,23 @@ class Bench:
     def sets(self) -> list[str]:
         return list(dict.fromkeys(o.set for o in self.objects))
 
+    @cached_property
+    def used(self) -> list[BenchObject]:
+        """The objects that took part. In clutter, those that are in no scene are left out."""
+        if not self.rounds:
+            return self.objects
+        rows = {int(i) for rounds in self.rounds.values() for done in rounds for i in done.objects}
+        return [self.objects[row] for row in sorted(rows)]
+
+    def target_of(self, planner: str, index: int, number: int) -> Target | None:
+        """Return the object of this attempt in this scene, or None if it was aimed at none."""
+        done = self.rounds[planner][index]
+        if (body := done.target[number]) < 0:
+            return None
+        o = self.objects[done.objects[body]]
+        liftable = None if done.liftable is None else bool(done.liftable[body])
+        return Target(o.name, float(o.load().mass), liftable)
+
     def of(self, planner: str, set_name: str | None = None) -> list[Picks]:
         """Each object's picks, in one set or in all. A scene belongs to no one set."""
         if set_name is None:
@@ -79,7 +111,7 @@ class Bench:
         return [picks for o, picks in pairs if o.set == set_name]
 
     def scene(self, planner: str, index: int, number: int) -> Scene:
-        """Of one object or scene, as it was before this pick."""
+        """Return the scene of one object or of one round, as it was before this pick."""
         if not self.rounds:
             placement = self.picks[planner][index].placement[number]
             return Scene.of(self.objects[index].body, placement)
@@ -89,7 +121,7 @@ class Bench:
         return Scene(bodies, done.poses[number, left], walls=tuple(map(tuple, done.walls.tolist())))
 
     def sensor(self, planner: str, index: int, number: int) -> Sensor:
-        """It answers that pick's `views` as it did then."""
+        """Return a sensor that answers that pick's `views` as they were answered then."""
         seed = int(self.picks[planner][index].seed[number])
         return Sensor(self.scene(planner, index, number), seed, self.cameras)
 
@@ -136,13 +168,11 @@ class Bench:
         ]
         planners = arrays["planners"].tolist()
         picks = [Picks.from_arrays(own) for own in _parted("picks", arrays)]
-        rounds = [
-            Round(**own | {"poses": own["poses"].reshape(-1, len(own["objects"]), 4, 4)})
-            for own in _parted("rounds", arrays)
-        ]
+        rounds = list(map(_round_from, _parted("rounds", arrays)))
         trained_on = {name: own["trained_on"] for name, own in record.get("results", {}).items()}
         dealt = _dealt(picks, planners), _dealt(rounds, planners)
-        return cls(folder, record["settings"], objects, *dealt, trained_on)
+        trained_objects = record.get("trained_objects", {})
+        return cls(folder, stored_settings(record), objects, *dealt, trained_on, trained_objects)
 
     def _questions(self, planner: str) -> set[str]:
         return {questions for picks in self.picks[planner] for questions in picks.views}
@@ -169,11 +199,10 @@ class Bench:
                     }
 
     def _attempts(self) -> Iterator[dict[str, Any]]:
-        mass_of = cache(lambda row: self.objects[row].load().mass)
         for planner, row in self.picks.items():
             for number, (picks, done) in enumerate(zip(row, self.rounds[planner], strict=True)):
-                named = [*((self.objects[i].name, mass_of(i)) for i in done.objects), ("", "")]
                 for i, result in enumerate(picks.result):
+                    target = self.target_of(planner, number, i)
                     yield {
                         "scene": number,
                         "attempt": i,
@@ -181,11 +210,27 @@ class Bench:
                         **_cells(picks, i),
                         "collides": int(picks.collides[i]),
                         "present": np.isfinite(done.poses[i, :, 0, 0]).sum(),
-                        "object": named[done.taken[i]][0],
-                        "mass": named[done.taken[i]][1],
+                        "object": target.name if target else "",
+                        "mass": target.mass if target else "",
                         "lost": done.lost[i],
                         "planner": planner,
+                        "liftable": int(bool(target.liftable)) if target else "",
                     }
+
+
+def stored_settings(record: dict[str, Any]) -> dict[str, Any]:
+    """Return a record's settings, with the `choice` of grasp that older results left unsaid."""
+    settings = record["settings"]
+    if settings.get("choice") or settings.get("physics") == "vgn":
+        return settings
+    alone = settings.get("scene", "single") == "single"
+    return settings | {"choice": "free" if alone else "best"}
+
+
+def _round_from(arrays: Arrays) -> Round:
+    """Older results know the target of an attempt only if it was lifted."""
+    poses = arrays["poses"].reshape(-1, len(arrays["objects"]), 4, 4)
+    return Round(**{"target": arrays["taken"]} | arrays | {"poses": poses})
 
 
 def compact(picks: Picks) -> Picks:

@@ -2,10 +2,9 @@
 
 import hashlib
 import json
-import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, fields, replace
-from itertools import count, permutations
+from itertools import compress, permutations
 from pathlib import Path
 from typing import Any
 
@@ -21,22 +20,22 @@ from ..planners.calling import Planner
 from ..runtime.folder import locked
 from ..runtime.journal import JOURNAL, Journal, NoJournal
 from ..runtime.progress import progress_bar
-from ..runtime.records import check_same_settings
 from ..runtime.versions import current_versions
 from ..runtime.workers import Workers, local_workers
 from .clearing import Clearer, Round
 from .drawing import BENCHED, Draw, Stock
 from .figures import changes, results
 from .findings import baseline_line
+from .folders import Identity, default_folder, holds_result_of, set_aside
 from .objects import BenchObject, load_objects
 from .protocol import layout_of, picker_of
 from .request import Request
-from .result import ARRAYS, RECORD, TABLE, Bench, compact
+from .result import RECORD, Bench, compact
 
-EARLIER = "earlier"
 OBJECTS_AT_ONCE = 256
+"""So many bodies are in memory at a time."""
 REPEATS = 3
-"""Of a user's planner's stored picks, so many are asked for again before a run goes on."""
+"""A user's planner must repeat this many of its stored picks before an unfinished run goes on."""
 
 
 @dataclass(frozen=True)
@@ -47,10 +46,11 @@ class Benched:
     baseline: Bench | None = None
 
 
-def run_bench(asked: Request) -> Benched:
+def run_bench(asked: Request, on_start: Callable[[Path], object] = lambda _: None) -> Benched:
+    """Run or resume a benchmark, and write its report. `on_start` is told its folder."""
     from .report import write_report  # Workers need no Matplotlib.
 
-    s, folder, baseline = asked.settings, asked.settings.run.folder, asked.baseline
+    s, baseline = asked.settings, asked.baseline
     with local_workers(s.run) as workers:
         planners = {name: planner.identified(workers) for name, planner in asked.planners.items()}
         objects = load_objects(asked.found, s.bodies, s.physics, workers, s.layout.split)
@@ -60,19 +60,23 @@ def run_bench(asked: Request) -> Benched:
             draws, objects = stock.draws(BENCHED, range(s.layout.scenes)), stock.as_drawn()
         if baseline:
             _check_shared(baseline, objects)
-        plan: dict[str, Any] = {
+        identity: Identity = {
             "settings": json.loads(json.dumps(s.recorded())),
             "objects": [o.id for o in objects],
             "planners": {name: planner.hash for name, planner in planners.items()},
             "code": {name: planner.code for name, planner in planners.items()},
             "versions": current_versions(),
         }
+        folder = asked.folder or default_folder(identity, baseline)
+        on_start(folder)
+        # No hash sees all that a user's planner depends on, so its results are never reused.
+        built_in = all(planner.built_in for planner in planners.values())
         with locked(folder):
-            if _is_reusable(folder, plan, planners):
+            if holds_result_of(folder, identity) and built_in:
                 bench = Bench.load(folder)
             else:
-                _set_aside(folder)
-                bench = _Run(plan, s, objects, draws, workers).finished(planners)
+                set_aside(folder)
+                bench = _Run(folder, identity, s, objects, draws, workers).finished(planners)
             compared = changes(bench, baseline) if baseline else []
             worse = [baseline_line(change) for change in compared if change.regressed]
             return Benched(bench, write_report(bench, baseline), worse, baseline)
@@ -86,39 +90,10 @@ def _check_shared(baseline: Bench, objects: list[BenchObject]) -> None:
         raise BuildError(f"{baseline.folder} cannot be compared: its scenes are of other objects")
 
 
-def _is_reusable(folder: Path, plan: dict[str, Any], planners: dict[str, Planner]) -> bool:
-    """Refuses the result of another plan. No hash sees all that a user's planner depends on."""
-    if not (folder / ARRAYS).exists():
-        return False
-    before = RECORD.read(folder)
-    check_same_settings(folder, before["settings"], plan["settings"])
-    changed = ["objects"] * (before["objects"] != plan["objects"])
-    changed += ["planners or their weights"] * (before["planners"] != plan["planners"])
-    if changed:
-        raise BuildError(
-            f"{folder} holds a benchmark that differs in {', '.join(changed)}: choose another --out"
-        )
-    ours = all(planner.built_in for planner in planners.values())
-    return ours and all(before.get(key) == plan[key] for key in ("code", "versions"))
-
-
-def _set_aside(folder: Path) -> None:
-    """Move any finished result into a folder of its own."""
-    if not (folder / ARRAYS).exists():
-        return
-    aside = next(path for n in count(1) if not (path := folder / EARLIER / str(n)).exists())
-    aside.mkdir(parents=True)
-    shutil.copy(RECORD.path(folder), aside)
-    Journal(folder / JOURNAL).clear()
-    for pattern in (TABLE, "report.html", "frame*.png", ARRAYS):
-        for path in folder.glob(pattern):
-            path.rename(aside / path.name)
-    warn(f"{folder} held a finished benchmark. It is now in {aside}, and this one runs afresh")
-
-
 @dataclass(frozen=True)
 class _Run:
-    plan: dict[str, Any]
+    folder: Path
+    identity: Identity
     settings: BenchSettings
     objects: list[BenchObject]
     draws: list[Draw]
@@ -126,10 +101,11 @@ class _Run:
     workers: Workers
 
     def finished(self, planners: dict[str, Planner]) -> Bench:
-        folder, picks, rounds, costs = self.settings.run.folder, {}, {}, {}
+        folder = self.folder
+        picks, rounds, costs = {}, {}, {}
         distinct = list({o.id: o for o in self.objects}.values())
         total = len(self.draws) or len(distinct) * self.settings.picks.placements
-        RECORD.write(folder, self.plan)
+        RECORD.write(folder, self.identity)
         doing = "clearing scenes" if self.draws else "picking"
         with progress_bar(desc=doing, total=len(planners) * total) as bar:
             for name, planner in planners.items():
@@ -140,27 +116,23 @@ class _Run:
                 else:
                     picks[name] = self._picked(picking, distinct)
                 costs[name] = asdict(picking.cost)
-        signatures = [o.signature for o in self.objects]
-        trained_on = {
-            name: None
-            if (seen := p.trained_on) is None
-            else int(near_copies(signatures, seen).sum())
-            for name, p in planners.items()
-        }
         if not self.draws:
             _pool_solutions(picks)
-        bench = Bench(folder, self.plan["settings"], self.objects, picks, rounds, trained_on)
-        RECORD.write(folder, {"results": results(bench), "costs": costs} | self.plan)
+        bench = Bench(folder, self.identity["settings"], self.objects, picks, rounds)
+        bench = _with_training_overlap(bench, planners)
+        found = {"results": results(bench), "trained_objects": bench.trained_objects}
+        RECORD.write(folder, found | {"costs": costs} | self.identity)
         bench.save()
         Journal(folder / JOURNAL).clear()
         return bench
 
     def _journal(self, name: str, planner: Planner) -> Journal:
         """Picks by other code, weights or physics are not this benchmark's."""
-        facts = [name, planner.hash, planner.code, self.plan["settings"], self.plan["versions"]]
-        facts.append(self.plan["objects"] if self.draws else [])
+        facts = [name, planner.hash, planner.code]
+        facts += [self.identity["settings"], self.identity["versions"]]
+        facts.append(self.identity["objects"] if self.draws else [])
         digest = hashlib.sha256(json.dumps(facts).encode()).hexdigest()
-        return Journal(self.settings.run.folder / JOURNAL / digest[:16])
+        return Journal(self.folder / JOURNAL / digest[:16])
 
     def _picked(self, picking: Picking, distinct: list[BenchObject]) -> list[Picks]:
         done, placements = dict[str, Picks](), self.settings.picks.placements
@@ -185,6 +157,17 @@ class _Run:
         done = journalled(clearer, jobs, self.workers, picking.journal, picking.who, count_one)
         picks = [compact(Picks.from_arrays(done[key])) for key in jobs]
         return picks, [Round(*(done[key][f.name] for f in fields(Round))) for key in jobs]
+
+
+def _with_training_overlap(bench: Bench, planners: dict[str, Planner]) -> Bench:
+    """Note which of the objects that took part each planner's weights are known to have seen."""
+    names = {}
+    for name, planner in planners.items():
+        if (seen := planner.trained_on) is not None:
+            overlap = near_copies([o.signature for o in bench.used], seen)
+            names[name] = [o.name for o in compress(bench.used, overlap)]
+    counts = {name: len(names[name]) if name in names else None for name in planners}
+    return replace(bench, trained_on=counts, trained_objects=names)
 
 
 def _forget_if_changed(

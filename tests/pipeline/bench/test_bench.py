@@ -91,17 +91,38 @@ def test_planners_stand_side_by_side_on_the_same_placements(parts, no_workers, c
     assert [row["mass"] for row in rows()[:6:3]] == ["0.12", "1.0"]
 
 
-def test_a_grasp_that_touches_on_its_way_in_is_run_as_a_robot_would(parts, quick):
+def test_the_planners_best_grasp_is_run_even_if_it_touches_on_its_way_in(parts, quick):
     def too_deep_or_free(scene):
         poses, scores = from_above(scene)
         poses = poses[[scores.argmax()] * 2]
         poses[0, 2, 3] -= 0.05
         return poses, [1, 0.5]
 
-    for choice, wanted in (("best", ("kept", "1", "1.0")), (None, ("kept", "0", "0.5"))):
+    for choice, wanted in ((None, ("kept", "1", "1.0")), ("free", ("kept", "0", "0.5"))):
         flags = {"units": "mm", "placements": 1, "choice": choice, "out": str(choice)}
         hardgrasp.bench("parts/=Größe, 1.stl", too_deep_or_free, **flags)
         assert tuple(map(rows(str(choice))[0].get, ("result", "collides", "score"))) == wanted
+
+
+def test_a_planner_whose_best_grasp_is_in_the_table_lifts_nothing(parts, quick):
+    def blind(scene):
+        poses, scores = from_above(scene)
+        poses[0, :3, 3], scores[0] = (0.2, 0, 0), 2
+        return poses, scores
+
+    hardgrasp.bench("parts/=Größe, 1.stl", blind, units="mm", placements=2, out="out")
+    assert results()[0]["success"] == 0
+    assert Bench.load(Path("out")).settings["choice"] == "best"
+
+
+def test_without_an_out_each_benchmark_has_its_own_folder_and_returns_to_it(parts, quick):
+    def folder_of(placements, **flags):
+        flags |= {"units": "mm", "grid": 6, "placements": placements}
+        return hardgrasp.bench("parts/crate.obj", planners.silent, **flags).bench.folder.name
+
+    assert [folder_of(count) for count in (1, 2, 1)] == ["default", "default-2", "default"]
+    assert folder_of(1, against="data/bench/default") == "default-3"
+    assert [len(rows(f"data/bench/{name}")) for name in ("default", "default-2")] == [1, 2]
 
 
 def test_a_plate_under_15_mm_counts_towards_regret(parts, quick):
@@ -156,8 +177,16 @@ def test_a_built_in_planner_is_reused_and_says_what_it_was_trained_on(parts, qui
     flags = {"units": "mm", "placements": 1, "out": "out"}
     assert hardgrasp.bench("parts", "ours", **flags).bench.trained_on == {"ours": 1}
     written = Path("out/picks.csv").stat().st_mtime_ns
-    assert hardgrasp.bench("parts", "ours", **flags).bench.trained_on == {"ours": 1}
+    again = hardgrasp.bench("parts", "ours", **flags).bench
+    assert (again.trained_on, again.trained_objects) == ({"ours": 1}, {"ours": ["=Größe, 1.stl"]})
     assert Path("out/picks.csv").stat().st_mtime_ns == written
+
+    trimesh.creation.box((20, 25, 30)).export("parts/half.stl")
+    Path("parts/crate.obj").unlink()
+    packed = hardgrasp.bench("parts", "ours", units="mm", scene="packed", scenes=1, per_scene=1)
+    ((row,),) = (done.objects for done in packed.bench.rounds["ours"])
+    assert packed.bench.trained_objects == {"ours": [packed.bench.objects[row].name]}
+    assert packed.bench.trained_on == {"ours": 1}  # Both are near-copies, and one is in no scene.
 
 
 def test_a_split_is_chosen_and_copies_share_it(parts, quick, capsys):
@@ -226,6 +255,7 @@ def test_a_benchmark_of_the_first_version_opens():
     ((name, row),), table = old.picks.items(), rows(old.folder)
     assert Picks.joined(row).result.tolist() == [line["result"] for line in table]
     assert old.sensor(name, 0, 0).answer(row[0].views[0].splitlines()[0])["points"].size
+    assert old.options.attempts.choice == "free"  # The default when it was made.
 
 
 def test_a_damaged_build_is_refused(tmp_path):

@@ -9,14 +9,17 @@ import pytest
 import trimesh
 
 import hardgrasp
+from grasp_sim import PANDA
 from grasp_sim.engine import SimulationError
 from grasp_sim.replay import replay_pick
 from grasp_sim.simulator import Simulator
 from hardgrasp.pipeline.bench.figures import changes
 from hardgrasp.pipeline.bench.result import Bench
+from hardgrasp.pipeline.bench.targets import aimed_at
 from tests.pipeline.bench.test_bench import PLANNERS, made_up, results, rows
 from tests.pipeline.bench.test_bench import quick as quick
-from tests.user.planners import in_the_air, silent, topmost
+from tests.pipeline.planners.scenes import BRICK, resting
+from tests.user.planners import above, in_the_air, silent, topmost
 
 
 @pytest.fixture(autouse=True)
@@ -51,6 +54,29 @@ def test_a_bin_is_cleared_on_a_real_worker_and_mujoco_agrees():
         assert len(scene.walls) == 4
         lifts = replay_pick(scene, pose, setup.gripper, setup.physics)
         assert lifts == (picks.outcome[k] == "kept")
+
+
+def test_a_failed_attempt_names_its_object_and_whether_any_grasp_lifts_that(quick, monkeypatch):
+    monkeypatch.setattr("hardgrasp.pipeline.bench.targets.RESTING_POSES", 1)
+    Path("table.csv").write_text("file,mass (kg)\nbrick.stl,0.1\npost.stl,0.9\n")
+    flags = {"parts_table": "table.csv", "force": 5, "per_scene": 2, "failures": 1}
+    cleared([topmost, in_the_air], **flags)
+    columns = "result", "object", "mass", "liftable"
+    found = [tuple(map(row.get, columns)) for row in rows()]
+    assert found == [("dropped", "post.stl", "0.9", "0"), ("dropped", "", "", "")]
+
+    stored = Bench.load(Path("out"))
+    (name, (done,)), _ = stored.rounds.items()
+    assert stored.target_of(name, 0, 0) == ("post.stl", 0.9, False)
+    names = [stored.objects[row].name for row in done.objects]
+    assert dict(zip(names, done.liftable, strict=True)) == {"brick.stl": True, "post.stl": False}
+
+
+def test_a_grasp_that_closes_on_nothing_was_aimed_at_the_body_nearest_to_it():
+    scene = resting(BRICK, x=-0.1).adding(BRICK, resting(BRICK, x=0.1).poses[0])
+    for x, height, body in ((0.1, 0.05, 1), (0.1, 0.1, 1), (-0.1, 0.1, 0), (0, 0.1, -1)):
+        (pose,) = above(np.array([[x, 0, height]]), PANDA.pad_depth, turns=[0])
+        assert aimed_at(scene, PANDA, pose) == body
 
 
 def test_walls_stop_the_palm(quick):
