@@ -6,9 +6,10 @@ from pathlib import Path
 
 from grasp_data.archive import Archive, StoredObject, stored_objects
 from grasp_data.errors import DataError
+from grasp_data.files import REPORT
 from grasp_data.generation import Generation
 from grasp_data.manifest import Manifest, damaged_files, generation_file
-from grasp_data.remote import cached_set, fetch, is_address
+from grasp_data.remote import cached_set, digests_at, fetch, is_address
 from grasp_data.shards import Shards, listed_file
 
 
@@ -20,7 +21,7 @@ class Build:
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.address = ""
-        """If it was opened at one. `folder` then gets each file when that is first read."""
+        """The address that it was opened at, if any. `folder` then gets each file on first use."""
         if is_address(folder):
             self.address, folder = cached_set(folder)
         self.folder = Path(folder).resolve()  # So that a `latest` link may move while we read.
@@ -45,9 +46,11 @@ class Build:
         return Generation(listed_file(self.folder, name, entry, self.address))
 
     def download(self) -> Path:
-        """Its folder, with every file that the manifest lists."""
-        for name, digest in self.manifest.hashes().items() if self.address else ():
-            fetch(f"{self.address}/{name}", self.folder / name, digest)
+        """Returns its folder, once that has the report and every file that the manifest lists."""
+        if self.address:
+            for name, digest in self.manifest.hashes().items():
+                fetch(f"{self.address}/{name}", self.folder / name, digest)
+            fetch(f"{self.address}/{REPORT}", self.folder / REPORT)
         return self.folder
 
     def archive(self, bins: int = 7) -> Archive[StoredObject]:
@@ -72,7 +75,15 @@ def verify(place: str | os.PathLike[str]) -> list[str]:
         if not any(Path(place).glob("*_????.h5")):
             raise
         return [str(error)]
-    return damaged_files(build.download(), build.manifest.hashes())
+    hashes = build.manifest.hashes()
+    if not build.address:
+        return damaged_files(build.folder, hashes)
+    found = digests_at(build.address, hashes)
+    return [
+        f"{'changed' if name in found else 'missing'}: {name}"
+        for name, digest in hashes.items()
+        if found.get(name) != digest
+    ]
 
 
 def open_generation(path: str | os.PathLike[str], generation: int = -1) -> Generation:

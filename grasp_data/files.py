@@ -12,6 +12,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 MANIFEST = "manifest.json"
+"""The file that lists a set's settings, and the SHA-256 of each of its files."""
+CARD = "README.md"
+"""A set's data card. Its owner may edit it, so the manifest does not list it."""
+REPORT = "report.html"
+"""A set's page, which the manifest does not list either."""
 PARTIAL = ".partial"
 """The ending of a file that is still being written."""
 
@@ -24,7 +29,7 @@ def write_whole(path: Path, content: bytes) -> None:
 
 
 def write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
-    """Excel reads UTF-8 only after a byte order mark, which pure ASCII is spared."""
+    """Writes a table. Unless it is pure ASCII, it gets the byte order mark that Excel needs."""
     cells = ([csv_text(c) if isinstance(c, str) else c for c in row] for row in (header, *rows))
     csv.writer(table := io.StringIO()).writerows(cells)
     text = table.getvalue()
@@ -32,7 +37,7 @@ def write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]
 
 
 def csv_text(cell: str) -> str:
-    """With an apostrophe in front, if a spreadsheet would take it for a formula."""
+    """Puts an apostrophe in front of a cell that a spreadsheet would take for a formula."""
     return f"'{cell}" if _FORMULA.match(cell) else cell
 
 

@@ -1,126 +1,188 @@
-"""Sets and exports at addresses such as `s3://bucket/name`, by way of fsspec."""
+"""Sets and exports at addresses such as `s3://bucket/name`, by way of fsspec.
+
+Nothing here asks about a bucket itself, so keys that are limited to a prefix are enough.
+"""
 
 import hashlib
 import json
 import os
 import re
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
-from grasp_data.errors import DataError
-from grasp_data.files import MANIFEST, sha256, whole_file
+from grasp_data.errors import HIDDEN, PASSWORD_IN_ADDRESS, DataError
+from grasp_data.files import CARD, MANIFEST, sha256, whole_file
 
 LATEST = "latest"
 """In a series: a link to its newest set, or at an address a file with that set's name."""
 UNFINISHED = ".unfinished"
-"""Lists the files of an upload that is under way, or that was cut off."""
+"""A file that lists the files of an upload that is under way, or that was cut off."""
 PROBE = ".probe"
+"""An empty file that is written and removed, to learn whether an address can be written to."""
+OBJECT_STORES = {"s3", "gcs", "abfs"}
+"""The protocols that have no folders. Asked to make one, they would make the bucket."""
+CHUNK_BYTES = 2**22
+"""How much of a file is downloaded at a time."""
 
 _PROTOCOL = re.compile(r"([a-zA-Z][\w+.-]+)(::|:/)")
 
 
 def is_address(place: str | os.PathLike[str]) -> bool:
-    """Also if it has been through `Path`, which makes one slash of two."""
+    """Says whether it is an address, even after `Path` has made one slash of its two."""
     return bool(_PROTOCOL.match(os.fspath(place)))
 
 
 def cached_set(place: str | os.PathLike[str]) -> tuple[str, Path]:
-    """A published set's own address, and a local folder that has its manifest.
+    """Returns a published set's own address, and a local folder with its manifest and its card.
 
-    The folder is named by the manifest's hash, so nothing in it is ever stale.
+    The folder is named by the manifest's hash, so no file that the manifest lists is ever stale.
     """
     from platformdirs import user_cache_path
 
-    address = _whole(place)
+    address = _normalised(place)
     with _reaching(address, "read") as (fs, root):
         if address.endswith(f"/{LATEST}") and fs.isfile(root):
             name = fs.cat_file(root).decode()
             address, root = address.removesuffix(LATEST) + name, root.removesuffix(LATEST) + name
-        if not fs.isfile(f"{root}/{MANIFEST}"):
-            raise DataError(f"{address} is not a hardgrasp build: it has no {MANIFEST}")
-        manifest = fs.cat_file(f"{root}/{MANIFEST}")
+        try:
+            manifest = fs.cat_file(f"{root}/{MANIFEST}")
+        except FileNotFoundError:
+            raise DataError(f"{address} is not a hardgrasp build: it has no {MANIFEST}") from None
     folder = user_cache_path("hardgrasp") / "sets" / hashlib.sha256(manifest).hexdigest()[:24]
     with whole_file(folder / MANIFEST, shared=True) as file:
         file.write(manifest)
+    fetch(f"{address}/{CARD}", folder / CARD)
     return address, folder
 
 
-def fetch(address: str, path: Path, digest: str) -> None:
-    """Download one file, unless `path` has it already. If the address lacks it, so will `path`."""
-    if path.is_file() and sha256(path) == digest:
+def fetch(address: str, path: Path, digest: str | None = None) -> None:
+    """Downloads one file, unless `path` already has the SHA-256 `digest`.
+
+    If the address lacks the file, so will `path`.
+    """
+    if digest and path.is_file() and sha256(path) == digest:
         return
-    with (
-        _reaching(address, "read") as (fs, source),
-        suppress(FileNotFoundError),
-        fs.open(source) as theirs,
-        whole_file(path, shared=True) as ours,
-    ):
-        shutil.copyfileobj(theirs, ours, 2**22)
+    with _reaching(address, "read") as (fs, source):
+        # Where keys may not list a bucket, S3 denies access to a file that is simply not there.
+        absent = FileNotFoundError if digest else (FileNotFoundError, PermissionError)
+        try:
+            with fs.open(source) as theirs, whole_file(path, shared=True) as ours:
+                shutil.copyfileobj(theirs, ours, CHUNK_BYTES)
+        except absent:
+            path.unlink(missing_ok=True)
+
+
+def digests_at(address: str, names: Iterable[str]) -> dict[str, str]:
+    """Returns the SHA-256 of each of the files that is at the address now. It uses no cache."""
+    digests = {}
+    with _reaching(address, "read") as (fs, root):
+        for name in names:
+            try:
+                with fs.open(f"{root}/{name}") as file:
+                    digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
+            except FileNotFoundError:
+                continue
+    return digests
 
 
 def is_published(place: str) -> bool:
-    with _reaching(_whole(place), "read") as (fs, root):
-        return bool(fs.exists(f"{root}/{MANIFEST}"))
+    with _reaching(place, "read") as (fs, root):
+        try:
+            return f"{root}/{MANIFEST}" in fs.ls(root, detail=False)
+        except FileNotFoundError:
+            return False
 
 
 def check_free(place: str | os.PathLike[str]) -> None:
-    """Refuse an address that cannot be written to, or that holds more than a cut-off upload."""
-    with _reaching(address := _whole(place), "write to") as (fs, root):
-        cut_off = fs.exists(f"{root}/{UNFINISHED}") and not fs.exists(f"{root}/{MANIFEST}")
-        if not cut_off and set(fs.find(root)) - {f"{root}/{PROBE}"}:
-            raise DataError(f"{address} exists and is not empty: choose a new address")
-    check_writable(place)
+    """Refuses an address that cannot be written to, or that holds more than a cut-off upload."""
+    with _reaching(place, "write to") as (fs, root):
+        _leftovers(fs, root, place)
 
 
 def check_writable(place: str | os.PathLike[str]) -> None:
-    with _reaching(_whole(place), "write to") as (fs, root):
-        if (top := root.partition("/")[0]) and not fs.exists(top):  # s3fs would make the bucket.
-            raise FileNotFoundError(f"{top} does not exist, or these credentials cannot see it")
-        fs.makedirs(root, exist_ok=True)
-        fs.pipe_file(probe := f"{root}/{PROBE}", b"")
-        fs.rm_file(probe)
+    with _reaching(place, "write to") as (fs, root), _probe(fs, root):
+        pass
 
 
 def upload(folder: Path, names: list[str], place: str | os.PathLike[str]) -> None:
-    """The manifest goes last, so that an upload that is cut off is never taken for a set."""
-    check_free(place)
-    with _reaching(_whole(place), "write to") as (fs, root):
-        if fs.exists(marker := f"{root}/{UNFINISHED}"):
-            earlier = {f"{root}/{name}" for name in json.loads(fs.cat_file(marker))}
-            for path in earlier.intersection(fs.find(root)):
-                fs.rm_file(path)
-        fs.pipe_file(marker, json.dumps(names).encode())
+    """Sends the files, the manifest last, so that an upload that is cut off is never a set."""
+    with _reaching(place, "write to") as (fs, root):
+        for path in _leftovers(fs, root, place):
+            fs.rm_file(path)
+        fs.pipe_file(f"{root}/{UNFINISHED}", json.dumps(names).encode())
         for parent in {f"{root}/{name}".rpartition("/")[0] for name in names}:
-            fs.makedirs(parent, exist_ok=True)
+            _make_folder(fs, parent)
         others = [name for name in names if name != MANIFEST]
         fs.put([str(folder / name) for name in others], [f"{root}/{name}" for name in others])
         if MANIFEST in names:
             fs.put_file(str(folder / MANIFEST), f"{root}/{MANIFEST}")
-        fs.rm_file(marker)
+        fs.rm_file(f"{root}/{UNFINISHED}")
 
 
 def point_latest(series: str, name: str) -> None:
-    with _reaching(_whole(series), "write to") as (fs, root):
+    with _reaching(series, "write to") as (fs, root):
         fs.pipe_file(f"{root}/{LATEST}", name.encode())
 
 
-def _whole(place: str | os.PathLike[str]) -> str:
+def _leftovers(fs: Any, root: str, place: str | os.PathLike[str]) -> set[str]:
+    """Returns the files of an upload that was cut off, and refuses any other occupied address."""
+    # If a listing is empty, s3fs asks about `root` as a file, which limited keys may not do.
+    with _probe(fs, root) as probe:
+        # A key that ends in a slash is the empty marker that a console makes for a new folder.
+        files = {path for path in fs.find(root) if not path.endswith("/")} - {probe}
+    marker = f"{root}/{UNFINISHED}"
+    if marker in files and f"{root}/{MANIFEST}" not in files:
+        return files & {f"{root}/{name}" for name in json.loads(fs.cat_file(marker))}
+    if files or (fs.isfile(root) and fs.size(root)):
+        raise DataError(f"{_normalised(place)} exists and is not empty: choose a new address")
+    return set()
+
+
+@contextmanager
+def _probe(fs: Any, root: str) -> Iterator[str]:
+    """Keeps an empty file under `root` for the time being, and gives its path."""
+    _make_folder(fs, root)
+    probe = f"{root}/{PROBE}"
+    fs.pipe_file(probe, b"")
+    try:
+        yield probe
+    finally:
+        fs.rm_file(probe)
+
+
+def _make_folder(fs: Any, path: str) -> None:
+    protocols = [fs.protocol] if isinstance(fs.protocol, str) else fs.protocol
+    if OBJECT_STORES.isdisjoint(protocols):
+        fs.makedirs(path, exist_ok=True)
+
+
+def _normalised(place: str | os.PathLike[str]) -> str:
+    """Returns the address with two slashes after its protocol, and none at its end."""
     return re.sub(r"^([\w+.-]+):/(?!/)", r"\1://", os.fspath(place)).rstrip("/")
 
 
 @contextmanager
-def _reaching(address: str, verb: str) -> Iterator[tuple[Any, str]]:
-    """Its file system and its path there. Each back end has its own kinds of error."""
+def _reaching(place: str | os.PathLike[str], verb: str) -> Iterator[tuple[Any, str]]:
+    """Gives an address's file system and its path there. Any error becomes a `DataError`."""
     import fsspec
 
+    address = _normalised(place)
     try:
         fs, root = fsspec.url_to_fs(address)
         fs.invalidate_cache()
         yield fs, root
     except DataError:
         raise
-    except Exception as error:
-        raise DataError(f"cannot {verb} {address}: {str(error) or repr(error)}") from error
+    except Exception as error:  # Each back end has its own kinds.
+        # A back end may quote any piece of the password, and so would a traceback of its error.
+        cause = str(error) or repr(error)
+        login = PASSWORD_IN_ADDRESS.search(address)
+        if login:
+            password = login["password"]
+            for piece in re.findall(r"\w+", f"{password} {unquote(password)}"):
+                cause = re.sub(rf"(?<![^\W\d]){piece}(?!\w)", HIDDEN, cause)
+        raise DataError(f"cannot {verb} {address}: {cause}") from (None if login else error)

@@ -5,11 +5,16 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from grasp_data.errors import without_passwords
+
 HAND_FRAME = "its origin is at the hand's base, +z is the approach, and the fingers close along x"
 
 
 class BuildError(Exception):
     """A build cannot go on as it was asked for. The message names the cause."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_passwords(message))
 
 
 class Busy(BuildError):
@@ -37,7 +42,7 @@ def needs_extra(extra: str) -> Iterator[None]:
 
 
 def warn(message: str) -> None:
-    print(f"hardgrasp: {message}", file=sys.stderr)
+    print(f"hardgrasp: {without_passwords(message)}", file=sys.stderr)
 
 
 def explain(error: Exception) -> str:
@@ -46,4 +51,4 @@ def explain(error: Exception) -> str:
             f"the disk is full, writing {error.filename or 'a temporary file'}. Finished "
             "generations are whole: free some space, and run the same command to resume"
         )
-    return str(error)
+    return without_passwords(str(error))

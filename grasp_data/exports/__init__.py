@@ -12,7 +12,9 @@ from grasp_data.build import Build
 from grasp_data.errors import DataError
 from grasp_data.exports import acronym, graspgen, graspnet, hand, stl, vgn
 from grasp_data.exports.common import Export, Judge, placed
+from grasp_data.files import CARD as CARD
 from grasp_data.files import MANIFEST, sha256
+from grasp_data.files import REPORT as REPORT
 from grasp_data.manifest import Manifest, damaged_files
 from grasp_data.remote import check_free, is_address, upload
 from grasp_data.selection import Selection
@@ -24,7 +26,6 @@ FORMATS = {
     "vgn": vgn.write,
     "stl": stl.write,
 }
-CARD, REPORT = "README.md", "report.html"
 
 
 def export(
