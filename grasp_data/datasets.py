@@ -1,4 +1,4 @@
-"""Torch datasets."""
+"""Serves stored sets to torch, as one sample a grasp or one sample a view."""
 
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.data import BatchSampler, DataLoader, Dataset, RandomSampler, Sampler
+from torch.utils.data import DataLoader, Dataset, Sampler
 
 from grasp_data.batches import Row, Sample, rows_of, sendable
 from grasp_data.errors import DataError
@@ -21,7 +21,7 @@ from grasp_data.view_cache import Arrays, ViewCache
 from grasp_data.views import Renderer
 
 FLAGS = {"seen", "contacts_seen"}
-"""What a view says of each grasp."""
+"""The keys of a view that have a value for each grasp."""
 
 
 class GraspDataset(Dataset[Sample]):
@@ -70,7 +70,7 @@ class GraspDataset(Dataset[Sample]):
         ends, (f, i) = [file.offsets for file in self._files], self._places.T
         firsts, flat = np.cumsum([0, *map(len, ends)])[f] + i, np.concatenate(ends)
         self._spans = np.zeros_like(self._places)
-        """Of each owner's grasps, in its file. An object that is only in scenes has none."""
+        """The rows of each owner's grasps in its file. An object only in scenes has none."""
         owning = np.array([not file.scene_count for file in objects.files])[f]
         owning[len(objects) :] = True
         self._spans[owning] = np.c_[flat[firsts[owning]], flat[firsts[owning] + 1]]
@@ -84,13 +84,15 @@ class GraspDataset(Dataset[Sample]):
         return int(self.offsets[-1])
 
     def __getitem__(self, index: int | Sequence[int]) -> Sample:
-        """One sample; or for a list of indices, a whole batch."""
+        """Returns one sample, or a whole batch for a list of indices."""
         if np.ndim(index):
             return self._batch(np.asarray(index))
         return {key: values[0] for key, values in self._batch(np.array([index])).items()}
 
-    def __getitems__(self, indices: Sequence[int]) -> list[Row]:
-        """A plain `DataLoader` calls this."""
+    def __getitems__(self, indices: Sequence[int]) -> Sequence[Row | Sample]:
+        """Returns the samples of a batch. A plain `DataLoader` calls this."""
+        if self._has_own_samples:
+            return [self[index] for index in indices]
         return rows_of(self._batch(np.asarray(indices)))
 
     @property
@@ -101,16 +103,38 @@ class GraspDataset(Dataset[Sample]):
         return np.concatenate([np.empty(0, np.bool_), *rows])
 
     def loader(
-        self, batch_size: int = 256, *, balanced: bool = False, shuffle: bool = True, **options: Any
+        self,
+        batch_size: int = 256,
+        *,
+        balanced: bool = False,
+        shuffle: bool | None = None,
+        **options: Any,
     ) -> DataLoader[Sample]:
-        """A `DataLoader` that reads whole batches, which is quicker. `options` are its own."""
-        order: Iterable[int] = range(len(self))
+        """Returns a `DataLoader` with these `options`, which is quicker than a plain one.
+
+        It shuffles unless it is given a sampler. A `balanced` epoch is half stable grasps.
+        """
+        has_sampler = any(options.get(name) is not None for name in ("sampler", "batch_sampler"))
+        if balanced and has_sampler:
+            raise ValueError("balanced chooses the samples itself: give it or a sampler, not both")
         if balanced:
-            order = BalancedSampler(self.stable)
-        elif shuffle:
-            order = RandomSampler(self)
-        options = {"collate_fn": sendable} | options
-        return DataLoader(self, None, sampler=BatchSampler(order, batch_size, False), **options)
+            options["sampler"] = BalancedSampler(self.stable, options.get("generator"))
+            shuffle = False
+        elif shuffle is None:
+            shuffle = not has_sampler
+        if options.get("batch_sampler") is not None:
+            batch_size = 1  # DataLoader's way of saying that none is given.
+        plain = DataLoader(self, batch_size, shuffle, **options)
+        if has_sampler or options.get("collate_fn") or self._has_own_samples:
+            return plain
+        # No code of the user's sees single samples, so each batch can be read as one item.
+        options |= {"sampler": plain.batch_sampler, "drop_last": False, "collate_fn": sendable}
+        return DataLoader(self, batch_size=None, **options)
+
+    @property
+    def _has_own_samples(self) -> bool:
+        """Whether a subclass has replaced `__getitem__`, which must then see every sample."""
+        return type(self).__getitem__ is not GraspDataset.__getitem__
 
     def _batch(self, indices: Ints) -> Sample:
         if len(indices) and not -len(self) <= indices.min() <= indices.max() < len(self):
@@ -149,7 +173,7 @@ class GraspDataset(Dataset[Sample]):
         return rows[file.label("confident", rows)] if self.confident_only else rows
 
     def _gather(self, owners: Ints, rows: Ints) -> Arrays:
-        """Each from the file of its owner."""
+        """Reads the labels of each row from the file of its owner."""
         numbers, places = self._places[owners].T
         order = np.argsort(numbers, kind="stable")
         runs = np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1)
@@ -250,15 +274,19 @@ class SceneDataset(Dataset[Sample]):
 class BalancedSampler(Sampler[int]):
     """An epoch of the usual length, half stable and half failed. The rarer kind repeats."""
 
-    def __init__(self, stable: Bools) -> None:
+    def __init__(self, stable: Bools, generator: torch.Generator | None = None) -> None:
         if stable.all() or not stable.any():
             raise DataError("balanced sampling needs both stable and failed grasps")
         self.kinds = [torch.from_numpy(np.flatnonzero(kind)) for kind in (stable, ~stable)]
+        self.generator = generator
 
     def __len__(self) -> int:
         return sum(map(len, self.kinds))
 
     def __iter__(self) -> Iterator[int]:
         places = torch.arange((len(self) + 1) // 2)
-        halves = [kind[torch.randperm(len(kind))[places % len(kind)]] for kind in self.kinds]
+        shuffled = [
+            kind[torch.randperm(len(kind), generator=self.generator)] for kind in self.kinds
+        ]
+        halves = [kind[places % len(kind)] for kind in shuffled]
         return iter(torch.stack(halves, 1).flatten()[: len(self)].tolist())

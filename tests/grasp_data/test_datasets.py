@@ -5,6 +5,7 @@ from copy import deepcopy
 import numpy as np
 import pytest
 import torch
+from torch.utils.data import DataLoader, DistributedSampler
 
 from grasp_data import (
     Cloud,
@@ -65,7 +66,7 @@ def test_one_loader_serves_objects_and_scenes_together(blocks, rows):
     np.testing.assert_allclose(batch["mass"][8:12], [0.1, 0.1, 0.2, 0.2])
     assert batch["object"][8] == batch["object"][0]
     scenes = SceneDataset([rows, blocks], view=Cloud(16), viewpoints=1)
-    whole = next(iter(torch.utils.data.DataLoader(scenes, len(scenes))))
+    whole = next(iter(DataLoader(scenes, len(scenes))))
     assert whole["valid"].sum(1).tolist() == [2, 2, 2, 2, 4, 2]
     assert whole["target"][4].tolist() == [0, 0, 1, 1]
 
@@ -99,6 +100,48 @@ def test_balanced_batches_are_half_stable(blocks):
     dataset = GraspDataset(blocks)
     assert dataset.stable.mean() == 0.75
     assert next(iter(dataset.loader(8, balanced=True)))["stable"].sum() == 4
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        lambda _: {"drop_last": True, "shuffle": False},
+        lambda _: {"generator": torch.Generator().manual_seed(3), "shuffle": True},
+        lambda dataset: {"sampler": DistributedSampler(dataset, 2, 1), "drop_last": True},
+        lambda _: {"batch_sampler": [[4, 0], [2]], "batch_size": 1},
+        lambda _: {"collate_fn": lambda rows: rows[-1]["pose"], "shuffle": False},
+    ],
+)
+def test_the_loader_does_with_an_option_what_a_plain_one_does(blocks, options):
+    dataset, size = GraspDataset(blocks), {"batch_size": 3}
+    ours, plain = (
+        dataset.loader(**size | options(dataset)),
+        DataLoader(dataset, **size | options(dataset)),
+    )
+    assert len(ours) == len(plain)
+    torch.testing.assert_close(list(ours), list(plain))
+
+
+def test_a_generator_sets_the_order_of_balanced_batches(blocks):
+    def order(seed):
+        generator = torch.Generator().manual_seed(seed)
+        batch = next(iter(GraspDataset(blocks).loader(balanced=True, generator=generator)))
+        return batch["object"].tolist(), batch["pose"].tolist()
+
+    assert order(1) == order(1) != order(2)
+    with pytest.raises(ValueError, match="not both"):
+        GraspDataset(blocks).loader(balanced=True, sampler=[0])
+
+
+@pytest.mark.parametrize("make", [GraspDataset.loader, DataLoader])
+def test_a_subclass_makes_each_sample(blocks, make):
+    class Numbered(GraspDataset):
+        def __getitem__(self, index):
+            return super().__getitem__(index)["pose"][2, 3].item(), index
+
+    heights, numbers = next(iter(make(Numbered(blocks), 3, shuffle=False)))
+    assert numbers.tolist() == [0, 1, 2]
+    assert heights.tolist() == GraspDataset(blocks)[range(3)]["pose"][:, 2, 3].tolist()
 
 
 def test_a_rotation_turns_object_and_grasp_together():
@@ -158,7 +201,7 @@ def test_any_model_or_its_scores_can_be_scored(built):
 
 def test_a_scene_has_all_its_objects_grasps(built):
     scenes = SceneDataset(built, confident_only=True, rotate=True)
-    batch = next(iter(torch.utils.data.DataLoader(scenes, len(scenes))))
+    batch = next(iter(DataLoader(scenes, len(scenes))))
     assert not batch["valid"].all()
     for i, o in enumerate(o.with_grasps(o.confident) for o in scenes.objects):
         stable, pose, contacts = (
@@ -174,7 +217,7 @@ def test_a_users_own_collate_function_gets_samples_that_it_can_change(built):
     dataset, collate = GraspDataset(built), torch.utils.data.default_collate
 
     def first_batch(function):
-        return next(iter(torch.utils.data.DataLoader(dataset, 5, collate_fn=function)))
+        return next(iter(DataLoader(dataset, 5, collate_fn=function)))
 
     def marked(rows):
         rows[0]["width"] = torch.tensor(-1.0)
@@ -200,7 +243,7 @@ def test_a_users_own_collate_function_gets_samples_that_it_can_change(built):
 def test_a_data_loader_with_workers_gives_every_grasp(built, start):
     dataset = GraspDataset(built)
     assert dataset[0]["voxels"].shape == (8, 8, 8)  # And the file is now open in the parent.
-    loader = torch.utils.data.DataLoader(dataset, 32, num_workers=1, multiprocessing_context=start)
+    loader = DataLoader(dataset, 32, num_workers=1, multiprocessing_context=start)
     batches, objects = list(loader), list(open_generation(built))
     got = {key: torch.cat([batch[key] for batch in batches]).numpy() for key in batches[0]}
     np.testing.assert_allclose(got["pose"], np.concatenate([o.pose for o in objects]), atol=1e-7)
