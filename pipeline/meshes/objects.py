@@ -29,9 +29,13 @@ from ..runtime.isolation import Failure
 from ..runtime.workers import Workers, in_this_process
 from .decimation import decimated
 from .files import Part, mesh_files, read_part
+from .matter import Matter, NoVolume
 from .names import stored_names
 from .parts_table import PartFacts, facts_of
-from .solids import Matter, NoVolume, true_solid
+from .solids import true_solid
+
+MOST_DOUBT = 0.25
+"""The user is told if more than this share of a part's volume is in doubt."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +121,11 @@ def _object_of(part: Part, name: str, settings: MeshSettings, facts: PartFacts) 
     size = max(part.length / settings.grid, part.pitch or 0, SMALLEST_VOXEL)
     size = float(f"{size:.4g}")  # So that the same mesh in another format is the same object.
     outer, matter = true_solid(part.vertices + part.shift(size, settings.grid), part.shells)
+    if matter.doubt > MOST_DOUBT:
+        warn(
+            f"{part.path} has openings so large that its volume and centre of mass are a guess. "
+            "If the file was cut short, copy it again; if it is a thin shell, give it a thickness"
+        )
     mass = _mass(part, matter.volume, settings)
     outer = trimesh.Trimesh(outer.vertices.round(7), outer.faces, process=False)
     coarse, errors = decimated(outer, settings.tolerance)

@@ -9,10 +9,14 @@ from scipy.sparse.csgraph import connected_components
 from grasp_data.mesh import Ints
 from grasp_data.records import Bools, Floats
 
-GRAIN = 1e-6  # The share of a mesh's size within which two corners are one.
-SPECKS, SPECK_GAP = 0.01, 0.25
-"""Loose pieces that have this share of the area between them, and lie this share of the rest's
-length away from it, are a scanner's noise."""
+GRAIN = 1e-6
+"""The share of a mesh's size within which two corners are one."""
+SPECK_AREA = 0.01
+"""Loose pieces may be a scanner's noise if together they have under this share of the area."""
+SPECK_GAP = 0.25
+"""They are noise if they also lie over this share of the rest's length away from it."""
+LARGEST_HOLES = 0.25
+"""Holes are closed if that adds no more than this share to the area of their piece."""
 
 
 @dataclass(frozen=True)
@@ -22,9 +26,9 @@ class Shells:
     faces: Ints
     """(F, 3) wound outwards, in a fixed order, whatever order and winding they were saved in."""
     shell: Ints
-    """(F,) to which each belongs."""
+    """(F,) the number of the shell to which each face belongs."""
     closed: Bools
-    """(S,)"""
+    """(S,) whether each shell has no rim."""
     inverted: Bools
     """(S,) whether the file winds a closed shell against the rest, as it does a cavity's wall."""
 
@@ -41,10 +45,11 @@ def joined(triangles: Floats) -> tuple[Floats, Ints]:
 
 
 def without_specks(vertices: Floats, faces: Ints) -> Ints:
-    pieces = _pieces(faces)
-    areas = np.bincount(pieces, np.linalg.norm(_doubled_areas(vertices, faces), axis=1))
+    """Leave out the small, distant pieces that a scanner's noise makes."""
+    pieces = _vertex_pieces(faces)[faces[:, 0]]
+    areas = np.bincount(pieces, _areas(vertices[faces]))
     order = np.argsort(areas)
-    small = np.isin(pieces, order[areas[order].cumsum() < SPECKS * areas.sum()])
+    small = np.isin(pieces, order[areas[order].cumsum() < SPECK_AREA * areas.sum()])
     if not small.any():
         return faces
     rest = vertices[np.unique(faces[~small])]
@@ -55,7 +60,7 @@ def without_specks(vertices: Floats, faces: Ints) -> Ints:
 
 
 def shells_of(vertices: Floats, faces: Ints) -> Shells:
-    """Of faces in the file's order.
+    """Sort faces, which are in the file's order, into shells, and wind each shell outwards.
 
     A shell's own volume says which side is out. A mere patch of a surface has none to speak of, so
     it keeps the side that the file gives it, unless the whole file is inside out.
@@ -64,14 +69,13 @@ def shells_of(vertices: Floats, faces: Ints) -> Shells:
     shell, flipped, rims = _connected(faces)
     faces[flipped] = faces[flipped, ::-1]
 
-    centres, normals = vertices[faces].mean(axis=1), _doubled_areas(vertices, faces)
+    closed = np.bincount(shell, rims) == 0
     sizes = np.bincount(shell)
-    middles = np.transpose([np.bincount(shell, column) / sizes for column in centres.T])
-    inward = np.bincount(shell, np.einsum("ij,ij->i", centres - middles[shell], normals)) < 0
-    theirs = np.bincount(shell, flipped) > sizes / 2
-    volumes = np.einsum("ij,ij->i", centres - centres.mean(axis=0), normals)
-    theirs ^= np.where(theirs[shell], -volumes, volumes).sum() < 0
-    closed, two_sided = np.bincount(shell, rims) == 0, np.bincount(shell, twice) >= sizes / 2
+    two_sided = np.bincount(shell, twice) >= sizes / 2
+    own_volumes, volumes_in_whole = _signed_volumes(vertices, faces, shell, closed)
+    inward = own_volumes < 0
+    theirs = np.bincount(shell, flipped) > sizes / 2  # Whether the file winds it the other way.
+    theirs ^= np.where(theirs, -volumes_in_whole, volumes_in_whole).sum() < 0
     turned = np.where(closed | two_sided, inward, theirs)[shell]
     faces[turned] = faces[turned, ::-1]
 
@@ -80,10 +84,63 @@ def shells_of(vertices: Floats, faces: Ints) -> Shells:
     return Shells(faces[order], shell[order], closed, closed & (inward != theirs))
 
 
+def hole_fans(vertices: Floats, faces: Ints) -> tuple[Floats, Ints] | None:
+    """Close each hole by a fan of triangles round its middle, which is exact if its rim is flat.
+
+    Returns the vertices with those middles added, and the new faces, which start on the rim.
+    Returns None if some piece is a mere patch, as in a cracked mesh, since its fan would cut
+    through the solid.
+    """
+    count = len(vertices)
+    edges = faces.ravel(), np.roll(faces, -1, 1).ravel()
+    uses = coo_array((np.ones(faces.size, int), edges), shape=(count, count)).tocsr()
+    unmatched = (uses - uses.T).tocoo()  # An edge is on a rim unless another runs back along it.
+    starts, ends = np.repeat(unmatched.coords, unmatched.data.clip(0), axis=1)
+    holes = np.unique(_components(count, starts, ends)[starts], return_inverse=True)[1]
+    vertices = np.vstack([vertices, _means(vertices[starts], holes)])
+    fans = np.c_[ends, starts, count + holes]
+
+    piece = _vertex_pieces(faces)
+    areas = np.bincount(piece[faces[:, 0]], _areas(vertices[faces]))
+    added = np.bincount(piece[starts], _areas(vertices[fans]), minlength=len(areas))
+    return None if (added > LARGEST_HOLES * areas).any() else (vertices, fans)
+
+
+def _signed_volumes(
+    vertices: Floats, faces: Ints, shell: Ints, closed: Bools
+) -> tuple[Floats, Floats]:
+    """Sum the cones from each shell to its own middle, and to the middle of the whole mesh.
+
+    Holes are closed first. The cone of one missing triangle can outweigh a whole thin-walled tin.
+    """
+    triangles = vertices[faces]
+    if not closed.all():
+        # Each shell gets its own copy of a vertex that it shares, and so has its own rims.
+        keys, own_faces = np.unique(shell[:, None] * len(vertices) + faces, return_inverse=True)
+        shell_of_copy, originals = np.divmod(keys, len(vertices))
+        if fans := hole_fans(vertices[originals], own_faces.reshape(-1, 3)):
+            fan_vertices, fan_faces = fans
+            triangles = np.vstack([triangles, fan_vertices[fan_faces]])
+            shell = np.r_[shell, shell_of_copy[fan_faces[:, 0]]]
+    centres, normals = triangles.mean(axis=1), _doubled_areas(triangles)
+
+    def cones_to(tips: Floats) -> Floats:
+        return np.bincount(shell, np.einsum("ij,ij->i", centres - tips, normals)) / 6
+
+    return cones_to(_means(centres, shell)[shell]), cones_to(centres.mean(axis=0))
+
+
+def _means(points: Floats, groups: Ints) -> Floats:
+    """(G, 3) the mean of the points in each group."""
+    sums = np.transpose([np.bincount(groups, column) for column in points.T])
+    return sums / np.bincount(groups)[:, None]
+
+
 def _without_copies(faces: Ints) -> tuple[Ints, Bools]:
     """Each triangle once, and whether it had a copy. Touching pieces keep a shared face."""
     first, copies = _distinct(np.sort(faces))
-    twice, pieces = np.bincount(copies)[copies] > 1, _pieces(faces)
+    twice = np.bincount(copies)[copies] > 1
+    pieces = _vertex_pieces(faces)[faces[:, 0]]
     _, edges, uses = np.unique(_edge_keys(faces), return_inverse=True, return_counts=True)
     odd = (uses[edges] % 2).reshape(-1, 3).any(axis=1)
     sharing = ((np.bincount(pieces, odd) == 0) & (np.bincount(pieces, ~twice) > 0))[pieces]
@@ -120,12 +177,13 @@ def _edge_keys(faces: Ints) -> Ints:
     return np.minimum(starts, ends) * (faces.max() + 1) + np.maximum(starts, ends)
 
 
-def _pieces(faces: Ints) -> Ints:
-    """(F,) equal for triangles that are connected through their vertices."""
-    return _components(faces.max() + 1, faces[:, :2].ravel(), faces[:, 1:].ravel())[faces[:, 0]]
+def _vertex_pieces(faces: Ints) -> Ints:
+    """(V,) a number for each vertex, which is equal for those that triangles connect."""
+    return _components(faces.max() + 1, faces[:, :2].ravel(), faces[:, 1:].ravel())
 
 
 def _components(count: int, starts: Ints, ends: Ints) -> Ints:
+    """(count,) a number for each node of a graph, which is equal for those that edges connect."""
     graph = coo_array((np.ones(len(starts), np.bool_), (starts, ends)), shape=(count, count))
     return connected_components(graph, directed=False)[1]
 
@@ -139,6 +197,10 @@ def _distinct(rows: Ints) -> tuple[Ints, Ints]:
     return order[new], numbers
 
 
-def _doubled_areas(vertices: Floats, faces: Ints) -> Floats:
-    a, b, c = (vertices[column] for column in faces.T)
-    return np.cross(b - a, c - a)
+def _doubled_areas(triangles: Floats) -> Floats:
+    """(T, 3) each triangle's normal, at a length of twice its area."""
+    return np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
+
+
+def _areas(triangles: Floats) -> Floats:
+    return np.linalg.norm(_doubled_areas(triangles), axis=1) / 2

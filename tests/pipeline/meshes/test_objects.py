@@ -117,6 +117,15 @@ def test_a_box_with_a_hole_has_its_volume(sides, tmp_path):
     assert read(path, units="mm").solid.mass == pytest.approx(0.12, rel=0.02)
 
 
+def test_the_user_is_told_when_an_opening_leaves_the_volume_in_doubt(tmp_path, capsys):
+    ball = trimesh.creation.icosphere(1, radius=0.03)
+    for name, lowest in (("holed.ply", -0.025), ("half.ply", 0)):
+        ball.submesh([ball.triangles_center[:, 2] > lowest], append=True).export(tmp_path / name)
+        read(tmp_path / name)
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "half.ply has openings so large" in line
+
+
 def test_a_cavity_elsewhere_makes_another_object_of_the_same_surface_and_mass(tmp_path):
     for name, x in (("a", 10), ("b", -10)):
         (cavity := box(20, 20, 20, at=(x, 0, 0))).invert()

@@ -5,8 +5,9 @@ import pytest
 import trimesh
 from trimesh.transformations import random_rotation_matrix
 
+from hardgrasp.pipeline.meshes.matter import NoVolume
 from hardgrasp.pipeline.meshes.repair import joined, shells_of
-from hardgrasp.pipeline.meshes.solids import NoVolume, true_solid
+from hardgrasp.pipeline.meshes.solids import true_solid
 
 
 def box(low, high):
@@ -83,7 +84,46 @@ def test_a_thin_wall_with_a_tab_has_its_volume_even_askew_and_with_a_hole(missin
     tube = trimesh.creation.annulus(39.4, 40, 130, sections=12)
     turn = random_rotation_matrix(np.array([0.2, 0.5, 0.7]))[:3, :3]
     _, matter = solid(np.vstack([tube.triangles[missing:], box((41, 0, 0), (51, 10, 2))]) @ turn)
-    assert matter.volume == pytest.approx(tube.volume + 200, rel=0.03 if missing else 1e-6)
+    assert matter.volume == pytest.approx(tube.volume + 200, rel=1e-6)
+
+
+def test_a_thin_tin_weighs_the_same_whichever_triangle_is_missing():
+    outline = [(0, 0), (40, 0), (40, 110), (39.7, 110), (39.7, 0.3), (0, 0.3)]
+    tin = trimesh.creation.revolve(outline, sections=6)
+    for missing in range(12):
+        outer, matter = solid(np.delete(tin.triangles, missing, axis=0))
+        normals = np.delete(tin.face_normals, missing, axis=0)
+        np.testing.assert_allclose(outer.face_normals.sum(axis=0), normals.sum(axis=0), atol=1e-6)
+        assert matter.volume == pytest.approx(tin.volume)
+        np.testing.assert_allclose(matter.centre, tin.center_mass, atol=1e-6)
+        np.testing.assert_allclose(matter.inertia, tin.moment_inertia / tin.mass, atol=1e-5)
+
+
+def test_a_box_that_is_cracked_along_every_edge_has_its_volume():
+    sides = box((0, 0, 0), (4, 6, 10))
+    normals = trimesh.triangles.normals(sides)[0]
+    _, matter = solid(sides + 0.002 * normals[:, None])
+    assert (matter.volume, *matter.centre) == pytest.approx((240, 2, 3, 5), rel=0.01)
+
+
+def coil(turns):
+    """A square wire, wound flat onto itself. It rises a little, so that no two corners coincide."""
+    angles = np.linspace(0, 2 * np.pi * turns, round(24 * turns) + 1)[:, None]
+    radii, heights = np.array([20, 30, 30, 20]), np.array([0, 0, 10, 10])
+    rings = np.dstack([radii * np.cos(angles), radii * np.sin(angles), heights + angles / 500])
+    ahead = np.roll(rings, -1, axis=1)
+    walls = np.stack([rings[:-1], rings[1:], ahead[1:], ahead[:-1]], axis=2).reshape(-1, 4, 3)
+    quads = np.vstack([walls, [rings[0], rings[-1, ::-1]]])
+    return np.vstack([quads[:, [0, 1, 2]], quads[:, [0, 2, 3]]])
+
+
+@pytest.mark.parametrize("missing", [0, 1])
+def test_a_shell_that_passes_through_itself_counts_the_overlap_once(missing):
+    ring = trimesh.creation.annulus(20, 30, 10, sections=24)
+    _, matter = solid(coil(1.5)[missing:])
+    assert matter.volume == pytest.approx(ring.volume, rel=0.01)
+    np.testing.assert_allclose(matter.centre, (0, 0, 5), atol=0.1)
+    np.testing.assert_allclose(matter.inertia, ring.moment_inertia / ring.mass, atol=4)
 
 
 def test_a_lone_inner_wall_is_not_surface():
