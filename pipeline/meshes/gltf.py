@@ -18,23 +18,32 @@ from scipy.spatial.transform import Rotation
 from grasp_data.records import Floats
 
 from .loaded import MOST_BYTES, MOST_FACES, Loaded, Node, limit
+from .precision import check_not_rounded
 
 Json = dict[str, Any]
 
-TRIANGLES, STRIP, FAN = 4, 5, 6
+TRIANGLES = 4
+"""The mode of a primitive whose corners come in threes."""
+STRIP = 5
+"""The mode in which each corner makes a triangle with the two before it."""
+FAN = 6
+"""The mode in which each corner makes a triangle with the one before it and the first."""
 COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
+"""NumPy's type for each of the format's component types."""
 DRACO = "KHR_draco_mesh_compression"
 READ = (DRACO, "KHR_mesh_quantization")
+"""The extensions that bear on the shape, and that this module reads."""
 APPEARANCE = ("material", "texture", "light")
 """An extension with one of these in its name has no bearing on the shape."""
 
 
 def read_gltf(path: Path) -> Loaded:
-    return Loaded(gltf_triangles(path.read_bytes(), path.parent), unit=1.0, up=(0, 1, 0))
+    triangles = gltf_triangles(path.read_bytes(), path.parent)
+    return Loaded(check_not_rounded(triangles), unit=1.0, up=(0, 1, 0))
 
 
 def gltf_triangles(content: bytes, folder: Path) -> Floats:
-    """Of its default scene. Any buffers of its own files are in `folder`."""
+    """Read the triangles of the default scene. Any separate buffer files are in `folder`."""
     return _Document(content, folder).scene().triangles()
 
 
@@ -74,8 +83,10 @@ class _Document:
     def _mesh(self, index: int, weights: tuple[float, ...] | None) -> Node:
         mesh, parts = self.json["meshes"][index], []
         for primitive in mesh["primitives"]:
-            mode, positions = primitive.get("mode", TRIANGLES), primitive["attributes"]["POSITION"]
-            if mode in (TRIANGLES, STRIP, FAN):  # The others are points and lines.
+            mode = primitive.get("mode", TRIANGLES)
+            positions = primitive["attributes"].get("POSITION")
+            # A primitive with no positions is skipped, as are points and lines.
+            if positions is not None and mode in (TRIANGLES, STRIP, FAN):
                 corners = self.json["accessors"][primitive.get("indices", positions)]["count"]
                 faces = max(corners // 3 if mode == TRIANGLES else corners - 2, 0)
                 read = partial(self._triangles, primitive, weights or mesh.get("weights", ()))
@@ -102,14 +113,13 @@ class _Document:
         return _as_floats(self._array(index, 3), self.json["accessors"][index])
 
     def _array(self, index: int, width: int) -> np.ndarray:
+        """Read an accessor. One with no buffer view holds zeros, but for any sparse values."""
         accessor = self.json["accessors"][index]
         limit(count := accessor["count"], 3 * MOST_FACES, "vertices")
         kind = accessor["componentType"]
         values = np.zeros((count, width), COMPONENTS[kind])
         if "bufferView" in accessor:
             values[:] = self._rows(accessor, kind, count, width)
-        elif "sparse" not in accessor:
-            raise ValueError(f"accessor {index} has no data")
         if sparse := accessor.get("sparse"):
             indices, count = sparse["indices"], sparse["count"]
             rows = self._rows(indices, indices["componentType"], count, 1).ravel()

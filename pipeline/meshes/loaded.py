@@ -3,12 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
 from grasp_data.records import Floats
 
-MOST_BYTES, MOST_FACES = 500_000_000, 1_500_000
+MOST_BYTES = 500_000_000
+"""The size of the largest mesh file that is read."""
+MOST_FACES = 1_500_000
+"""The most faces that a file may have, with every instance counted."""
 NO_TRIANGLES = np.empty((0, 3, 3))
 
 
@@ -24,17 +28,23 @@ class Loaded:
 
 
 class TooLarge(ValueError):
-    pass
+    """A file is over one of the limits."""
+
+
+def text_of(path: Path) -> str:
+    """Read a text file. Only numbers and keywords are used, so a name may be in any encoding."""
+    return path.read_text("utf-8-sig", errors="replace")
 
 
 def limit(count: int, most: int | None = None, what: str = "faces") -> None:
+    """Refuse a count of over `most`, which is by default the limit on faces."""
     if count > (most := most or MOST_FACES):
         raise TooLarge(f"{count:,} {what}, over the limit of {most:,}")
 
 
 @dataclass(frozen=True, eq=False)
 class Node:
-    """Of a file's scene graph. A small file can place one node a million times."""
+    """A node of a file's scene graph. A small file can place one node a million times."""
 
     children: Sequence[tuple[Floats, "Node"]] = ()
     """Each with the transform from its frame to this one's."""

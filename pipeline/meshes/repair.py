@@ -33,12 +33,16 @@ class Shells:
     """(S,) whether the file winds a closed shell against the rest, as it does a cavity's wall."""
 
 
+def typical_size(triangles: Floats) -> float:
+    """Measure the middle half of the corners. The whole box may be stretched by a distant speck."""
+    some = triangles[:: len(triangles) // 10**4 + 1]
+    return float(np.ptp(np.percentile(some, (25, 75), (0, 1)), axis=0).max())
+
+
 def joined(triangles: Floats) -> tuple[Floats, Ints]:
     """Corners within about a `GRAIN` become one vertex. Vertices come in a fixed order."""
-    # Not by the whole box, which a speck may stretch without end.
-    some = triangles[:: len(triangles) // 10**4 + 1]
-    size = np.ptp(np.percentile(some, (25, 75), (0, 1)), axis=0).max()
-    points, grain = triangles.reshape(-1, 3), GRAIN * 10 ** np.floor(np.log10(size or 1))
+    points = triangles.reshape(-1, 3)
+    grain = GRAIN * 10 ** np.floor(np.log10(typical_size(triangles) or 1))
     first, numbers = _distinct(np.rint(points / grain).astype(np.int64))
     faces = numbers.reshape(-1, 3)
     return points[first], faces[(faces != np.roll(faces, 1, 1)).all(1)]

@@ -1,6 +1,7 @@
 """Every ordinary mesh file gives its true surface, and a broken one is refused by name."""
 
 import os
+import re
 import struct
 
 import numpy as np
@@ -29,6 +30,7 @@ FORMS = {
     "points.obj": obj().replace("v 5 ", "v .5e1 "),
     "latin.obj": f"# Maß\nmtllib gone.mtl\no Gehäuse\nusemtl Grün\n{obj()}".encode("latin-1"),
     "lines.obj": obj() + "v 300 0 0\nl 1 17\np 17\n",
+    "unused vertices.obj": obj(points=np.vstack([POINTS, POINTS + 1])),
     "continued.obj": obj().replace("f 9 10 11 ", "f 9 10 11 \\\n"),
     "colours.obj": obj(points=np.c_[POINTS, np.ones((16, 3))]),
     "winding.obj": obj(TURNED),
@@ -120,6 +122,75 @@ def test_a_file_that_is_cut_short_is_refused(name, tmp_path):
         if not content[:length].rstrip().rpartition(b"\n")[2].startswith(b"endsolid"):
             with pytest.raises(BuildError, match=name):
                 read_part(saved(tmp_path, name, content[:length]), MM)
+
+
+BALL = trimesh.creation.icosphere(1, radius=25)
+SECOND_OBJECT = obj(BALL.faces, BALL.vertices + 100, first=len(BALL.vertices) + 1)
+
+
+@pytest.mark.parametrize("first", [1, -len(BALL.vertices)])
+def test_an_obj_that_has_lost_its_last_faces_is_refused(first, tmp_path):
+    text = obj(BALL.faces[BALL.triangles_center[:, 2].argsort()], BALL.vertices, first)
+    lines = text.splitlines(keepends=True)
+    for lost in (10, 40, 75):
+        with pytest.raises(BuildError, match="seems cut short: its surface is open"):
+            read_part(saved(tmp_path, "a.obj", "".join(lines[:-lost])), MM)
+    with pytest.raises(BuildError, match="cut short in its last face"):
+        read_part(saved(tmp_path, "a.obj", text.rpartition(" ")[0]), MM)
+    with pytest.raises(BuildError, match="cut short: it ends in vertices"):
+        read_part(saved(tmp_path, "a.obj", text + SECOND_OBJECT[:200]), MM)
+
+
+def test_an_open_obj_may_have_unused_copies_of_its_vertices(tmp_path):
+    text = obj(BALL.faces[1:], np.vstack([BALL.vertices] * 2))
+    assert len(read_part(saved(tmp_path, "a.obj", text), MM).mesh.faces) == len(BALL.faces) - 1
+
+
+FAR = np.array([2.5e8, -5.4e9, 4e4]) + 0.3
+"""A survey's coordinates, in millimetres."""
+
+
+def far_text(text):
+    """Move each vertex, which is a line that ends in three numbers and is no face or normal."""
+    for point in POINTS:
+        moved = " ".join(map(str, point + FAR))
+        text = re.sub(rf"(?m)(^|v |vertex ){forms.line(*point)}", rf"\g<1>{moved}\n", text)
+    return text
+
+
+def far_binary_ply(kind, order):
+    head, end, body = ply(kind).partition(b"end_header\n")
+    head = head.replace(b"float x", b"uchar flag\nproperty float x").replace(b"float", b"double")
+    head = head.replace(b"element vertex", b"element camera 1\nproperty int focal\nelement vertex")
+    rows = b"".join(struct.pack(f"{order}B3d", 1, *point) for point in POINTS + FAR)
+    return head + end + b"1234" + rows + body[4 * POINTS.size :]
+
+
+FAR_FORMS = {
+    "a.obj": far_text(obj()),
+    "a.off": far_text(forms.off()),
+    "a.stl": far_text(ascii_stl()),
+    "text.ply": far_text(ply().decode()),
+    "little.ply": far_binary_ply("binary_little_endian", "<"),
+    "big.ply": far_binary_ply("binary_big_endian", ">"),
+}
+
+
+@pytest.mark.parametrize("align", [False, True])
+@pytest.mark.parametrize("name", FAR_FORMS)
+def test_a_part_far_from_the_origin_keeps_its_shape_and_its_place(name, align, tmp_path):
+    part = read_part(saved(tmp_path, name, FAR_FORMS[name]), MeshSettings(units="mm", align=align))
+    assert (part.mesh.area * 1e6, part.mesh.volume * 1e9) == pytest.approx((AREA, VOLUME), rel=1e-4)
+    assert sorted(part.mesh.extents) == pytest.approx([0.02, 0.04, 0.06], abs=1e-6)
+    in_file = trimesh.transform_points(part.vertices, np.linalg.inv(part.from_source))
+    np.testing.assert_allclose(in_file.min(axis=0), POINTS.min(axis=0) + FAR, rtol=0, atol=1e-3)
+
+
+@pytest.mark.parametrize("ending", ["stl", "ply", "glb"])
+def test_a_far_part_that_was_saved_in_single_precision_is_refused(ending, tmp_path):
+    content = MESH.copy().apply_translation((2.5e8, 0, 0)).export(file_type=ending)
+    with pytest.raises(BuildError, match="rounds it to steps of 16: move it to the origin"):
+        read_part(saved(tmp_path, f"a.{ending}", content), MM)
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,9 @@ import trimesh
 
 from hardgrasp.pipeline.config.bodies import MeshSettings
 from hardgrasp.pipeline.errors import BuildError
+from hardgrasp.pipeline.meshes.assimp import import_scene
 from hardgrasp.pipeline.meshes.files import read_part
-from hardgrasp.pipeline.meshes.readers import _assimp, read_triangles
+from hardgrasp.pipeline.meshes.readers import read_triangles
 from tests.mesh_forms import AREA, FACES, MESH, POINTS, SIDES, VOLUME
 
 METRES = np.float32(POINTS / 1000)
@@ -105,6 +106,24 @@ def morphed():
     )
 
 
+def with_no_positions():
+    gltf = plain()
+    gltf.primitives.append({"attributes": {"NORMAL": gltf.accessor(METRES)}})
+    return gltf.text()
+
+
+def morphed_by_zeros():
+    gltf = Gltf()
+    targets = [{"POSITION": gltf.accessor(METRES, stored=False)}]
+    return gltf.add(METRES, FACES, targets=targets).text(weights=[1])
+
+
+def morphed_from_zeros():
+    gltf = Gltf()
+    targets = [{"POSITION": gltf.accessor(METRES)}]
+    return gltf.add(gltf.accessor(METRES, stored=False), FACES, targets=targets).text(weights=[1])
+
+
 def nested():
     """Mirrored and turned in a child, and moved in its parent."""
     turn = trimesh.transformations.rotation_matrix(0.7, (0, 0, 1))
@@ -125,6 +144,9 @@ FORMS = {
     "quantised": quantised(False),
     "normalised": quantised(True),
     "morphed": morphed(),
+    "no positions": with_no_positions(),
+    "morphed by zeros": morphed_by_zeros(),
+    "morphed from zeros": morphed_from_zeros(),
     "draco": Gltf().add_draco(FACES).text(extensionsRequired=["KHR_draco_mesh_compression"]),
     "half draco": Gltf().add_draco(FACES[:16]).add(METRES, FACES[16:]).text(),
     "textured": plain().text(extensionsRequired=["KHR_texture_basisu"]),
@@ -148,7 +170,7 @@ def test_each_form_gives_the_whole_surface_wound_outwards(name, tmp_path):
 def test_assimp_reads_the_same_triangles(name, tmp_path):
     ours, theirs = (
         read_triangles(saved(tmp_path, FORMS[name])),
-        _assimp(FORMS[name].encode(), ".gltf"),
+        import_scene(FORMS[name].encode(), ".gltf"),
     )
     np.testing.assert_allclose(ours.triangles.sum(axis=1), theirs[0].sum(axis=1), atol=1e-7)
 
@@ -165,6 +187,15 @@ def test_one_that_cannot_be_in_metres_takes_the_units_and_says_so(tmp_path):
     part = read_part(path, MeshSettings(units="mm"))
     assert part.length == pytest.approx(0.06)
     assert "read in mm" in part.note
+
+
+def test_positions_with_no_buffer_view_add_nothing_to_the_part(tmp_path):
+    gltf = plain()
+    gltf.add(gltf.accessor(METRES, stored=False), FACES)
+    part = read_part(saved(tmp_path, gltf.text()), MeshSettings())
+    np.testing.assert_allclose(part.mesh.extents, MESH.extents / 1000, atol=1e-6)
+    with pytest.raises(BuildError, match="has no triangles"):
+        read_part(saved(tmp_path, declaring(16)), MeshSettings())
 
 
 def test_a_buffer_is_read_from_its_own_folder_only(tmp_path):
@@ -190,7 +221,6 @@ def declaring(count):
             "28,000,000,",
         ),
         (declaring(10**10), "10,000,000,000 vertices, over the limit"),
-        (declaring(16), "has no data"),
         (plain().text([{"children": [0]}]), "damaged"),
         (plain().text([{"mesh": 0, "skin": 0}]), "skin"),
         (plain().text(extensionsRequired=["EXT_meshopt_compression"]), "EXT_meshopt_compression"),
