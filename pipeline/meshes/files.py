@@ -20,6 +20,7 @@ from ..errors import BuildError
 from .loaded import NO_TRIANGLES
 from .readers import READERS, read_triangles
 from .repair import Shells, joined, shells_of, without_specks
+from .threemf import parts_in
 from .units import MISLABELLED, factor_to_metres
 
 ENDINGS = tuple(READERS)
@@ -35,14 +36,16 @@ def mesh_files(
 ) -> list[Path]:
     """The files named, and those with a mesh's ending anywhere in the folders named.
 
-    `warn` is told of each shape in those folders that is skipped.
+    A 3MF with several objects gives a path for each, such as `plate.3mf#2`. `warn` is told of each
+    shape in those folders that is skipped.
     """
     files = []
     for path in (Path(name).expanduser() for name in paths):
         found = _in_folder(path, warn) if path.is_dir() else [path]
         if not found:
             raise BuildError(f"{path} holds no {', '.join(ENDINGS)} file")
-        files += found
+        for file in found:
+            files += parts_in(file) if file.suffix.lower() == ".3mf" else [file]
     return list(dict.fromkeys(files))
 
 

@@ -54,7 +54,10 @@ def judge_grasps(
         raise BuildError(f"{path} is a folder: name one mesh file")
 
     with local_workers(settings.run) as workers:
-        (part,) = read_objects([path], settings.bodies, workers)
+        part, *others = read_objects([path], settings.bodies, workers)
+        if others:
+            names = ", ".join(str(each.path) for each in (part, *others))
+            raise BuildError(f"{path} holds separate objects: name one of {names}")
         body, setup = part.solid.body, setup_of(settings.physics)
         to_object = np.linalg.inv(part.source.transform)
         metres = np.linalg.norm(to_object[:3, 0])

@@ -12,6 +12,7 @@ from grasp_data.records import SPLITS
 from ..config.bodies import DENSEST, HEAVIEST, LEAST_DENSITY, LIGHTEST, METRES
 from ..errors import BuildError, warn
 from ..runtime.spreadsheets import UNREADABLE, Row, read_table
+from .plates import file_and_number
 from .readers import READERS
 
 HEADINGS = {
@@ -214,9 +215,11 @@ def _tail(row: Row, folder: Path) -> tuple[str, ...]:
 def _tails(file: Path) -> list[tuple[str, ...]]:
     """List the names by which a row may refer to a file, starting with the most particular."""
     *folders, name = _folded(os.path.abspath(file))  # noqa: PTH100  # Links keep their names.
-    names = name, PurePosixPath(name).stem
+    whole_file = file_and_number(Path(name))[0]  # A plate's row applies to each object on it.
+    names = name, whole_file.name, whole_file.stem
     return [(*folders[i:], last) for i in range(len(folders) + 1) for last in names]
 
 
 def _tails_in(folder: Path) -> list[tuple[str, ...]]:
+    """List the names by which a row may refer to any mesh file in a folder."""
     return [t for file in folder.glob("*") if file.suffix.lower() in READERS for t in _tails(file)]

@@ -17,6 +17,7 @@ from .assimp import check_rows, import_counted, import_scene, shifted_rows
 from .gltf import gltf_triangles, read_gltf
 from .loaded import MOST_BYTES, NO_TRIANGLES, Loaded, TooLarge, limit, text_of
 from .obj import read_obj
+from .plates import file_and_number
 from .ply import read_ply
 from .precision import check_not_rounded, read_precisely, shifted_line
 from .threemf import read_3mf
@@ -31,13 +32,14 @@ STEP_ANGLE = 0.2
 
 def read_triangles(path: Path) -> Loaded:
     """Read a mesh file by its ending. Whatever goes wrong becomes a `BuildError` that names it."""
-    ending = path.suffix.lower()
-    if not path.is_file():
-        raise BuildError(f"{path} does not exist")
+    file, _ = file_and_number(path)
+    ending = file.suffix.lower()
+    if not file.is_file():
+        raise BuildError(f"{file} does not exist")
     if ending not in READERS:
         raise BuildError(f"{path} is not a mesh file: the endings are {', '.join(READERS)}")
     try:
-        limit(path.stat().st_size // 10**6, MOST_BYTES // 10**6, "MB")
+        limit(file.stat().st_size // 10**6, MOST_BYTES // 10**6, "MB")
         loaded = READERS[ending](path)
         limit(len(loaded.triangles))
     except TooLarge as error:

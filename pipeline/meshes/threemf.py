@@ -3,6 +3,7 @@
 No mesh library reads the slicers' own files in the archive, which say what each volume is for.
 """
 
+import re
 import zipfile
 from collections import defaultdict
 from functools import cache, partial
@@ -17,6 +18,7 @@ from grasp_data.records import Floats
 from ..config.bodies import METRES
 from . import loaded
 from .loaded import Loaded, Node, limit
+from .plates import file_and_number, on_plate, separate_objects
 from .solids import carved
 
 UNITS = {
@@ -27,30 +29,59 @@ UNITS = {
     "foot": 12 * METRES["in"],
     "meter": 1.0,
 }
+"""The length in metres of each unit that the format has."""
 OTHER_MODEL = "{http://schemas.microsoft.com/3dmanufacturing/production/2015/06}path"
-BAMBU, PRUSA = "metadata/model_settings.config", "metadata/slic3r_pe_model.config"
-PART, NEGATIVE = "part", "negative"
+"""The attribute by which an item or a component refers to another file of the archive."""
+BAMBU = "metadata/model_settings.config"
+"""The file in which Bambu Studio and OrcaSlicer say what each volume is for."""
+PRUSA = "metadata/slic3r_pe_model.config"
+"""The file in which PrusaSlicer says so."""
+PART = "part"
+"""The role of a volume that is printed."""
+NEGATIVE = "negative"
+"""The role of a volume that is cut out of the others."""
 ROLES = dict.fromkeys(("model", "surface", "normal_part", "ModelPart"), PART)
 ROLES |= dict.fromkeys(("negative_part", "NegativeVolume"), NEGATIVE)
-"""By the format's words and the slicers'. The rest are supports and modifiers."""
+"""The roles, by the format's words and the slicers'. Other volumes are supports and modifiers."""
 CURA_AIDS = {f"cura:{aid}_mesh" for aid in ("anti_overhang", "cutting", "infill", "support")}
+"""The settings by which Cura marks a support or a modifier."""
 UNREAD = ("beamlattice", "booleanshape", "displacementmesh", "levelset")
+"""The extensions that give a shape by other means than triangles."""
 
 Volumes = list[tuple[str | None, Floats, Node]]
 """Each one's role, its transform to its object's frame, and its triangles."""
 
 
 def read_3mf(path: Path) -> Loaded:
-    with zipfile.ZipFile(path) as archive:
+    """Read a file's only object, or the one that a path such as `plate.3mf#2` names."""
+    file, number = file_and_number(path)
+    with zipfile.ZipFile(file) as archive:
         package = _Package(archive)
-        build = package.xml(package.root).iterfind("{*}build/{*}item")
-        items = [package.placed(item, package.root) for item in build if not _is_aid(item)]
-        parts = [(transform, node) for role, transform, node in items if role == PART]
-        unit = package.xml(package.root).get("unit", "millimeter")
-        return Loaded(Node(parts).triangles(), UNITS[unit])
+        objects = package.objects()
+    if not objects:
+        raise ValueError("it holds no printable object")
+    if number is None and len(objects) == 1:
+        (number,) = objects
+    if number not in objects:
+        names = ", ".join(on_plate(file, n).name for n in objects)
+        raise ValueError(f"name one of its separate objects, which are {names}")
+    return Loaded(objects[number], package.unit)
+
+
+def parts_in(path: Path) -> list[Path]:
+    """List a 3MF's separate objects, if it has several, and otherwise just the file."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            package = _Package(archive)
+            numbers = list(package.objects()) if package.may_have_several_items() else []
+    except Exception:  # The cause is reported when the file is read, as it is for any other.
+        return [path]
+    return [on_plate(path, number) for number in numbers] if len(numbers) > 1 else [path]
 
 
 class _Package:
+    """The files of a 3MF's archive. Each is parsed once, when it is first needed."""
+
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self.archive, self.items = archive, {_key(i.filename): i for i in archive.infolist()}
         texts = [
@@ -62,6 +93,27 @@ class _Package:
         self.xml, self.object = cache(self._xml), cache(self._object)
         starts = (r for r in self.xml("_rels/.rels") if r.get("Type", "").endswith("/3dmodel"))
         self.root = next((_key(start.attrib["Target"]) for start in starts), "3d/3dmodel.model")
+
+    @property
+    def unit(self) -> float:
+        """The length of its unit, in metres."""
+        return UNITS[self.xml(self.root).get("unit", "millimeter")]
+
+    def may_have_several_items(self) -> bool:
+        """Count the items of its build in the text, which is far quicker than parsing that."""
+        return len(re.findall(rb"[<:]item\s", self.archive.read(self.items[self.root]))) > 1
+
+    def objects(self) -> dict[int, Floats]:
+        """Give the triangles of each separate object that is printed, by its item's number."""
+        printed = {}
+        for number, item in enumerate(self.xml(self.root).iterfind("{*}build/{*}item"), start=1):
+            if _is_aid(item) or item.get("printable") in ("0", "false"):
+                continue
+            role, transform, node = self.placed(item, self.root)
+            if role == PART and node.faces:
+                printed[number] = Node([(transform, node)])
+        limit(sum(node.faces for node in printed.values()))
+        return separate_objects({n: node.triangles() for n, node in printed.items()}, self.unit)
 
     def _xml(self, name: str) -> Element:
         if name not in self.items:

@@ -7,6 +7,8 @@ import pytest
 import trimesh
 
 from hardgrasp.pipeline.errors import BuildError
+from hardgrasp.pipeline.meshes.files import mesh_files
+from hardgrasp.pipeline.meshes.parts_table import facts_of
 from hardgrasp.pipeline.meshes.readers import read_triangles
 
 CUBE, BAR = trimesh.creation.box((30, 30, 30)), trimesh.creation.box((10, 10, 80))
@@ -69,10 +71,26 @@ ELSEWHERE = {
 }
 
 
-def read(folder, files):
+def plate(*items):
+    """Object 3 is the cube, 2 the bar, and 1 a ring that fits round the cube."""
+    ring = trimesh.creation.annulus(25, 30, 10, sections=8)
+    objects = mesh_object(3, CUBE) + mesh_object(2, BAR) + mesh_object(1, ring)
+    placed = (
+        f'<item objectid="{id_}" transform="1 0 0 0 1 0 0 0 1 {x} 0 0" printable="{printable}"/>'
+        for id_, x, printable in items
+    )
+    return {"3D/3dmodel.model": model(objects, "".join(placed))}
+
+
+def saved(folder, files):
     with zipfile.ZipFile(path := folder / "part.3mf", "w") as archive:
         for name, text in files.items():
             archive.writestr(name, text)
+    return path
+
+
+def read(folder, files):
+    path = saved(folder, files)
     return trimesh.Trimesh(**trimesh.triangles.to_kwargs(read_triangles(path).triangles))
 
 
@@ -87,6 +105,7 @@ def read(folder, files):
         (beside(attributes='type="support"'), WHOLE),
         (beside(inside=CURA), WHOLE),
         (ELSEWHERE, WHOLE),
+        (plate((2, 100, 0), (3, 0, 1), (2, 0, "false")), WHOLE),
     ],
 )
 def test_only_what_would_be_printed_is_read(files, volume, tmp_path):
@@ -100,6 +119,30 @@ def test_a_second_part_is_read(files, tmp_path):
     assert read(tmp_path, files).extents.tolist() == [30, 30, 80]
 
 
+@pytest.mark.parametrize(
+    ("items", "widths"),
+    [
+        ([(3, 0, 1), (3, 99, 0), (2, 300, 1)], {"part.3mf#1": 30, "part.3mf#3": 10}),
+        ([(3, 0, 1), (1, 0, 1)], {"part.3mf#1": 30, "part.3mf#2": 60}),
+        ([(3, 0, 1), (3, 99, 1), (2, 20.01, 1)], {"part.3mf#1": 40.01, "part.3mf#2": 30}),
+        ([(3, 0, 1), (3, 30, 1)], {"part.3mf": 60}),
+    ],
+    ids=["apart", "one inside a ring", "two of three touch", "all touch"],
+)
+def test_each_separate_object_of_a_plate_is_a_part(items, widths, tmp_path):
+    saved(tmp_path, plate(*items))
+    files = mesh_files([tmp_path])
+    assert mesh_files(files) == files
+    found = {file.name: np.ptp(read_triangles(file).triangles[..., 0]) for file in files}
+    assert found == pytest.approx(widths)
+
+
+def test_a_tables_row_may_name_a_plate_or_one_of_its_objects(tmp_path):
+    files = mesh_files([saved(tmp_path, plate((3, 0, 1), (2, 99, 1)))])
+    (table := tmp_path / "parts.csv").write_text("file,density\npart.3mf,1200\npart.3mf#2,2700")
+    assert [facts.density for facts in facts_of(files, str(table))] == [1200, 2700]
+
+
 INSTANCES = mesh_object(12, CUBE) + "".join(group(i, [i + 1] * 10) for i in range(3, 12))
 
 
@@ -109,6 +152,8 @@ INSTANCES = mesh_object(12, CUBE) + "".join(group(i, [i + 1] * 10) for i in rang
         (bambu("negative_part", OPEN_BAR), "negative volume.*not closed"),
         ({"3D/3dmodel.model": model(INSTANCES, ITEM)}, "12,000,000,000 faces, over the limit"),
         ({"3D/3dmodel.model": model(group(3, [7]), ITEM)}, "object 7 .* is missing"),
+        (plate((3, 0, 0)), "no printable object"),
+        (plate((3, 0, 1), (2, 99, 1)), "separate objects, which are part.3mf#1, part.3mf#2"),
         (beside(inside="<beamlattice/>"), "beamlattice"),
     ],
 )
