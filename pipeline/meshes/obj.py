@@ -19,6 +19,8 @@ STATEMENT = re.compile(r"^\s*((v[tn]?|[flp])[ \t]([^#\n]*))", re.MULTILINE)
 """A vertex, face, line or point, without any comment: all of it, its keyword and its numbers."""
 VERTEX = re.compile(rb"^v[ \t].*", re.MULTILINE)
 """The statement of a vertex's position."""
+FEWEST_LOST = 3
+"""A file that ends in this many unused vertices has lost faces. Fewer are stray points."""
 MOST_STRAYS = 0.01
 """An open surface may leave this share of the file's vertices unused, as a scan's often does."""
 
@@ -36,7 +38,7 @@ def read_obj(path: Path) -> Loaded:
         raise ValueError("it is cut short in its last face")
     is_used = _used_vertices(text)
     del text
-    if last_words[0] in ("v", "vt", "vn") and not is_used[-1:].all():
+    if last_words[0] in ("v", "vt", "vn") and not is_used[-FEWEST_LOST:].any():
         raise ValueError("it is cut short: it ends in vertices that no face uses")
 
     content = re.sub(rb"[ \t]\.", b" 0.", content)  # Assimp takes ".5" for no number.

@@ -31,6 +31,7 @@ FORMS = {
     "latin.obj": f"# Maß\nmtllib gone.mtl\no Gehäuse\nusemtl Grün\n{obj()}".encode("latin-1"),
     "lines.obj": obj() + "v 300 0 0\nl 1 17\np 17\n",
     "unused vertices.obj": obj(points=np.vstack([POINTS, POINTS + 1])),
+    "last point.obj": obj() + "v 0 0 0\n",
     "continued.obj": obj().replace("f 9 10 11 ", "f 9 10 11 \\\n"),
     "colours.obj": obj(points=np.c_[POINTS, np.ones((16, 3))]),
     "winding.obj": obj(TURNED),
