@@ -4,6 +4,11 @@ import math
 from collections.abc import Iterable
 from enum import Enum
 
+import numpy as np
+from numpy.typing import NDArray
+
+from grasp_data.picks import Picks
+
 FINEST_SHARE = 1e-4
 """A share that is nearer than this to none or to all is given as a bound, such as >99.99%."""
 
@@ -42,6 +47,11 @@ def outcome_words(outcome: str | Enum) -> str:
     """Say how a planner's pick or a labelled trial ended."""
     name = outcome.name.lower() if isinstance(outcome, Enum) else outcome
     return "no grasp offered" if name == "none" else name.replace("_", " ")
+
+
+def failure_causes(picks: Picks) -> NDArray[np.str_]:
+    """Name each pick's cause of failure, or `kept`. A collision goes before what came of it."""
+    return np.where(picks.result == "dropped", picks.outcome, picks.result)
 
 
 def difficulty_words(share: float) -> str:

@@ -65,5 +65,25 @@ def visit(chromium):
     assert faults == []
 
 
+CUT_OFF = """() => {
+  for (const details of document.querySelectorAll("details")) details.open = true;
+  const isCut = (element) =>
+    element.getBoundingClientRect().right > window.innerWidth + 1 ||
+    (element.clientWidth && element.scrollWidth > element.clientWidth + 1);
+  const texts = document.querySelectorAll("body, th, td, dt, dd, pre, p, li, figure, h2, h3, h4");
+  return [...texts].filter(isCut).map((element) => element.textContent.slice(0, 60));
+}"""
+
+
+def cut_off(page):
+    """Open all that is folded, and list the texts that run out of their boxes or off the screen."""
+    return page.evaluate(CUT_OFF)
+
+
 def fits_its_window(page):
     return page.evaluate("document.documentElement.scrollWidth <= window.innerWidth")
+
+
+def cell(row, heading):
+    """The text under a heading, in a row of one of a page's tables."""
+    return row.locator(f"td[data-heading='{heading}']").text_content()

@@ -11,6 +11,7 @@ from grasp_data.records import Bools
 
 from ..evaluate.intervals import share_interval
 from ..wording import percent, percent_interval
+from .clearing import Round
 from .result import Bench
 
 SIGNIFICANCE = 0.01
@@ -34,7 +35,7 @@ class Change(NamedTuple):
 
 
 def interval(objects: Sequence[Picks]) -> tuple[float, float]:
-    """Of the mean success."""
+    """The 95% interval of the mean success over these objects."""
     return share_interval([picks.outcome == "kept" for picks in objects])
 
 
@@ -58,14 +59,34 @@ def measures(bench: Bench, planner: str, set_name: str | None = None) -> dict[st
     return found
 
 
+def bodies_left(done: Round, attempt: int) -> list[int]:
+    """List the bodies of a scene that were still there before this attempt."""
+    return np.flatnonzero(np.isfinite(done.poses[attempt, :, 0, 0])).tolist()
+
+
+def unliftable(bench: Bench, index: int) -> Bools:
+    """Mark the bodies of one scene that no planner lifted, and no grasp lifts even alone.
+
+    An older result did not try them, and so has none.
+    """
+    rounds = [own[index] for own in bench.rounds.values()]
+    tried = [done.liftable for done in rounds if done.liftable is not None]
+    return ~np.any(tried, axis=0) if tried else np.zeros(len(rounds[0].objects), np.bool_)
+
+
+def on_unliftable(bench: Bench, planner: str, index: int) -> Bools:
+    """Mark a planner's attempts in one scene that were aimed at a body which nothing lifts."""
+    return np.isin(bench.rounds[planner][index].target, np.flatnonzero(unliftable(bench, index)))
+
+
 def share(groups: Sequence[Bools]) -> float:
-    """0 if there is no trial."""
+    """The share of all the groups' trials that succeed. It is 0 if there is no trial."""
     every = np.concatenate(groups)
     return float(every.sum() / max(len(every), 1))
 
 
 def results(bench: Bench) -> dict[str, dict[str, Any]]:
-    """Each planner's, over all the sets, as `bench.json` has them."""
+    """Each planner's figures, over all the sets, as `bench.json` has them."""
     found = {}
     for planner, row in bench.picks.items():
         picks, shares = Picks.joined(row), measures(bench, planner)
@@ -104,7 +125,7 @@ def _with_interval(groups: Sequence[Bools]) -> str:
 
 
 def changes(now: Bench, before: Bench) -> list[Change]:
-    """Of each planner that has a baseline."""
+    """Compare each planner that has a baseline with that baseline."""
     test = _on_scenes if now.rounds else _on_objects
     pairs = matched(list(now.picks), list(before.picks))
     found: list[tuple[Any, ...]] = [

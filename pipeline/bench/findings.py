@@ -10,14 +10,39 @@ from grasp_data.picks import Picks
 from grasp_data.records import Bools, Floats
 
 from ..evaluate.intervals import gain_interval, share_interval, trial_gain_interval
-from ..wording import count, outcome_words, percent
-from .figures import Change, measures, share
+from ..wording import count, failure_causes, outcome_words, percent, weight
+from .figures import Change, measures, on_unliftable, share, unliftable
 from .result import Bench
 
-LEVEL, CALIBRATED = 0.05, 0.1
-"""Two planners count as level, and scores as right, only if an interval lies so near."""
+LEVEL = 0.05
+"""Two planners count as level only if the interval of their difference lies this near to zero."""
+CALIBRATED = 0.1
+"""Scores count as right only if the interval of the success lies this near to their mean."""
 FEWEST_OF_EACH = 5
-"""Of lifts and of failures, to judge the order of a planner's scores."""
+"""It takes so many lifts, and so many failures, to judge the order of a planner's scores."""
+MOST_NAMED = 5
+"""A sentence names so many objects, and counts the rest."""
+
+
+def conditions(bench: Bench) -> str:
+    """Say what was tried, what the planners could see, and which of their grasps was run."""
+    planners, objects = count(len(bench.picks), "planner"), count(len(bench.used), "object")
+    task = f"picking {objects} alone on a table"
+    if bench.rounds:
+        scenes = count(len(next(iter(bench.rounds.values()))), f"{bench.settings['scene']} scene")
+        task = f"clearing {scenes}, made from {objects}"
+    cameras = bench.cameras
+    noise = f"{1e3 * cameras.noise:g} mm of noise" if cameras.noise else "no noise"
+    choices = {
+        "best": "A planner's own best-scored grasp is run.",
+        "free": "The true mesh helps it: its best-scored grasp that is collision-free is run.",
+        None: "VGN's protocol chooses the grasp that is run.",
+    }
+    return (
+        f"A simulated benchmark of {planners} {task}. Unless it chooses its own cameras, a planner "
+        f"gets {count(len(cameras.eyes), 'depth view')} with {noise}. "
+        f"{choices[bench.settings.get('choice')]}"
+    )
 
 
 def verdicts(bench: Bench) -> list[str]:
@@ -78,36 +103,82 @@ def baseline_line(change: Change) -> str:
 
 
 def caveats(bench: Bench) -> list[str]:
-    """Why a planner's figures may flatter it."""
-    lines = []
+    """Say why the figures may flatter a planner, or wrong it."""
+    lines = _unliftable_caveat(bench)
     for planner in bench.picks:
         if bench.read_mesh(planner):
             lines.append(f"{planner} read the true mesh, which no camera gives a robot.")
         if seen := bench.trained_on.get(planner):
-            objects = count(len(bench.objects), "object")
-            lines.append(f"{planner} was trained on {seen:,} of the {objects}, or on near-copies.")
+            objects, names = count(len(bench.used), "object"), bench.trained_objects.get(planner)
+            which = f": {_listed(names)}" if names else ""
+            lines.append(
+                f"{planner} was trained on {seen:,} of the {objects}, or on near-copies{which}."
+            )
         if (asked := bench.cameras.views) and (used := bench.most_views(planner)) > asked:
             lines.append(f"{planner} chose its own cameras: it had {used} views, and not {asked}.")
     return lines
 
 
+def _unliftable_caveat(bench: Bench) -> list[str]:
+    rounds = next(iter(bench.rounds.values()), [])
+    rows = [row for i, done in enumerate(rounds) for row in done.objects[unliftable(bench, i)]]
+    if not rows:
+        return []
+    present = sum(len(done.objects) for done in rounds)
+    objects = (bench.objects[row] for row in dict.fromkeys(rows))
+    names = _listed([f"{o.name} ({weight(o.load().mass)})" for o in objects])
+    return [
+        f"For {len(rows):,} of the {count(present, 'object')} in the scenes, no grasp was found "
+        f"that lifts the object even alone: {names}. So expect no planner to clear more than "
+        f"{percent(1 - len(rows) / present)}."
+    ]
+
+
+def _listed(names: Sequence[str]) -> str:
+    rest = len(names) - MOST_NAMED
+    return ", ".join(names[:MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
 def causes(bench: Bench, planner: str) -> str:
-    """How often it failed, in which ways, and how often it need not have."""
+    """Say how often a planner failed, in which ways, and how often it need not have."""
     picks, noun = Picks.joined(bench.picks[planner]), "attempt" if bench.rounds else "pick"
     failed = picks[picks.outcome != "kept"]
     text = f"It failed in none of {count(len(picks), noun)}."
     if len(failed):
-        named = np.where(failed.result == "dropped", failed.outcome, failed.result)
-        ways = Counter(map(outcome_words, named.tolist())).most_common()
+        ways = Counter(map(outcome_words, failure_causes(failed).tolist())).most_common()
         listed = ", ".join(f"{way} ({times:,})" for way, times in ways)
         text = f"It failed in {len(failed):,} of {count(len(picks), noun)}: {listed}."
     if diverged := np.sum((failed.outcome == "diverged") & failed.collides):
         text += f" The simulation diverged in {diverged:,} of those that collide."
+    if bench.rounds:
+        text += _failures_by_object(bench, planner)
+    elif len(failed):
+        text += f" Failures on a solvable placement: {_of(failed.solvable)}."
     if lost := sum(int(done.lost.sum()) for done in bench.rounds.get(planner, ())):
         text += f" It threw {count(lost, 'object')} out of the workspace."
-    if len(failed) and not bench.rounds:
-        text += f" Failures on a solvable placement: {_of(failed.solvable)}."
     return text
+
+
+def _failures_by_object(bench: Bench, planner: str) -> str:
+    """Name the objects of the failed attempts in clutter, apart from those that nothing lifts."""
+    excused, own = Counter[str](), Counter[str]()
+    for index, picks in enumerate(bench.picks[planner]):
+        hopeless = on_unliftable(bench, planner, index)
+        for number in np.flatnonzero(picks.outcome != "kept").tolist():
+            if target := bench.target_of(planner, index, number):
+                failures = excused if hopeless[number] else own
+                failures[f"{target.name} of {weight(target.mass)}"] += 1
+
+    def tally(objects: Counter[str]) -> str:
+        return _listed([f"{times:,} on {name}" for name, times in objects.most_common()])
+
+    text = ""
+    if excused:
+        text += (
+            f" It is not at fault in {excused.total():,} of those, where no grasp was found that "
+            f"lifts the object even alone: {tally(excused)}."
+        )
+    return text + (f" Its own failures, by object: {tally(own)}." if own else "")
 
 
 def scored(groups: Sequence[Picks]) -> tuple[Floats, Bools]:

@@ -3,7 +3,7 @@
 import base64
 import io
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -23,26 +23,50 @@ _CAUSE_COLOURS = (
 )
 
 
-def charts(history: History) -> dict[str, str]:
-    """Each chart as a data URI, by its title."""
-    drawn = {
-        "Fitness (lower is harder)": _fitness,
-        "Diversity: similarity between objects": _diversity,
-        "Children tried, kept and wasted": _children,
-        "How grasps end": _causes,
-    }
+class Chart(NamedTuple):
+    title: str
+    uri: str
+    caption: str
+    """How to read it."""
+
+
+def charts(history: History) -> list[Chart]:
+    """Chart a search from generation to generation."""
+    kinds = [
+        (
+            "How the labelled grasps end",
+            _causes,
+            "The share of each generation's grasps that hold, and how the others fail.",
+        ),
+        (
+            "Fitness (lower is harder)",
+            _fitness,
+            "What the search minimises: the mean over the objects, and that of the hardest.",
+        ),
+        (
+            "Similarity between objects",
+            _diversity,
+            "The lower the similarity, the more varied the objects are.",
+        ),
+        (
+            "Children kept and wasted",
+            _children,
+            "How many children the search tried in each generation, and how many it kept.",
+        ),
+    ]
     if "planner" in history[0]:
-        drawn = {"How the planner's picks end": _picks} | drawn
-    result = {}
-    for title, draw in drawn.items():
+        caption = "The share of picks that lift, are dropped, collide or have no grasp offered."
+        kinds.insert(0, ("How the planner's picks end", _picks, caption))
+    drawn = []
+    for title, draw, caption in kinds:
         axes = new_axes(title)
         draw(axes, history)
         axes.set_xlabel("generation")
         axes.set_ylim(bottom=0)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=3, frameon=False)
-        result[title] = chart_uri(axes)
-    return result
+        drawn.append(Chart(title, chart_uri(axes), caption))
+    return drawn
 
 
 def _column(history: History, key: str) -> list[float]:
@@ -51,7 +75,7 @@ def _column(history: History, key: str) -> list[float]:
 
 def _fitness(axes: Axes, history: History) -> None:
     axes.plot(_column(history, "mean_fitness"), ".-", color=SUCCESS, label="mean")
-    axes.plot(_column(history, "best_fitness"), ".-", color=FAILURE, label="best")
+    axes.plot(_column(history, "best_fitness"), ".-", color=FAILURE, label="hardest")
 
 
 def _diversity(axes: Axes, history: History) -> None:
@@ -82,14 +106,15 @@ def _picks(axes: Axes, history: History) -> None:
     bottom = np.zeros(len(history))
     for result, colour in zip(RESULTS, (SUCCESS, FAILURE, "#f2b134", "#b2abd2"), strict=True):
         share = np.array([stats["planner"][result] for stats in history])
-        label = outcome_words(result)
+        label = "lifts" if result == "kept" else outcome_words(result)
         axes.bar(range(len(history)), share, bottom=bottom, color=colour, label=label)
         bottom += share
     axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 
-def new_axes(title: str) -> Axes:
-    axes = Figure((5.6, 3.7), layout="constrained").subplots()
+def new_axes(title: str, height: float = 3.7) -> Axes:
+    """Start a chart. Its height is in inches."""
+    axes = Figure((5.6, height), layout="constrained").subplots()
     axes.set_title(title, loc="left", fontweight="bold", fontsize=11)
     axes.spines[["top", "right"]].set_visible(False)
     return axes

@@ -12,10 +12,15 @@ from grasp_data.records import Bools, Floats
 from grasp_data.scenes import LabelledScene
 
 from ..evaluate.replays import stored_setup
-from ..wording import percent, weight
+from ..wording import count, percent, weight
 from .portrait import portrait, scene_portrait
 
-ROWS, COLUMNS, MOST_RESTING = 4, 6, 12
+ROWS = 4
+"""The most generations that the gallery shows."""
+COLUMNS = 6
+"""The objects that it shows of each."""
+MOST_RESTING = 12
+"""The most objects whose resting poses are drawn."""
 
 
 @dataclass(frozen=True)
@@ -27,17 +32,31 @@ class Picture:
     def caption(self) -> str:
         return f"{_holding(self.object.stable)}; {weight(self.object.mass)}"
 
+    @property
+    def remarks(self) -> list[str]:
+        """Say how a planner fared on the object, and whether the search left it as it was."""
+        o, lines = self.object, []
+        if o.picks:
+            lifts = np.sum(o.picks.outcome == "kept")
+            lines.append(f"lifted in {lifts} of {count(len(o.picks), 'pick')}")
+        return [*lines, "never evolved"] if never_evolved(o) else lines
+
+
+def never_evolved(o: GraspObject) -> bool:
+    """Whether it is one of a search's starting shapes. A labelled mesh met no search."""
+    return o.id == o.family and not o.source
+
 
 def difficulties(generation: Generation) -> Floats:
     """The share of each object's grasps that fail. It is NaN where no grasp fits."""
     return np.where(np.diff(generation.grasp_offsets), 1 - generation.stable_shares(), np.nan)
 
 
-def pictures(generation: Generation, count: int) -> list[Picture]:
-    """Of the first `count` objects. Under crowding, a child takes its rival's position."""
+def pictures(generation: Generation, most: int) -> list[Picture]:
+    """Draw the first objects. Under crowding, a child takes its rival's position."""
     gripper = stored_setup(generation).gripper
     with generation:
-        objects = [generation[i] for i in range(min(count, len(generation)))]
+        objects = [generation[i] for i in range(min(most, len(generation)))]
     return [Picture(o, portrait(o, gripper)) for o in objects]
 
 

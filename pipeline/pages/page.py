@@ -3,48 +3,55 @@
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 
-from grasp_data import Build, Generation, open_build
-from grasp_data.files import write_whole
+from grasp_data import Build, Generation, Selection, open_build
 
 from ..evaluate.replays import stored_setup
-from ..wording import count, percent, weight
+from ..wording import percent, weight
 from .animations import typical_failures
 from .charts import History, charts
-from .gallery import data_uri, difficulties, gallery, pictures, resting_poses, shape_map
+from .facts import SetFacts
+from .families import planner_findings
+from .gallery import difficulties, gallery, pictures, resting_poses, shape_map
 from .readme import write_readme
-from .scenes import planner_failures
+from .rendering import write_page
 from .shards import page_values, scene_values
-from .stage import FAILURE, SUCCESS
 
 MOST_PORTRAITS = 100
+"""The most objects of the last generation that are drawn."""
+PICK_HEADINGS = {"kept": "picks that lift", "solvable": "solvable placements"}
+"""The columns that a search against a planner adds to its table."""
 
 
 def results_table(history: History) -> list[dict[str, Any]]:
+    """Make a table with a row for each generation."""
     return [
-        {
-            "generation": index,
-            "mean fitness": round(stats["mean_fitness"], 3),
-            "best fitness": round(stats["best_fitness"], 3),
-            "stable share": percent(stats["stable_share"]),
-            "mean chance": percent(stats.get("mean_chance", np.nan)),
-            "fewest stable": stats["fewest_stable"],
+        {"generation": index}
+        | {
+            heading: percent(stats["planner"][key])
+            for key, heading in PICK_HEADINGS.items()
+            if "planner" in stats
+        }
+        | {
             "grasps": stats["grasps"],
-            "confident": percent(stats["confident"] / max(stats["grasps"], 1)),
+            "grasps that hold": percent(stats["stable_share"]),
+            "fewest that hold on an object": stats["fewest_stable"],
+            "mean chance": percent(stats.get("mean_chance", np.nan)),
+            "confident labels": percent(stats["confident"] / max(stats["grasps"], 1)),
+            "mean fitness": round(stats["mean_fitness"], 3),
+            "lowest fitness": round(stats["best_fitness"], 3),
             "sweeps": stats["sweeps"],
-            "wasted": stats["wasted"],
+            "wasted children": stats["wasted"],
             "set aside": len(stats["set_aside"]),
             "CPU seconds": round(sum(v for k, v in stats.items() if k.endswith("_seconds"))),
         }
-        | {f"planner: {key}": percent(share) for key, share in stats.get("planner", {}).items()}
         for index, stats in enumerate(history)
     ]
 
 
 def objects_table(objects: Generation) -> list[dict[str, Any]]:
-    """Of a labelled set."""
+    """Make a table with a row for each mesh of a labelled set."""
     return [
         {
             "file": o.title,
@@ -52,7 +59,7 @@ def objects_table(objects: Generation) -> list[dict[str, Any]]:
             "split": o.split,
             "mass": weight(o.mass),
             "grasps": len(o.stable),
-            "stable": o.stable.sum(),
+            "grasps that hold": o.stable.sum(),
             "mean chance": percent(o.chance.mean()) if len(o.chance) else "no grasp fits",
             "resting poses": ", ".join(map(percent, o.resting_probability)),
             "triangles": len(o.faces),
@@ -75,40 +82,44 @@ def write_report(folder: str | Path, benchmark: dict[str, Any] | None = None) ->
     else:
         template, values = _generations_page(build)
     write_readme(build)
-    settings = manifest.settings | manifest.versions
     return write_page(
-        template, build.folder, **values, manifest=manifest, settings=settings, benchmark=benchmark
+        template,
+        build.folder,
+        **values,
+        facts=SetFacts.of(Selection(build[-1])),
+        gripper=stored_setup(build[-1]).gripper,
+        manifest=manifest,
+        settings=manifest.settings | manifest.versions,
+        benchmark=benchmark,
     )
 
 
 def _generations_page(build: Build) -> tuple[str, dict[str, Any]]:
+    """Choose the template of an evolved or a labelled set, and gather what it shows."""
     last, history = build[-1], [entry.stats for entry in build.manifest.generations]
-    setup, shown = stored_setup(last), pictures(last, MOST_PORTRAITS)
-    evolved = build.manifest.settings["method"] != "label"
+    shown = pictures(last, MOST_PORTRAITS)
     values = {
         "history": history,
         "population": len(last),
-        "charts": charts(history) if evolved else {},
         "last": shown,
-        "animations": typical_failures([picture.object for picture in shown], setup),
-        "worst": planner_failures(list(last) if "planner" in history[0] else [], setup.gripper),
+        "animations": typical_failures([picture.object for picture in shown], stored_setup(last)),
+        "findings": planner_findings(last),
         "shape_map": shape_map(build),
         "resting": resting_poses(last),
     }
-    if evolved:
-        return "build.html", values | {"table": results_table(history), "gallery": gallery(build)}
-    shares = [1 - share for share in difficulties(last) if np.isfinite(share)]
-    return "labelled.html", values | {"objects": objects_table(last), "shares": shares}
-
-
-def write_page(template: str, folder: Path, file: str = "report.html", **values: Any) -> Path:
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    templates.filters.update(count=count, percent=percent)
-    templates.globals.update(data_uri=data_uri, success_colour=SUCCESS, failure_colour=FAILURE)
-    page = templates.get_template(template).render({"name": folder.name} | values)
-    write_whole(path := folder / file, page.encode(errors="replace"))
-    return path
+    if build.manifest.settings["method"] == "label":
+        shares = [1 - share for share in difficulties(last) if np.isfinite(share)]
+        return "labelled.html", values | {
+            "charts": [],
+            "objects": objects_table(last),
+            "graspable": len(shares),
+            "holding": np.mean(shares) if shares else None,
+            "lifted": None,
+        }
+    return "build.html", values | {
+        "charts": charts(history),
+        "table": results_table(history),
+        "gallery": gallery(build),
+        "holding": history[-1]["stable_share"],
+        "lifted": history[-1].get("planner", {}).get("kept"),
+    }

@@ -10,6 +10,8 @@ from grasp_data.mesh import Bools, Floats
 from grasp_data.scenes import LabelledScene
 from grasp_sim import Gripper
 
+from .closeups import add_overview, densest_crowd
+from .forks import fork
 from .stage import (
     FAILURE,
     NEUTRAL,
@@ -18,20 +20,20 @@ from .stage import (
     Part,
     Stage,
     bounding_sphere,
-    fork,
     triangles_of,
 )
 
-FORKS = 8
+MOST_FORKS = 8
 """More would hide the shape."""
 PALE = "#f4efe6"
 
 
 def portrait(o: GraspObject, gripper: Gripper | None, pixels: int = 300) -> Image.Image:
-    """With no gripper, the shape alone."""
-    parts = [(o.vertices[o.faces], PALE)]
+    """Draw a floating object. With no gripper it has no forks and no scale bar."""
+    surface = o.vertices[o.faces]
+    parts = [(surface, PALE)]
     if gripper:
-        parts += _forks(o.pose, o.width, o.stable, gripper, 2 * bounding_sphere(o.vertices)[1])
+        parts += _forks([surface], o.pose, o.width, o.stable, gripper)
     stage = Stage(np.vstack([part for part, _ in parts]), pixels, elevation=30)
     image = stage.draw(parts, table=False)
     if gripper:
@@ -40,21 +42,29 @@ def portrait(o: GraspObject, gripper: Gripper | None, pixels: int = 300) -> Imag
 
 
 def scene_portrait(scene: LabelledScene, gripper: Gripper, pixels: int = 400) -> Image.Image:
+    """Draw a scene from close to its densest crowd of objects, with the grasps of those."""
     objects, walls = scene.triangles(), triangles_of(scene.walls)
-    size = 2 * float(np.median([bounding_sphere(triangles)[1] for triangles in objects]))
-    parts = list(zip(objects, cycle(OBJECT_COLOURS)))
-    parts += _forks(scene.pose, scene.width, scene.chance >= 0.5, gripper, size)
-    stage = Stage(np.vstack([walls, *(part for part, _ in parts)]), pixels, elevation=45)
-    return stage.draw(parts, [(walls, NEUTRAL)] if len(walls) else [])
+    crowd = densest_crowd(objects)
+    middle, radius = bounding_sphere(crowd)
+    pads = scene.pose[:, :3, 3] + gripper.pad_depth * scene.pose[:, :3, 2]
+    near = scene.with_grasps(np.linalg.norm(pads - middle, axis=1) <= radius + gripper.stroke / 4)
+    forks = _forks(objects, near.pose, near.width, near.chance >= 0.5, gripper)
+
+    coloured = list(zip(objects, cycle(OBJECT_COLOURS)))
+    stage = Stage(np.vstack([crowd, *(rods for rods, _ in forks)]), pixels, elevation=45)
+    image = stage.draw([*coloured, *forks], [(walls, NEUTRAL)] if len(walls) else [])
+    add_overview(image, stage, coloured, walls)
+    return image
 
 
 def _forks(
-    poses: Floats, widths: Floats, succeeds: Bools, gripper: Gripper, size: float
+    objects: list[Floats], poses: Floats, widths: Floats, succeeds: Bools, gripper: Gripper
 ) -> list[Part]:
-    """They succeed and fail in the same proportion as all the grasps do."""
-    count = min(FORKS, len(poses))
+    """Draw a few of the grasps, which succeed and fail in the same proportion as all of them."""
+    size = 2 * float(np.median([bounding_sphere(triangles)[1] for triangles in objects]))
+    count, surfaces = min(MOST_FORKS, len(poses)), np.vstack(objects)
     places = (np.arange(count) + 0.5) * len(poses) / max(count, 1)
     return [
-        (fork(poses[i], widths[i], gripper, size), SUCCESS if succeeds[i] else FAILURE)
+        (fork(poses[i], widths[i], gripper, size, surfaces), SUCCESS if succeeds[i] else FAILURE)
         for i in np.argsort(succeeds, kind="stable")[places.astype(int)]
     ]

@@ -15,9 +15,9 @@ from grasp_data.exports import CARD
 from grasp_data.files import MANIFEST, write_whole
 from grasp_data.manifest import Manifest, generation_file
 from grasp_data.shards import Shards
-from grasp_data.splits import SPLITS
 
 from ..runtime.versions import current_versions
+from .facts import SetFacts
 from .recipes import recipe_of
 
 MARK = "<!-- hardgrasp writes this file. Remove this line to keep your own changes. -->"
@@ -47,18 +47,16 @@ def data_card(selection: Selection, exported: str = "", confident_only: bool = F
     masses, frictions, licences = (
         selection.read(f"objects/{name}") for name in ("mass", "friction", "licence")
     )
-    splits, terms = _splits(selection), Counter(licence or UNSTATED for licence in licences)
-    grasps = sum(row["grasps"] for row in splits.values())
+    facts, terms = SetFacts.of(selection), Counter(licence or UNSTATED for licence in licences)
+    front_matter = _front_matter(list(terms), facts.grasps)
     template = Path(__file__).with_name("readme.md").read_text("utf-8")
     text = jinja2.Template(template, trim_blocks=True, undefined=jinja2.StrictUndefined).render(
-        front_matter={k: json.dumps(v) for k, v in _front_matter(list(terms), grasps).items()},
-        one_trial=any(one.format_version < 3 for one in selection.sets),
+        front_matter={k: json.dumps(v) for k, v in front_matter.items()},
         mark=MARK,
         exported=exported,
         command=_code(f"hardgrasp export {' '.join(remade)} {flags}"),
         scenes=len(selection.scene_places),
-        splits=splits,
-        predicted=_predicted(selection),
+        facts=facts,
         lightest=float(f"{1000 * masses.min():.3g}"),
         heaviest=float(f"{1000 * masses.max():.3g}"),
         frictions=" to ".join(f"{value:g}" for value in sorted({min(frictions), max(frictions)})),
@@ -67,7 +65,6 @@ def data_card(selection: Selection, exported: str = "", confident_only: bool = F
         hand=selection.gripper,
         hand_name=_code(selection.gripper["name"]),
         physics=selection.physics,
-        file=selection.files[0].path.name,
         recipes=recipes,
         version=current_versions()["hardgrasp"],
     )
@@ -88,26 +85,6 @@ def _front_matter(licences: list[str], grasps: int) -> dict[str, Any]:
         "size_categories": [sizes[np.clip(len(str(grasps)) - 3, 0, len(sizes) - 1)]],
         "viewer": False,
     }
-
-
-def _splits(selection: Selection) -> dict[str, Counter[str]]:
-    counts = {name: Counter[str]() for name in SPLITS}
-    for split, (f, i) in zip(selection.splits, selection.places, strict=True):
-        start, stop = selection.files[f].grasp_offsets[i : i + 2]
-        counts[split].update(objects=1, grasps=int(stop - start))
-    for split, (f, i) in zip(selection.scene_splits, selection.scene_places, strict=True):
-        with selection.files[f] as file:
-            start, stop = file.read("scenes/grasp_offsets", slice(i, i + 2))
-        counts[split].update(scenes=1, grasps=int(stop - start))
-    return counts
-
-
-def _predicted(selection: Selection) -> int:
-    count = 0
-    for file in selection.files:
-        with file:
-            count += (~file.array(f"{'scene_' * bool(file.scene_count)}grasps/simulated")).sum()
-    return int(count)
 
 
 def _parts(selection: Selection) -> str:

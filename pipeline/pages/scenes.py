@@ -10,22 +10,23 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from grasp_data import GraspObject
 from grasp_data.mesh import Bools, Floats, Ints, transformed
 from grasp_data.picks import Picks
 from grasp_sim import Gripper, Scene
 
 from ..errors import HAND_FRAME, warn
-from ..evaluate.replays import stored_body
 from ..planners.registry import BUILT_IN
 from ..wording import outcome_words
+from .closeups import add_overview, densest_crowd
 from .stage import (
     FAILURE,
     NEUTRAL,
     OBJECT_COLOURS,
     SUCCESS,
+    TARGET,
     Stage,
     across,
+    bounding_sphere,
     fingers_at,
     gripper_at,
     triangles_of,
@@ -34,7 +35,8 @@ from .stage import (
 Picked = tuple[Floats, Ints, Picks]
 """An object's vertices and faces, and what a planner did with it."""
 
-WORST, PIXELS = 6, 360
+PIXELS = 360
+"""The side of a picture of a pick."""
 _AXES = {"x, closing": "#cc0000", "y": "#008800", "z, approach": "#0000cc"}
 
 
@@ -50,48 +52,48 @@ class Comparison:
     ours: Image.Image | None = None
 
 
-def avoidable(picks: Picks) -> Bools:
-    """The planner failed, and another grasp lifts the object from there."""
-    return (picks.outcome != "kept") & picks.solvable
+@dataclass(frozen=True)
+class Example:
+    """A failed pick, as a page shows it."""
+
+    comparison: Comparison
+    command: str
+    """It opens the pick in the viewer."""
+    about: str
+    """Which object the pick was on, in words."""
 
 
-def worst(picks: Sequence[Picks]) -> list[int]:
-    """The few objects with the most avoidable failures, and then with the most of any kind."""
-    keys = [(avoidable(p).mean(), np.mean(p.outcome != "kept")) for p in picks]
-    failed = [i for i, (_, share) in enumerate(keys) if share]
-    return sorted(failed, key=keys.__getitem__, reverse=True)[:WORST]
-
-
-def failed_pick(picks: Picks) -> int:
-    """The one to show: an avoidable drop, if there is one."""
-    keys = picks.result == "dropped", picks.offered > 0, picks.solvable, picks.outcome != "kept"
-    return int(np.lexsort(keys)[-1])
+def failed_pick(picks: Picks, among: Bools | None = None) -> int:
+    """Choose the failure to show: if there is one, a drop that another grasp would have avoided."""
+    failed = picks.outcome != "kept" if among is None else among
+    return int(
+        np.lexsort((picks.result == "dropped", picks.offered > 0, picks.solvable, failed))[-1]
+    )
 
 
 def comparison(
-    name: str, scene: Scene, picks: Picks, number: int, gripper: Gripper, pixels: int = PIXELS
+    name: str,
+    scene: Scene,
+    picks: Picks,
+    number: int,
+    gripper: Gripper,
+    pixels: int = PIXELS,
+    target: int = -1,
 ) -> Comparison:
-    """Of one of the picks, which was made in this scene."""
-    pick, ours = picks[number], None
-    pose, colour = (pick.pose, FAILURE) if pick.offered else (pick.solution, None)
-    theirs = draw_grasp(scene, pick.placement @ pose, gripper, colour, pixels)
+    """Draw the pick of this `number`, and any grasp that works, from one and the same camera.
+
+    In clutter, `target` is the position in the scene of the body that the pick was on.
+    """
+    pick = picks[number]
+    grasps = [(pick.placement @ pick.pose, FAILURE)]
     if pick.solvable:
-        ours = draw_grasp(scene, pick.placement @ pick.solution, gripper, SUCCESS, pixels)
+        grasps.append((pick.placement @ pick.solution, SUCCESS))
+    images = draw_grasps(scene, grasps, gripper, pixels, target)
     kept = int(np.sum(picks.outcome == "kept"))
-    return Comparison(name, kept, len(picks), outcome_words(str(pick.outcome)), theirs, ours)
-
-
-def planner_failures(
-    objects: Sequence[GraspObject], gripper: Gripper, pixels: int = PIXELS
-) -> list[tuple[Comparison, str]]:
-    """Of the planner that they were evolved against, each with the command that opens it."""
-    picked = [(o, o.picks) for o in objects if o.picks]
-    found = []
-    for o, picks in (picked[i] for i in worst([picks for _, picks in picked])):
-        scene = Scene.of(stored_body(o), picks.placement[number := failed_pick(picks)])
-        one = comparison(o.title, scene, picks, number, gripper, pixels)
-        found.append((one, view_command(".", object=o.id, placement=number)))
-    return found
+    outcome = outcome_words(str(pick.outcome))
+    if pick.collides and pick.outcome not in ("collides", "too_wide"):
+        outcome = f"collides, then {outcome}"
+    return Comparison(name, kept, len(picks), outcome, *images)
 
 
 def view_command(folder: str, **choices: object) -> str:
@@ -106,21 +108,45 @@ def surfaces(scene: Scene) -> list[Floats]:
     return [transformed(body.triangles, pose) for body, pose in placed]
 
 
-def draw_grasp(
-    scene: Scene, pose: Floats, gripper: Gripper, colour: str | None, pixels: int = PIXELS
-) -> Image.Image:
-    """Seen across the fingers, and through the palm. With no colour, the gripper is left out."""
-    framed, bearing = surfaces(scene), 0.6
-    parts = list(zip(framed, cycle(OBJECT_COLOURS)))
-    ghosts = [(triangles_of(scene.walls), NEUTRAL)] if scene.walls else []
-    if np.isfinite(pose).all():
-        framed.append(fingers_at(gripper, pose))
-        bearing = across(pose)
-    if colour:
-        palm, fingers = gripper_at(gripper, pose, colour)
-        parts, ghosts = [*parts, fingers], [*ghosts, palm]
-    stage = Stage(np.vstack(framed), pixels, bearing, 35 if scene.cluttered else 25)
-    return stage.draw(parts, ghosts)
+def draw_grasps(
+    scene: Scene,
+    grasps: Sequence[tuple[Floats, str]],
+    gripper: Gripper,
+    pixels: int = PIXELS,
+    target: int = -1,
+) -> list[Image.Image]:
+    """Draw the gripper at each pose and in its colour, all from one camera, through a clear palm.
+
+    A pose of NaN gives the scene alone. Clutter is seen from close by, with the `target` marked.
+    """
+    bodies, walls = surfaces(scene), triangles_of(scene.walls)
+    objects = list(zip(bodies, cycle(OBJECT_COLOURS)))
+    poses = [pose for pose, _ in grasps if np.isfinite(pose).all()]
+    fingers = [fingers_at(gripper, pose) for pose in poses]
+    if target >= 0:
+        objects[target] = bodies[target], TARGET
+    subject = bodies[target] if target >= 0 else _nearest(bodies, fingers)
+    elevation = 35 if scene.cluttered else 25
+    stage = Stage(np.vstack([subject, *fingers]), pixels, across(*poses), elevation)
+
+    images = []
+    for pose, colour in grasps:
+        solid, clear = list(objects), [(walls, NEUTRAL)] if len(walls) else []
+        if np.isfinite(pose).all():
+            palm, coloured_fingers = gripper_at(gripper, pose, colour)
+            solid.append(coloured_fingers)
+            clear.append(palm)
+        images.append(image := stage.draw(solid, clear))
+        add_overview(image, stage, objects, walls)
+    return images
+
+
+def _nearest(bodies: list[Floats], fingers: list[Floats]) -> Floats:
+    """Find the body that is nearest to the fingers. With no fingers, it is the densest crowd."""
+    if not fingers:
+        return densest_crowd(bodies)
+    middle, _ = bounding_sphere(fingers[0])
+    return min(bodies, key=lambda body: np.linalg.norm(body - middle, axis=2).min())
 
 
 def frame_is_suspect(planner: str, picks: Sequence[Picks]) -> bool:

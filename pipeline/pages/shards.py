@@ -12,13 +12,19 @@ from grasp_data.records import SPLITS
 from ..evaluate.replays import stored_setup
 from ..wording import count
 from .animations import typical_failures
-from .charts import chart_uri, new_axes
+from .charts import Chart, chart_uri, new_axes
+from .families import planner_findings
 from .gallery import Picture, difficulties, resting_poses, shape_map
 from .portrait import portrait, scene_portrait
-from .scenes import planner_failures, view_command
+from .scenes import view_command
 from .stage import SUCCESS
 
-SHOWN, BINS, MOST_DOTS = 24, 25, 2000
+SHOWN = 24
+"""How many objects or scenes are drawn."""
+BINS = 25
+"""The steps into which the charts divide difficulty and complexity."""
+MOST_DOTS = 2000
+"""The most objects that the chart of mass and difficulty plots."""
 
 
 def totals(manifest: Manifest) -> dict[str, Any]:
@@ -45,7 +51,7 @@ def page_values(build: Build) -> dict[str, Any]:
     difficulty, complexity = difficulties(whole), whole.read("objects/complexity")
     (fitting,) = np.nonzero(np.isfinite(difficulty))
 
-    filling = new_axes(f"Cells filled, on a map of {BINS} by {BINS}")
+    filling = new_axes("Variety as the set grew")
     cells = (np.c_[complexity, difficulty][fitting] * BINS).astype(int).clip(0, BINS - 1)
     firsts = np.sort(fitting[np.unique(cells, axis=0, return_index=True)[1]])
     filling.step(
@@ -54,7 +60,7 @@ def page_values(build: Build) -> dict[str, Any]:
         where="post",
         color=SUCCESS,
     )
-    filling.set(xlabel="objects made", ylim=0)
+    filling.set(xlabel="objects made", ylabel="cells filled", ylim=0)
     spread = new_axes("Difficulty")
     spread.hist(difficulty[fitting], BINS, range=(0, 1), color=SUCCESS)
     spread.set(xlabel="share of grasps that fail", ylabel="objects")
@@ -62,14 +68,24 @@ def page_values(build: Build) -> dict[str, Any]:
     bodies, some = new_axes("Mass and difficulty"), slice(None, None, 1 + len(whole) // MOST_DOTS)
     bodies.plot(whole.read("objects/mass", some), difficulty[some], ".", color=SUCCESS)
     bodies.set(xlabel="kg", ylabel="share of grasps that fail", xlim=0, ylim=(0, 1))
+    bodies.yaxis.set_major_formatter(PercentFormatter(1))
+    captions = {
+        filling: f"On a grid of {BINS} steps of complexity by {BINS} of difficulty, the cells that "
+        "hold an object.",
+        spread: "How many objects there are at each difficulty.",
+        bodies: "Each dot is an object.",
+    }
+    figures = totals(build.manifest)
     return {
-        "totals": totals(build.manifest),
+        "totals": figures,
+        "holding": figures["stable_share"],
+        "lifted": figures.get("lifted"),
         "population": len(whole),
         "families": len(set(whole.read("objects/family"))),
-        "charts": {axes.get_title("left"): chart_uri(axes) for axes in (filling, spread, bodies)},
+        "charts": [Chart(a.get_title("left"), chart_uri(a), text) for a, text in captions.items()],
         "last": [Picture(o, portrait(o, setup.gripper)) for o in objects],
         "animations": typical_failures(objects, setup),
-        "worst": planner_failures(objects, setup.gripper),
+        "findings": planner_findings(whole),
         "shape_map": shape_map(build),
         "resting": resting_poses(whole),
     }
@@ -93,9 +109,9 @@ def scene_values(build: Build) -> dict[str, Any]:
         "bodies": len(whole.read("bodies/scales")),
         "grasps": len(chance),
         "chance": chance.sum() / max(len(chance), 1),
-        "simulated": whole.read("scene_grasps/simulated").sum() / max(len(chance), 1),
     }
-    return {"totals": totals, "charts": {"Chances": chart_uri(histogram)}, "pictures": pictures}
+    chart = Chart("Chances", chart_uri(histogram), "How many grasps have each chance of holding.")
+    return {"totals": totals, "charts": [chart], "pictures": pictures}
 
 
 def _spread(total: int) -> list[int]:

@@ -14,16 +14,27 @@ from grasp_sim import Gripper
 Part = tuple[Floats, str]
 """(F, 3, 3) triangles, and their colour."""
 
-SUCCESS, FAILURE = "#0072b2", "#e4572e"  # Told apart with any kind of colour vision.
-NEUTRAL, PALM, STONE = "#8a8f98", "#c9ced6", "#e8d6b4"
+SUCCESS = "#0072b2"
+"""A blue that is told apart from `FAILURE` with any kind of colour vision."""
+FAILURE = "#e4572e"
+TARGET = "#f2b134"
+"""The colour of the one object in clutter that a grasp is on."""
+NEUTRAL = "#8a8f98"
+PALM = "#c9ced6"
+STONE = "#e8d6b4"
 OBJECT_COLOURS = (STONE, "#bcd4b0", "#d9c2dd", "#b9d2dc", "#e6e2a8", "#d8b8a8", "#cfcfcf")
-SQUARE = 0.02  # Metres, of the table's pattern.
-PRONG, STEM, FULL_SIZE = 0.04, 0.012, 0.08
-"""Metres: of a fork, on an object of the full size or more. On a smaller one it shrinks too."""
+SQUARE = 0.02
+"""The side of a square of the table's pattern, in metres."""
+USUAL_BEARING = 0.6
+"""The direction from which a picture with no gripper is seen, in radians about z."""
 OVERSAMPLING = 2
-_DISTANCE = 6.0  # In radii of what is framed.
+"""A picture is drawn with so many times its pixels along each side, to smooth its edges."""
+_DISTANCE = 6.0
+"""The camera's distance, in radii of what is framed."""
 _TABLE = np.array([244, 232], np.uint8)
-_LIGHT = np.array([-0.35, -0.6, -0.72])  # In the camera's frame: from the upper left.
+"""The two greys of the table's pattern."""
+_LIGHT = np.array([-0.35, -0.6, -0.72])
+"""The direction towards the light, in the camera's frame: it comes from the upper left."""
 
 
 def triangles_of(boxes: ArrayLike) -> Floats:
@@ -44,21 +55,19 @@ def fingers_at(gripper: Gripper, pose: Floats, opening: float | None = None) -> 
     return transformed(triangles_of(gripper.boxes(opening)[len(gripper.palm_boxes) :]), pose)
 
 
-def fork(pose: Floats, width: float, gripper: Gripper, size: float) -> Floats:
-    """The triangles of a grasp's glyph: two fingers, closed on an object of this size."""
-    shrink = min(size / FULL_SIZE, 1)
-    prong, stem, rod = shrink * PRONG / 2, shrink * STEM / 2, size / 150
-    tip = gripper.pad_depth + gripper.finger_boxes[0][5]
-    half, back = width / 2 + rod, tip - 2 * prong
-    boxes = [(side * half, 0, back + prong, rod, rod, prong) for side in (-1, 1)]
-    boxes += [(0, 0, back, half + rod, rod, rod), (0, 0, back - stem, rod, rod, stem)]
-    return transformed(triangles_of(boxes), pose)
+def across(*poses: Floats) -> float:
+    """Find the one bearing that best shows both fingers of the gripper at each of these poses.
 
-
-def across(pose: Floats) -> float:
-    """The bearing from which both fingers of a gripper are seen, and its palm hides nothing."""
-    bearing = np.arctan2(pose[1, 0], pose[0, 0]) + np.radians(70)
-    return float(bearing + np.pi * (pose[:2, 2] @ (np.cos(bearing), np.sin(bearing)) < 0))
+    For one pose it is 70° from the closing axis, on the side where the palm hides nothing.
+    """
+    if not poses:
+        return USUAL_BEARING
+    bearings, merits = np.radians(np.arange(0, 360, 5)), []
+    for pose in poses:
+        oblique = np.arctan2(pose[1, 0], pose[0, 0]) + np.radians(70)
+        facing = pose[:2, 2] @ (np.cos(bearings), np.sin(bearings))
+        merits.append(np.cos(2 * (bearings - oblique)) + facing / 2)
+    return float(bearings[np.min(merits, axis=0).argmax()])
 
 
 def bounding_sphere(points: Floats) -> tuple[Floats, float]:
@@ -69,15 +78,16 @@ def bounding_sphere(points: Floats) -> tuple[Floats, float]:
 
 class Stage:
     def __init__(
-        self, framed: Floats, pixels: int, bearing: float = 0.6, elevation: float = 25
+        self, framed: Floats, pixels: int, bearing: float = USUAL_BEARING, elevation: float = 25
     ) -> None:
         """The `framed` points fill a square picture. The elevation is in degrees, and z is up."""
-        self._middle, self._radius = bounding_sphere(framed)
+        self.middle, self.radius = bounding_sphere(framed)
+        self.bearing = bearing
         self.pixels, side, rise = pixels, pixels * OVERSAMPLING, np.radians(elevation)
         self._camera = Camera(side, side, side / 2 * np.sqrt(_DISTANCE**2 - 1))
         way = np.cos(rise) * np.array([np.cos(bearing), np.sin(bearing), np.tan(rise)])
         self._extrinsic = look_at(_DISTANCE * way, np.zeros(3), np.eye(3)[2])
-        self._position = self._middle + _DISTANCE * self._radius * way
+        self._position = self.middle + _DISTANCE * self.radius * way
 
     def draw(
         self, parts: Sequence[Part], ghosts: Sequence[Part] = (), *, table: bool = True
@@ -89,13 +99,13 @@ class Stage:
         return image.reduce(OVERSAMPLING)
 
     def on_page(self, points: Floats) -> list[list[float]]:
-        seen = transformed((points - self._middle) / self._radius, self._extrinsic)
+        seen = transformed((points - self.middle) / self.radius, self._extrinsic)
         offsets = self._camera.focal / OVERSAMPLING * seen[:, :2] / seen[:, 2:]
         return (offsets + self.pixels / 2).tolist()
 
     def draw_scale(self, image: Image.Image) -> None:
         """A bar of a round length, in the lower left corner."""
-        per_mm = self._camera.focal / OVERSAMPLING / _DISTANCE / self._radius / 1e3
+        per_mm = self._camera.focal / OVERSAMPLING / _DISTANCE / self.radius / 1e3
         length = next(mm for mm in (200, 100, 50, 20, 10, 5, 2, 1) if mm * per_mm < self.pixels / 4)
         pen, left, level = ImageDraw.Draw(image), 8, self.pixels - 8
         pen.line([left, level, left + length * per_mm, level], "#444", 2)
@@ -104,9 +114,7 @@ class Stage:
 
     def _render(self, parts: Sequence[Part], table: bool) -> Image.Image:
         """In units of the radius, so that any size is within the renderer's range."""
-        renderer = Renderer(
-            [(part - self._middle) / self._radius for part, _ in parts], table=False
-        )
+        renderer = Renderer([(part - self.middle) / self.radius for part, _ in parts], table=False)
         view = renderer.view(self._camera, self._extrinsic, np.random.default_rng(0))
         normals = renderer.normals @ self._extrinsic[:3, :3].T
         light = 0.62 + 0.38 * np.copysign(1, -normals[:, 2]) * (normals @ _LIGHT)
@@ -134,4 +142,4 @@ class Stage:
         reach = height / np.maximum(-rays[2], 1e-6)
         x, y = (np.floor((at + ray * reach) / SQUARE) for at, ray in zip(start, rays, strict=False))
         greys = _TABLE.take((x + y).astype(int) & 1)
-        return 1.001 * reach / self._radius, Image.fromarray(greys).convert("RGB")
+        return 1.001 * reach / self.radius, Image.fromarray(greys).convert("RGB")

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from ..pages.charts import chart_uri, new_axes
-from ..pages.page import write_page
+from ..pages.charts import Chart, chart_uri, new_axes
+from ..pages.rendering import write_page
 from ..pages.stage import FAILURE, SUCCESS
 from ..wording import outcome_words, percent, percent_interval
 from .history import RunHistory
@@ -17,11 +17,11 @@ def results_table(history: RunHistory) -> list[dict[str, Any]]:
     return [
         {
             "round": number,
-            "trained from": row.start if number else "",
+            "trained from round": row.start if number else "",
             "success": percent_interval(row.success, *row.interval),
             **{outcome_words(k): percent(share) for k, share in row.shares.items() if k != "kept"},
             "hard objects": len(row.failures) or "",
-            "failure on them": percent(float(np.mean(row.failures))) if row.failures else "",
+            "failed picks of those": percent(float(np.mean(row.failures))) if row.failures else "",
             "CPU seconds": round(sum(row.seconds.values())),
         }
         for number, row in enumerate(history.rounds)
@@ -46,5 +46,7 @@ def write_report(history: RunHistory) -> Path:
         ledger=history,
         settings=history.settings,
         table=results_table(history),
-        charts={"Success by round": chart_uri(axes)},
+        charts=[
+            Chart("Success by round", chart_uri(axes), "The star marks the weights that are kept.")
+        ],
     )

@@ -7,9 +7,10 @@ import viser
 
 from ..errors import BuildError
 from .catalogue import Wanted, locate, open_catalogue
-from .panel import Panel
+from .panel import Bookmark, Panel
 
-HOST, FIRST_PORT = "127.0.0.1", 8080
+HOST = "127.0.0.1"
+FIRST_PORT = 8080
 
 
 class LocalServer(viser.ViserServer):
@@ -38,5 +39,25 @@ def serve(path: Path, port: int | None, wanted: Wanted) -> LocalServer:
     server = LocalServer(HOST, port or FIRST_PORT, label="hardgrasp", verbose=False)
     server.gui.configure_theme(control_width="large", show_logo=False, show_share_button=False)
     server.gui.main_panel.dock_right()
-    server.on_client_connect(lambda client: Panel(client, path, wanted).open())
+    pages = _Pages(path, wanted)
+    server.on_client_connect(pages.open)
+    server.on_client_disconnect(pages.close)
     return server
+
+
+class _Pages:
+    """The open pages. viser cannot tell a reload, so a new page opens where the last one closed."""
+
+    def __init__(self, path: Path, wanted: Wanted) -> None:
+        self._path, self._wanted = path, wanted
+        self._open: dict[int, Panel] = {}
+        self._closed: Bookmark | None = None
+
+    def open(self, client: viser.ClientHandle) -> None:
+        bookmark, self._closed = self._closed, None
+        self._open[client.client_id] = panel = Panel(client, self._path, self._wanted)
+        panel.open(bookmark)
+
+    def close(self, client: viser.ClientHandle) -> None:
+        if panel := self._open.pop(client.client_id, None):
+            self._closed = panel.bookmark()

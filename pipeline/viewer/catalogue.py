@@ -1,9 +1,8 @@
 """Lists the objects or the scenes of a set or a benchmark, and loads one when it is looked at."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,23 +11,21 @@ from numpy.typing import NDArray
 
 from grasp_data import Build, Generation
 from grasp_data.files import MANIFEST
-from grasp_data.records import Floats
 from grasp_sim import Body, Scene
 from grasp_sim.protocol import ROBOT, VGN_MOTION
 
-from ..bench.figures import measures, share
+from ..bench.figures import bodies_left, measures, on_unliftable
 from ..bench.result import ARRAYS, RECORD, Bench
 from ..errors import BuildError
 from ..evaluate.replays import stored_body, stored_setup
 from ..pages.gallery import difficulties
 from ..planners.sensor import Cameras
-from ..wording import count, difficulty_words, outcome_words, percent, weight
-from .grasps import Grasps, Rig, labelled_grasps, scene_grasps
+from ..wording import count, difficulty_words, dimensions, outcome_words, percent, weight
+from .grasps import Grasps, Rig, Tag, in_clutter, labelled_grasps, scene_grasps
+from .listing import Contents, Failures, Listing
 
 Place = tuple[int, int]
 """A generation, and a row of it."""
-Failures = list[tuple[int, int, str]]
-"""Each failed pick's row, its number there, and its outcome."""
 
 
 class Wanted(NamedTuple):
@@ -37,44 +34,6 @@ class Wanted(NamedTuple):
     name: str | None = None
     planner: str | None = None
     number: int | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Listing:
-    """One generation."""
-
-    ids: list[str]
-    titles: list[str]
-    families: list[str]
-    difficulty: Floats
-    """NaN where no grasp fits."""
-    failures: dict[str, Failures] = field(default_factory=dict)
-    """By the planner's name."""
-    notes: list[str] | None = None
-    """In the list, in place of the difficulty."""
-
-    @cached_property
-    def names(self) -> list[str]:
-        """The titles, told apart."""
-        uses = Counter(self.titles)
-        return [t if uses[t] == 1 else f"{t} (row {i})" for i, t in enumerate(self.titles)]
-
-    @cached_property
-    def rows(self) -> dict[str, int]:
-        return {name: row for row, name in enumerate(self.names)}
-
-    def label(self, row: int) -> str:
-        note = self.notes[row] if self.notes else difficulty_words(self.difficulty[row])
-        return f"{self.names[row]}: {note}"
-
-    def matching(self, text: str, limits: tuple[float, float]) -> list[int]:
-        """From the hardest. Those that no grasp fits come last, and within no narrower limits."""
-        within = (limits[0] <= self.difficulty) & (self.difficulty <= limits[1])
-        within |= np.isnan(self.difficulty) & (limits == (0, 1))
-        order, text = np.argsort(-self.difficulty, kind="stable"), text.strip().casefold()
-        columns = self.titles, self.ids, self.families
-        rows = order[within[order]].tolist()
-        return [i for i in rows if any(text in column[i].casefold() for column in columns)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +74,7 @@ def _opened(path: Path, _stamp: object) -> Catalogue:
 
 def locate(catalogue: Catalogue, wanted: Wanted) -> tuple[Place, str]:
     """Its place, and the source of its grasps. With no name, it is the hardest of the last."""
-    place = _find(catalogue, wanted.name or "")
+    place = _find(catalogue, wanted.name or "", wanted.planner)
     sources = catalogue.load(place).sources
     first = max(sources, key=lambda name: wanted.number in sources[name].each)
     if (source := wanted.planner or first) not in sources:
@@ -126,10 +85,10 @@ def locate(catalogue: Catalogue, wanted: Wanted) -> tuple[Place, str]:
     return place, source
 
 
-def _find(catalogue: Catalogue, name: str) -> Place:
+def _find(catalogue: Catalogue, name: str, planner: str | None) -> Place:
     """In the latest generation that has it. A whole name or id goes before a part of one."""
     for generation in reversed(range(catalogue.generations)):
-        listing = catalogue.listing(generation)
+        listing = catalogue.listing(generation).seen_by(planner)
         if rows := listing.matching(name, (0, 1)):
             whole = [i for i in rows if name in (listing.ids[i], *listing.titles[i].split(", "))]
             return generation, (whole or rows)[0]
@@ -185,15 +144,18 @@ class _Set(Catalogue):
         return self._files[generation]
 
 
-def _listing_of(file: Generation) -> Listing:
+def _titles(file: Generation) -> list[str]:
     names = np.split(file.read("objects/names"), file.read("objects/name_offsets")[1:-1])
-    titles = [", ".join(own) or id_ for own, id_ in zip(names, file.ids, strict=True)]
+    return [", ".join(own) or id_ for own, id_ in zip(names, file.ids, strict=True)]
+
+
+def _listing_of(file: Generation) -> Listing:
     failures = {}
     if file.has("picks/outcome"):
         outcomes = np.split(file.read("picks/outcome"), file.read("objects/pick_offsets")[1:-1])
         failures[file.settings["planner"]] = _failures(outcomes)
     families = file.read("objects/family").tolist()
-    return Listing(file.ids, titles, families, difficulties(file), failures)
+    return Listing(file.ids, _titles(file), families, difficulties(file), failures)
 
 
 class _Scenes(Catalogue):
@@ -205,7 +167,8 @@ class _Scenes(Catalogue):
         failing = np.diff(np.r_[0, np.cumsum(file.read("scene_grasps/chance") < 0.5)][offsets])
         difficulty = failing / np.where(np.diff(offsets), np.diff(offsets), np.nan)
         ids = file.read("scenes/id").tolist()
-        self._listing = Listing(ids, ids, file.read("scenes/kind").tolist(), difficulty)
+        kinds = file.read("scenes/kind").tolist()
+        self._listing = Listing(ids, ids, kinds, difficulty, contents=_contents_of(file))
 
     def listing(self, generation: int) -> Listing:
         return self._listing
@@ -215,7 +178,7 @@ class _Scenes(Catalogue):
             scene, setup = file.scene(place[1]), stored_setup(file)
         facts = [
             f"{scene.id}: {scene.kind}, {scene.split}",
-            _masses(scene.masses.tolist()),
+            _bodies([o.title for o in scene.objects], scene.masses.tolist()),
             difficulty_words(self._listing.difficulty[place[1]]),
         ]
         grasps = scene_grasps(
@@ -224,8 +187,19 @@ class _Scenes(Catalogue):
         return Entry(facts, {grasps.title: grasps})
 
 
+def _contents_of(file: Generation) -> Contents:
+    """Each shard numbers its own objects from 0."""
+    names, bodies = list[str](), []
+    for shard in file.parts:
+        with shard:
+            bodies.append(len(names) + shard.read("bodies/object"))
+            names += map("{} {}".format, _titles(shard), shard.ids)
+    sizes = np.diff(file.read("scenes/body_offsets"))
+    return Contents(names, np.concatenate(bodies), np.repeat(np.arange(len(sizes)), sizes))
+
+
 class _Benchmark(Catalogue):
-    """Of single objects, whose families are their sets."""
+    """A benchmark of single objects, whose families are their sets."""
 
     def __init__(self, bench: Bench) -> None:
         has_chances = bench.settings.get("scene") == "single"  # An older one names no scene.
@@ -240,8 +214,11 @@ class _Benchmark(Catalogue):
         row, sources = place[1], {}
         for planner, picks in self._bench.picks.items():
             scenes = [self._bench.scene(planner, row, i) for i in range(len(picks[row]))]
-            sources[planner] = self._rig.grasps(planner, picks[row], scenes, self.noun == "Object")
+            sources[planner] = self._picks(planner, row, scenes)
         return Entry(self._facts(row, scenes[0]), sources)
+
+    def _picks(self, planner: str, row: int, scenes: list[Scene]) -> Grasps:
+        return self._rig.grasps(planner, self._bench.picks[planner][row], scenes, alone=True)
 
     def _listed(self) -> Listing:
         columns = zip(*((o.id, o.name, o.set) for o in self._bench.objects), strict=True)
@@ -254,19 +231,48 @@ class _Benchmark(Catalogue):
 
 
 class _ClutterBenchmark(_Benchmark):
-    """A scene's difficulty is the share of its objects that the planners leave."""
+    """A scene's difficulty is the share of its objects that the chosen planner leaves."""
 
     noun = "Scene"
 
     def _listed(self) -> Listing:
-        cleared = [measures(self._bench, planner)["cleared"] for planner in self._bench.picks]
-        left = np.array([1 - share(own) for own in zip(*cleared, strict=True)])
-        ids, notes = list(map(str, range(len(left)))), [f"{percent(x)} not cleared" for x in left]
-        kinds = [self._bench.settings["scene"]] * len(ids)
-        return Listing(ids, [f"scene {id_}" for id_ in ids], kinds, left, notes=notes)
+        bench, first = self._bench, next(iter(self._bench.rounds))
+        uncleared = {
+            planner: np.array([np.mean(~own) for own in measures(bench, planner)["cleared"]])
+            for planner in bench.picks
+        }
+        bodies = [done.objects for done in bench.rounds[first]]
+        contents = Contents(
+            [f"{o.name} {o.id}" for o in bench.objects],
+            np.concatenate(bodies),
+            np.repeat(np.arange(len(bodies)), list(map(len, bodies))),
+        )
+        ids = list(map(str, range(len(bodies))))
+        titles, kinds = [f"scene {id_}" for id_ in ids], [bench.settings["scene"]] * len(ids)
+        return Listing(ids, titles, kinds, uncleared[first], {}, contents, uncleared, first)
+
+    def _picks(self, planner: str, row: int, scenes: list[Scene]) -> Grasps:
+        attempts = self._rig.grasps(planner, self._bench.picks[planner][row], scenes, alone=False)
+        done, hopeless = self._bench.rounds[planner][row], on_unliftable(self._bench, planner, row)
+        names, each = self._names(row), {}
+        for i, grasp in attempts.each.items():
+            present = bodies_left(done, i)
+            tags = [Tag(number, names[number]) for number in present]
+            target = present.index(done.target[i]) if done.target[i] >= 0 else -1
+            each[i] = in_clutter(grasp, tags, target, not hopeless[i])
+        return replace(attempts, each=each)
 
     def _facts(self, row: int, scene: Scene) -> list[str]:
-        return [self._listing.label(row), _masses([body.mass for body in scene.bodies])]
+        left = [
+            f"{planner} leaves {percent(shares[row])}"
+            for planner, shares in self._listing.uncleared.items()
+        ]
+        masses = [body.mass for body in scene.bodies]
+        return [self._listing.titles[row], _bodies(self._names(row), masses), *left]
+
+    def _names(self, row: int) -> list[str]:
+        done = next(iter(self._bench.rounds.values()))[row]
+        return [self._bench.objects[i].name for i in done.objects]
 
 
 def _failures(outcomes: Sequence[NDArray[np.str_]]) -> Failures:
@@ -279,9 +285,11 @@ def _failures(outcomes: Sequence[NDArray[np.str_]]) -> Failures:
 
 
 def _size(body: Body) -> str:
-    sides = " x ".join(f"{1e3 * side:.3g}" for side in np.ptp(body.vertices, axis=0))
-    return f"{sides} mm, {weight(body.mass)}"
+    return f"{dimensions(np.ptp(body.vertices, axis=0))}, {weight(body.mass)}"
 
 
-def _masses(masses: Sequence[float]) -> str:
-    return f"{count(len(masses), 'object')}: {', '.join(map(weight, masses))}"
+def _bodies(names: Sequence[str], masses: Sequence[float]) -> str:
+    """List a scene's bodies by the numbers that they carry in the picture."""
+    numbered = enumerate(zip(names, masses, strict=True))
+    listed = "; ".join(f"{Tag(i, name)}, {weight(mass)}" for i, (name, mass) in numbered)
+    return f"{count(len(names), 'object')}. {listed}"

@@ -1,8 +1,9 @@
 """Labelled grasps and planners' picks, in the one form that the viewer shows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +19,18 @@ from grasp_sim.trajectory import Trajectory, record
 from ..evaluate.replays import replay, stored_body, stored_scene
 from ..planners.sensor import Cameras, Sensor
 from ..runtime.isolation import import_pybullet
-from ..wording import count, outcome_words, percent
+from ..wording import count, outcome_words, percent, weight
+
+
+class Tag(NamedTuple):
+    """Tells one body of a cluttered scene from the others, whichever of them have been taken."""
+
+    number: int
+    """Its position in the scene as that was at the start. Its colour follows from this."""
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.number}: {self.name}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +47,12 @@ class Grasp:
     """Renders again what a planner saw."""
     solution: "Grasp | None" = None
     """One that works, beside a pick that failed."""
+    tags: Sequence[Tag] = ()
+    """In clutter, one for each body of the scene."""
+    target: int = -1
+    """In clutter, the position in the scene of the body that it is on, if there is one."""
+    has_verdict: bool = True
+    """False if `succeeds` only says that its chance is a half or more, which no replay belies."""
 
     @property
     def is_offered(self) -> bool:
@@ -42,6 +60,8 @@ class Grasp:
 
     def remark_on(self, trajectory: Trajectory) -> str:
         """A close call may end otherwise on another processor, or in a later simulator."""
+        if not self.has_verdict:
+            return f"This one run, with no errors, ends as: {outcome_words(trajectory.outcome)}."
         if (trajectory.outcome in ("kept", Outcome.HELD)) == self.succeeds:
             return ""
         return f"Run again, it ends otherwise: {outcome_words(trajectory.outcome)}."
@@ -49,7 +69,7 @@ class Grasp:
 
 @dataclass(frozen=True, eq=False)
 class Grasps:
-    """An object's or a scene's, from one source."""
+    """The grasps of an object or a scene that come from one source."""
 
     title: str
     noun: str
@@ -58,10 +78,12 @@ class Grasps:
     """By the number that the files and the pages give it."""
     scene: Scene | None = None
     """If they all share one, and so can be drawn together."""
+    tags: Sequence[Tag] = ()
+    """One for each body of that scene, in clutter."""
 
 
 def labelled_grasps(o: GraspObject, setup: Setup, has_chances: bool) -> dict[str, Grasps]:
-    """Those of each resting pose, or all of a floating object."""
+    """Group an object's grasps by their resting poses. A floating object has one group."""
     body, found = stored_body(o), {}
     rests = enumerate(o.resting_poses) if setup.on_table else [(-1, None)]
     for rest, placement in rests:
@@ -90,14 +112,38 @@ def _labelled(o: GraspObject, i: int, scene: Scene, setup: Setup, has_chance: bo
 
 def scene_grasps(stored: LabelledScene, setup: Setup, motion: Motion) -> Grasps:
     scene, each = stored_scene(stored), {}
+    tags = [Tag(number, o.title) for number, o in enumerate(stored.objects)]
     for i, (pose, chance) in enumerate(zip(stored.pose, stored.chance, strict=True)):
-        how = "simulated" if stored.simulated[i] else "not simulated"
-        taken = stored.objects[stored.target[i]].title if stored.target[i] >= 0 else "nothing"
-        notes = f"Chance {percent(chance)}, {how} in this scene.", f"It takes {taken}."
-        outcome = f"likely to {'hold' if chance >= 0.5 else 'fail'}"
-        again = partial(_record, scene, pose, setup, motion)
-        each[i] = Grasp(scene, pose, outcome, bool(chance >= 0.5), notes, stored.width[i], again)
-    return Grasps("the labelled grasps", "Grasp", setup, each, scene)
+        how, target = "simulated" if stored.simulated[i] else "not simulated", int(stored.target[i])
+        each[i] = Grasp(
+            scene,
+            pose,
+            f"likely to {'hold' if chance >= 0.5 else 'fail'}",
+            bool(chance >= 0.5),
+            [f"Chance {percent(chance)}, {how} in this scene.", _target_note(scene, tags, target)],
+            stored.width[i],
+            partial(_record, scene, pose, setup, motion),
+            tags=tags,
+            target=target,
+            has_verdict=False,
+        )
+    return Grasps("the labelled grasps", "Grasp", setup, each, scene, tags)
+
+
+def in_clutter(grasp: Grasp, tags: Sequence[Tag], target: int, liftable: bool) -> Grasp:
+    """Add to a planner's attempt the names of the bodies that were left, and which it was on."""
+    notes = list(grasp.notes)
+    if target >= 0:
+        notes.append(_target_note(grasp.scene, tags, target))
+    if not liftable:
+        notes.append("No grasp was found that lifts that object even alone.")
+    return replace(grasp, notes=notes, tags=tags, target=target)
+
+
+def _target_note(scene: Scene, tags: Sequence[Tag], target: int) -> str:
+    if target < 0:
+        return "It is on no object."
+    return f"It is on the amber object, {tags[target]}, of {weight(scene.bodies[target].mass)}."
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import viser
@@ -14,18 +14,39 @@ from grasp_data import DataError
 from ..errors import BuildError
 from ..pages.stage import FAILURE
 from ..wording import count
+from .camera import Viewpoint
 from .catalogue import Catalogue, Entry, Wanted, locate, open_catalogue
 from .controls import Action, Chooser, Counter, Text
 from .grasps import Grasp, Grasps
 from .player import Player
 from .scene_view import SceneView, depth_picture
 
-ANY, WHOLE_RANGE, MOST_FORKS = "any", (0.0, 1.0), 24
-ALL, NO_FAILURE = -1, ("", -1)
-"""The first choice among grasps, and among failed picks."""
+ANY = "any"
+"""The first choice among outcomes."""
+ALL = -1
+"""The first choice among grasps, which draws them as forks."""
+NO_FAILURE = ("", -1)
+"""The first choice among failed picks."""
+WHOLE_RANGE = (0.0, 1.0)
+"""The limits of difficulty that leave nothing out."""
+MOST_FORKS = 24
+"""More would hide the object."""
 
 _LOCK = threading.RLock()
 """One for all pages, which share PyBullet and the open files."""
+
+
+class Bookmark(NamedTuple):
+    """Where a page was when it closed, so that a reload opens there."""
+
+    generation: int
+    find: str
+    difficulty: tuple[float, float]
+    entry: str | None
+    source: str | None
+    outcome: str | None
+    grasp: int | None
+    viewpoint: Viewpoint | None
 
 
 class Panel:
@@ -33,6 +54,8 @@ class Panel:
         self._client, self._path, self._wanted = client, path, wanted
         self._view, self.catalogue = SceneView(client), Catalogue()
         self.entry: Entry | None = None
+        self._framed: tuple[Catalogue, int, str] | None = None
+        """Which object or scene the camera is on."""
         gui: Any = client.gui  # Its types call a control's value read-only, though it is not.
         guard = self._guard
 
@@ -45,7 +68,7 @@ class Panel:
             self._relatives = gui.add_button_group("Go to", ("Parent", "Child", "Family", "All"))
             self.about = Text(gui)
         with gui.add_folder("Grasps"):
-            self.source = Chooser[str](gui, "Show", guard, self.show_source, steps=False)
+            self.source = Chooser[str](gui, "Show", guard, self.change_source, steps=False)
             self.failures = Chooser[tuple[str, int]](gui, "Failed picks", guard, self.show_failure)
             self.outcome = Chooser[str](gui, "Outcome", guard, self.list_grasps, steps=False)
             self.grasps = Chooser[int](gui, "Grasp", guard, self.show_grasp)
@@ -59,32 +82,43 @@ class Panel:
         for control in (self.find, self.difficulty):
             control.on_update(guard(self.list_entries))
         for control in (self.solution, self.seen):
-            control.on_update(guard(self.show_grasp))
+            control.on_update(guard(self.draw_grasp))
         self._relatives.on_click(guard(lambda: self.go_to(self._relatives.value)))
 
-    def open(self) -> None:
-        """At what the command line asked for."""
+    def open(self, bookmark: Bookmark | None = None) -> None:
+        """Open where a closed page was, or else at what the command line asked for."""
         self.about.show("Loading...")
         with _LOCK:
-            self._try(self._start)
+            self._try(partial(self._resume, bookmark) if bookmark else self._start)
+
+    def bookmark(self) -> Bookmark:
+        with _LOCK:
+            return Bookmark(
+                generation=self.generation.value,
+                find=self.find.value,
+                difficulty=self.difficulty.value,
+                entry=self.entries.key,
+                source=self.source.key,
+                outcome=self.outcome.key,
+                grasp=self.grasps.key,
+                viewpoint=self._view.camera.chosen,
+            )
 
     def list_entries(self) -> None:
-        listing = self.listing = self.catalogue.listing(self.generation.value)
-        rows = listing.matching(self.find.value, self.difficulty.value)
-        self.entries.offer({listing.names[i]: listing.label(i) for i in rows}, self.catalogue.noun)
+        self._offer_entries()
         self.show_entry()
 
     def show_entry(self) -> None:
-        if (name := self.entries.key or "") not in self.entries.options:
-            self._blank()
-            self.about.show("Nothing is within these limits.")
+        if not self._describe_entry():
             return
-        self.entry = self.catalogue.load((self.generation.value, self.listing.rows[name]))
-        rank = f"{self.entries.position + 1:,} of {len(self.entries.options):,}, from the hardest"
-        self.about.show(*self.entry.facts, rank)
-        self.source.offer({key: one.title for key, one in self.entry.sources.items()})
         self.grasps.key = None
         self.show_source()
+
+    def change_source(self) -> None:
+        """Scenes are ranked by what the chosen planner left, so their list changes with it."""
+        self._offer_entries()
+        if self._describe_entry():
+            self.show_source()
 
     def show_source(self) -> None:
         """The placement stays, so that planners can be compared on it."""
@@ -113,15 +147,21 @@ class Panel:
         self.show_grasp()
 
     def show_grasp(self) -> None:
+        """A newly chosen pick is always shown as the planner made it."""
+        self.solution.value = False
+        self.draw_grasp()
+
+    def draw_grasp(self) -> None:
         self._hide_grasp()
         source, number = self._source, self.grasps.key
         assert number is not None
         self.failures.select((self.entries.key or "", number))
         if source.scene and number == ALL:
-            self._view.show_scene(source.scene)
+            self._view.show_scene(source.scene, source.tags)
             self._show_forks(source)
         else:
-            self._view.show_scene((grasp := source.each[number]).scene)
+            grasp = source.each[number]
+            self._view.show_scene(grasp.scene, grasp.tags, grasp.target)
             self._show_one(grasp, source, f"{source.noun} {number}: {grasp.outcome}.")
 
     def go_to(self, whom: str) -> None:
@@ -143,6 +183,39 @@ class Panel:
         if not self.entry:
             raise BuildError("nothing is chosen")
         return self.entry.sources[self.source.key or ""]
+
+    def _offer_entries(self) -> None:
+        listing = self.catalogue.listing(self.generation.value).seen_by(self.source.key)
+        rows = listing.matching(self.find.value, self.difficulty.value)
+        self.entries.offer({listing.names[i]: listing.label(i) for i in rows}, self.catalogue.noun)
+        self.listing = listing
+
+    def _describe_entry(self) -> bool:
+        """Load the chosen object or scene, and tell its facts. Returns whether there is one."""
+        if (name := self.entries.key or "") not in self.entries.options:
+            self._blank()
+            self.about.show("Nothing is within these limits.")
+            return False
+        self.entry = self.catalogue.load((self.generation.value, self.listing.rows[name]))
+        rank = f"{self.entries.position + 1:,} of {len(self.entries.options):,}, from the hardest"
+        self.about.show(*self.entry.facts, rank)
+        self.source.offer({key: one.title for key, one in self.entry.sources.items()})
+        if (framed := (self.catalogue, self.generation.value, name)) != self._framed:
+            self._framed = framed
+            self._view.camera.start_afresh()
+        return True
+
+    def _resume(self, mark: Bookmark) -> None:
+        self.generation.value = mark.generation
+        self.find.value, self.difficulty.value = mark.find, mark.difficulty
+        self.entries.key, self.source.key = mark.entry, mark.source
+        self.list_entries()
+        if self.entry:
+            self.outcome.select(mark.outcome)
+            self.grasps.key = mark.grasp
+            self.list_grasps()
+        if mark.viewpoint:
+            self._view.camera.keep(mark.viewpoint)
 
     def _start(self) -> None:
         (generation, row), self.source.key = locate(self.catalogue, self._wanted)
@@ -175,6 +248,7 @@ class Panel:
         self.solution.visible, self.seen.visible = bool(beside), bool(grasp.views)
         if beside and self.solution.value:
             shown, beside = beside, grasp
+            heading = f"A grasp that works, in place of the pick. {heading}"
         self._view.show_grasp(shown, source.setup.gripper, beside)
         if self.seen.value and grasp.views and (views := grasp.views()):
             self._view.show_views(views)

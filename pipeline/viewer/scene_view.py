@@ -1,7 +1,7 @@
 """What the viewer draws in one page: a scene, grippers, contacts and what a planner saw."""
 
 from collections.abc import Callable, Sequence
-from itertools import count, cycle
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from grasp_sim.collision import FREE
 from grasp_sim.contacts import contacts_at
 from grasp_sim.trajectory import Trajectory
 
+from ..pages.forks import fork
 from ..pages.scenes import surfaces
 from ..pages.stage import (
     FAILURE,
@@ -25,17 +26,21 @@ from ..pages.stage import (
     PALM,
     SQUARE,
     SUCCESS,
+    TARGET,
+    USUAL_BEARING,
     across,
-    bounding_sphere,
     fingers_at,
-    fork,
     triangles_of,
 )
-from .grasps import Grasp
+from .camera import Camera
+from .grasps import Grasp, Tag
 
-FIELD_OF_VIEW, MARGIN, RISE = 0.5, 1.35, 0.5
-"""Radians; the picture's size over that of what is framed; the camera's height over its reach."""
-MOST_POINTS, MOST_CAMERAS = 6000, 12
+RISE = 0.5
+"""The camera's height over its distance along the table. In clutter it is twice that."""
+MOST_POINTS = 6000
+"""The most points of a planner's depth images that are drawn."""
+MOST_CAMERAS = 12
+"""The most of a planner's cameras that are drawn."""
 
 
 def _rgb(colour: str) -> Any:
@@ -51,11 +56,8 @@ class SceneView:
     """`show_scene` starts afresh, and the other methods add to that."""
 
     def __init__(self, client: viser.ClientHandle) -> None:
-        self._api, self._camera, self._numbers = client.scene, client.camera, count()
+        self._api, self.camera, self._numbers = client.scene, Camera(client.camera), count()
         self._root: Any = self._api.add_frame("/empty", show_axes=False)
-        self._framed, self._aspect = np.eye(3), self._camera.aspect
-        self._camera.fov, self._camera.min_orbit_distance = FIELD_OF_VIEW, 0.002
-        self._camera.on_update(self._keep_fitted)
 
     def clear(self) -> None:
         self._root.remove()
@@ -63,14 +65,20 @@ class SceneView:
         self._still: list[Any] = []
         """What is true only before a trial starts."""
 
-    def show_scene(self, scene: Scene) -> None:
+    def show_scene(self, scene: Scene, tags: Sequence[Tag] = (), target: int = -1) -> None:
+        """In clutter, each body has its tag and its own colour, and the `target` is marked."""
         self.clear()
-        self._scene, self._bodies, self._skins = scene, [], []
+        self._scene, self._is_tagged = scene, bool(tags)
+        self._bodies, self._skins = [], []
         self._size = 2 * float(np.median([body.radius for body in scene.bodies]))
-        for body, pose, colour in zip(scene.bodies, scene.poses, cycle(OBJECT_COLOURS)):
+        for i, (body, pose) in enumerate(zip(scene.bodies, scene.poses, strict=True)):
+            colour = OBJECT_COLOURS[(tags[i].number if tags else i) % len(OBJECT_COLOURS)]
             self._bodies.append(frame := self._frame(self._root, pose))
-            self._skins.append(self._mesh(frame, body.triangles, colour))
+            self._skins.append(self._mesh(frame, body.triangles, TARGET if i == target else colour))
             self._api.add_icosphere(self._name(frame), self._size / 40, (20, 20, 20))
+            if tags:
+                text = str(tags[i] if i == target else tags[i].number)
+                self._api.add_label(self._name(frame), text, anchor="bottom-left")
         if scene.walls:
             self._mesh(self._root, triangles_of(scene.walls), NEUTRAL, opacity=0.3)
         if scene.table:
@@ -82,14 +90,15 @@ class SceneView:
     ) -> None:
         """`on_click` gives the callback of a grasp, by its number."""
         framed = surfaces(self._scene)
+        obstacles = np.vstack(framed)
         for number, grasp in grasps.items():
-            framed.append(rods := fork(grasp.pose, grasp.width, gripper, self._size))
+            framed.append(rods := fork(grasp.pose, grasp.width, gripper, self._size, obstacles))
             self._mesh(self._root, rods, _colour(grasp)).on_click(on_click(number))
-        self._fit(framed, 0.6)
+        self._fit(framed, USUAL_BEARING)
 
     def show_grasp(self, grasp: Grasp, gripper: Gripper, beside: Grasp | None) -> None:
         """The whole gripper, open, and the faint fingers of a grasp `beside` it."""
-        framed, bearing = surfaces(self._scene), 0.6
+        framed, bearing = surfaces(self._scene), USUAL_BEARING
         if beside and beside.is_offered:
             fingers = fingers_at(gripper, beside.pose)
             self._still.append(self._mesh(self._root, fingers, _colour(beside), opacity=0.25))
@@ -148,21 +157,11 @@ class SceneView:
             group.visible = not step
 
     def _fit(self, triangles: list[Floats], bearing: float) -> None:
-        self._framed = np.vstack([*triangles, triangles_of(self._scene.walls)])
-        self._aim(np.array([np.cos(bearing), np.sin(bearing), RISE * (1 + self._scene.cluttered)]))
-
-    def _aim(self, way: Floats) -> None:
-        camera, (middle, radius) = self._camera, bounding_sphere(self._framed)
-        distance = MARGIN * radius / np.tan(FIELD_OF_VIEW / 2) / min(camera.aspect, 1)
-        camera.near = radius / 20
-        camera.position = middle + distance * way / np.linalg.norm(way)
-        camera.look_at = middle
-
-    def _keep_fitted(self, camera: viser.CameraHandle) -> None:
-        """When the window, or the panel beside the picture, changes its size."""
-        if camera.aspect != self._aspect:
-            self._aspect = camera.aspect
-            self._aim(camera.position - camera.look_at)
+        """A bin's walls are left out of the frame, or small parts would be specks."""
+        cluttered = self._scene.cluttered or self._is_tagged
+        direction = np.array([np.cos(bearing), np.sin(bearing), RISE * (1 + cluttered)])
+        anchor = np.zeros(3) if cluttered else self._scene.poses[0, :3, 3]
+        self.camera.frame(np.vstack(triangles), direction, anchor)
 
     def _add_gripper(self, grasp: Grasp, gripper: Gripper) -> None:
         self._gripper = frame = self._frame(self._root, grasp.pose)

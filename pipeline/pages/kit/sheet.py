@@ -16,9 +16,9 @@ from grasp_sim import Scene, Setup
 from ...config.run import RunSettings
 from ...evaluate.replays import stored_body, stored_setup
 from ...runtime.workers import local_workers
-from ..page import write_page
 from ..portrait import portrait
-from ..scenes import draw_grasp, surfaces
+from ..rendering import write_page
+from ..scenes import draw_grasps, surfaces
 from ..stage import NEUTRAL
 from .choosing import Item, choose
 from .drawing import from_above
@@ -53,7 +53,8 @@ def write_items(items: list[Item], setup: Setup, folder: Path) -> None:
                 turn = Rotation.from_matrix(pose[:3, :3]).as_quat().round(5).tolist()
                 predicted = "held" if holds else "dropped"
                 rows.append([len(rows) + 1, item.name, rest, "", *place, *turn, predicted])
-                trials.append((len(rows), draw_grasp(scene, pose, setup.gripper, NEUTRAL, 300)))
+                (image,) = draw_grasps(scene, [(pose, NEUTRAL)], setup.gripper, 300)
+                trials.append((len(rows), image))
             rests.append((from_above(*surfaces(scene)), trials))
         picture = portrait(o, None)
         pages.append(facts[item.name] | {"name": item.name, "picture": picture, "rests": rests})

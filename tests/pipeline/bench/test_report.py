@@ -5,6 +5,8 @@ import re
 import shlex
 import shutil
 from collections import Counter
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,10 +15,11 @@ from PIL import Image, ImageColor
 
 import hardgrasp
 from hardgrasp.flows.cli import main
-from hardgrasp.pipeline.bench.report import rewrite_report
+from hardgrasp.pipeline.bench.report import rewrite_report, write_report
+from hardgrasp.pipeline.bench.result import Bench
 from hardgrasp.pipeline.pages.stage import STONE
 from hardgrasp.pipeline.viewer.catalogue import locate, open_catalogue
-from tests.browser import chromium, fits_its_window, visit  # noqa: F401
+from tests.browser import cell, chromium, cut_off, visit  # noqa: F401
 from tests.user.planners import from_above, silent, topmost, wrong_frame
 
 # ruff: noqa: F811  `visit` is a fixture.
@@ -49,7 +52,7 @@ def check_failures(page, folder, monkeypatch):
     for planner in {row["planner"] for row in rows}:
         own = [row for row in rows if row["planner"] == planner]
         failed = [row for row in own if row["result"] != "kept"]
-        sentence = page.locator(f"h2:text-is('Where {planner} fails') + p").inner_text()
+        sentence = page.locator(f"h3:has-text('Where {planner} fails') + p").inner_text()
         assert f"It failed in {len(failed) or 'none'} of {len(own)} " in sentence
         named = (row["outcome" if row["result"] == "dropped" else "result"] for row in failed)
         ways = Counter(way.replace("none", "no grasp offered") for way in named)
@@ -62,13 +65,14 @@ def check_failures(page, folder, monkeypatch):
 
     monkeypatch.chdir(folder)
     monkeypatch.setattr("hardgrasp.pipeline.viewer.app.view", lambda *given: opened.append(given))
-    for figure in page.locator("figure").all():
+    for figure in page.locator(".example").all():
         assert main(shlex.split(figure.locator(".command").text_content())[1:]) == 0
         path, _, wanted = opened[-1]
         place, planner = locate(catalogue := open_catalogue(path), wanted)
         grasp = catalogue.load(place).sources[planner].each[wanted.number]
-        assert (grasp.succeeds, grasp.outcome) == (False, figure.locator("b").first.inner_text())
-        assert catalogue.listing(0).titles[place[1]] == figure.locator("code").first.inner_text()
+        outcome = figure.locator("b").first.inner_text().removeprefix("collides, then ")
+        assert (grasp.succeeds, grasp.outcome) == (False, outcome)
+        assert catalogue.listing(0).titles[place[1]] == figure.locator("strong").inner_text()
     assert opened
 
 
@@ -78,8 +82,7 @@ def test_the_page_of_single_objects_tells_what_the_table_holds(parts, visit, tmp
     out, baseline = tmp_path / "out", tmp_path / "last week"
     done = hardgrasp.bench(parts, [from_above, silent], out=out, against=baseline, **options)
     text = (page := visit(done.report.as_uri())).inner_text("body")
-    assert fits_its_window(page)
-    assert page.locator(".results table").bounding_box()["width"] <= 390
+    assert cut_off(page) == []
 
     rows = rows_of(out)
     kept = sum(row["result"] == "kept" for row in rows)
@@ -100,19 +103,53 @@ def test_the_page_of_clutter_tells_what_the_table_holds(parts, visit, tmp_path, 
     out, options = tmp_path / "out", {"scene": "pile", "scenes": 2, "per_scene": 2, **SMALL}
     done = hardgrasp.bench(parts, [topmost, too_high], out=out, **options)
     page, rows = visit(done.report.as_uri()), rows_of(out)
-    assert fits_its_window(page)
+    assert cut_off(page) == []
     own = [row for row in rows if row["planner"].endswith("topmost")]
     kept = sum(row["result"] == "kept" for row in own)
     wholes = {
         "cleared": sum(int(row["present"]) for row in own if row["attempt"] == "0"),
-        "success, if no offer": len(own),
+        "success, of all picks": len(own),
         "success, of grasps offered": sum(row["result"] != "none" for row in own),
     }
     assert kept
     for heading, whole in wholes.items():
-        cells = page.locator(".results tr", has_text=heading).locator("td")
-        assert cells.nth(1).inner_text().startswith(f"{kept / whole:.0%} (")
+        row = page.locator(".results tr", has_text="topmost")
+        assert cell(row, heading).startswith(f"{kept / whole:.0%} (")
     check_failures(page, out, monkeypatch)
+
+
+def test_a_planner_is_not_blamed_for_an_object_that_nothing_lifts(no_workers, tmp_path):
+    trimesh.creation.box((0.05, 0.05, 0.08)).export(ingot := tmp_path / "ingot.stl")
+    options = {"scene": "packed", "scenes": 1, "per_scene": 1, "mass": 4, "failures": 1, **SMALL}
+    done = hardgrasp.bench(ingot, topmost, out=tmp_path / "out", **options)
+    text = done.report.read_text()
+    assert "It is not at fault in 1 of those" in text
+    assert "The attempt was on ingot.stl, of 4,000 g. No grasp was found that lifts it" in text
+    assert "Its own failures" not in text
+
+    ((name, (only,)),) = done.bench.rounds.items()
+    liftable = replace(done.bench, rounds={name: [replace(only, liftable=np.array([True]))]})
+    text = write_report(liftable).read_text()
+    assert "Its own failures, by object: 1 on ingot.stl of 4,000 g." in text
+    assert "not at fault" not in text
+
+
+def test_eight_planners_can_be_read_at_any_width(visit, tmp_path, monkeypatch):
+    monkeypatch.setattr("hardgrasp.pipeline.bench.charts.chart_uri", lambda axes: "data:,")
+    monkeypatch.setattr("hardgrasp.pipeline.bench.report.examples", lambda *_: [])
+    old = Bench.load(Path(__file__).parents[2] / "format_2/bench")
+    (picks,) = old.picks.values()
+    names = [f"planners/contact_graspnet.py:checkpoint_{i}" for i in range(8)]
+    settings = old.settings | {"views": 2, "noise": 0.0015}
+    eight = replace(old, folder=tmp_path, settings=settings, picks=dict.fromkeys(names, picks))
+    page = visit(write_report(eight).as_uri())
+    assert "2 depth views with 1.5 mm of noise" in page.inner_text("h1 + p")
+    assert page.locator(".results td[data-heading='planner']").all_text_contents() == names
+    assert page.locator("img[alt^='Success by difficulty']").count() == 8
+    for width in range(390, 1400, 110):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert cut_off(page) == []
+    assert page.locator(".results thead").is_visible()
 
 
 def test_each_wrong_frame_has_its_own_picture_until_it_is_mended(parts, tmp_path):

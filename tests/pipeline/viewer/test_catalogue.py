@@ -1,15 +1,18 @@
 """What the viewer finds in sets and benchmarks, of every format."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+import trimesh
 
 import hardgrasp
 from grasp_data import open_generation
 from hardgrasp.pipeline.viewer.catalogue import Wanted, locate, open_catalogue
 from hardgrasp.pipeline.wording import outcome_words
-from tests.user.planners import from_above
+from tests.grasp_data.sets import block, row_of, stored
+from tests.user.planners import from_above, silent, topmost
 
 STORED = Path(__file__).parents[2]
 
@@ -60,3 +63,36 @@ def test_a_benchmark_shows_the_very_images_that_its_planner_saw(built, tmp_path,
         assert outcome_words(grasp.replay().outcome) == grasp.outcome
         assert not grasp.solution or grasp.solution.replay().outcome == "kept"
     assert len(seen) == 4
+
+
+def test_a_files_name_finds_its_scenes_and_a_chance_is_no_verdict(tmp_path):
+    bolt, nut = block(names=("Bolt.stl",)), block((2, 2, 3), names=("nut.stl",))
+    shards = [row_of([nut], id="nuts")], [row_of([bolt, nut], id="mixed")]
+    catalogue = open_catalogue(stored(tmp_path, *shards))
+    listing = catalogue.listing(0)
+    assert [listing.matching(text, (0, 1)) for text in ("bolt.stl", "nut.s")] == [[1], [0, 1]]
+
+    (source,) = catalogue.load(locate(catalogue, Wanted("Bolt.stl"))[0]).sources.values()
+    doubtful = source.each[3]
+    assert (doubtful.outcome, str(doubtful.tags[doubtful.target])) == (
+        "likely to fail",
+        "1: nut.stl",
+    )
+    lucky = replace(doubtful.replay(), outcome="kept")
+    assert doubtful.remark_on(lucky) == "This one run, with no errors, ends as: kept."
+
+
+def test_a_piles_objects_keep_their_tags_and_each_planner_has_its_own_share(tmp_path, no_workers):
+    trimesh.creation.box((0.03, 0.04, 0.05)).export(part := tmp_path / "brick.stl")
+    options = {"scene": "pile", "scenes": 1, "per_scene": 2, "out": tmp_path / "out"}
+    done = hardgrasp.bench(part, [topmost, silent], **options).bench
+    catalogue, (good, bad) = open_catalogue(done.folder), done.picks
+    labels = [catalogue.listing(0).seen_by(planner).label(0) for planner in (good, bad)]
+    assert labels == ["scene 0: 0% not cleared", "scene 0: 100% not cleared"]
+    assert locate(catalogue, Wanted("brick.stl"))[0] == (0, 0)
+
+    first, second = catalogue.load((0, 0)).sources[good].each.values()
+    taken = [grasp.tags[grasp.target].number for grasp in (first, second)]
+    assert taken == done.rounds[good][0].taken.tolist()
+    assert list(second.tags) == [tag for tag in first.tags if tag.number != taken[0]]
+    assert f"{taken[1]}: brick.stl, of 60.0 g" in " ".join(second.notes)

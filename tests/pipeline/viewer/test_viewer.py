@@ -20,6 +20,7 @@ from hardgrasp.flows.cli import main
 from hardgrasp.pipeline.scenes.running import make_scenes, request
 from hardgrasp.pipeline.viewer.app import serve
 from hardgrasp.pipeline.viewer.catalogue import Wanted
+from tests.support import wait_for
 from tests.user.planners import from_above, silent
 
 WINDOW = {"width": 900, "height": 850}
@@ -29,8 +30,26 @@ SMALL = {"grasps": 8, "grid": 6, "workers": 1}
 
 
 class Window:
-    def __init__(self, page):
-        self.page = page
+    def __init__(self, page, server):
+        self.page, self._server = page, server
+
+    def distance(self):
+        """From the camera to what it looks at, as the newest page has told the server."""
+        clients = self._server.get_clients()
+        camera = clients[max(clients)].camera
+        return np.linalg.norm(camera.position - camera.look_at)
+
+    def zoom_in(self):
+        """Turn the wheel, and return the camera's distance once it has come to rest."""
+        start = self.distance()
+        self.page.mouse.move(250, 400)
+        self.page.mouse.wheel(0, -500)
+        wait_for(lambda: self.distance() < 0.95 * start)
+        before, now = None, self.distance()
+        while now != before:
+            self.page.wait_for_timeout(1000)
+            before, now = now, self.distance()
+        return now
 
     def says(self, text):
         expect(self.page.get_by_text(text).and_(self.page.locator("div[style]"))).to_be_visible()
@@ -74,7 +93,8 @@ def view(visit, capfd):
 
     def start(path, *wanted):
         servers.append(server := serve(path, 0, Wanted(*wanted)))
-        return lambda: Window(visit(f"http://127.0.0.1:{server.get_port()}/?fixedDpr=0.25", WINDOW))
+        address = f"http://127.0.0.1:{server.get_port()}/?fixedDpr=0.25"
+        return lambda: Window(visit(address, WINDOW), server)
 
     yield start
     for server in servers:
@@ -140,7 +160,7 @@ def test_parts_are_found_by_name_framed_and_never_mixed_up(view, tmp_path, no_wo
     sides = {"tiny": (12, 12, 12), "long": (480, 20, 20)}
     parts, out = boxes(tmp_path / "parts", **sides, twin=sides["tiny"]), tmp_path / "set"
     trimesh.creation.icosphere(2, radius=0.08).export(parts / "huge.stl")
-    hardgrasp.label(parts, out=out, **SMALL)
+    hardgrasp.label(parts, out=out, units="m", **SMALL)
     window = view(out, "twin.stl")()
     window.says("12 x 12 x 12 mm, 1.7 g")
     listed = window.options("Object")
@@ -154,7 +174,7 @@ def test_parts_are_found_by_name_framed_and_never_mixed_up(view, tmp_path, no_wo
         assert max(np.ptp(rows), np.ptp(columns)) > 150
         assert 0 < columns.min() < columns.max() < SCENE["width"] - 1
 
-    hardgrasp.label(boxes(parts, huge=(30, 30, 30)), out=out, **SMALL)
+    hardgrasp.label(boxes(parts, huge=(30, 30, 30)), out=out, units="m", replace=True, **SMALL)
     window.choose("Object", "huge")
     window.says("read again")
     window.says("30 x 30 x 30 mm, 27.0 g")
@@ -174,15 +194,21 @@ def test_a_benchmarks_failures_are_listed_and_its_planners_compared(view, tmp_pa
         for row in rows
         if row["result"] == "none"
     ]
+    works = window.page.get_by_label("One that works")
+    works.click()
+    window.says("A grasp that works, in place of the pick")
     window.choose("Failed picks", "a.stl, placement 2")
     window.says("30 x 40 x 50 mm")
+    expect(works).not_to_be_checked()
     window.choose("Show", "from_above")
     assert (rows[2]["object"], rows[2]["placement"]) == ("a.stl", "2")
     window.says(f"Placement 2: {rows[2]['outcome'].replace('_', ' ')}")
     expect(window.page.get_by_text("Its first depth image")).to_be_visible()
 
 
-def test_a_labelled_scene_is_shown_and_a_pick_played(view, visit, tmp_path, no_workers):
+def test_a_scenes_grasp_is_played_and_the_users_zoom_and_place_are_kept(
+    view, visit, tmp_path, no_workers
+):
     parts, out = boxes(tmp_path / "parts", a=(30, 40, 50), b=(30, 30, 30)), tmp_path / "out"
     make_scenes(request(parts, scene="bin", scenes=2, per_scene=3, out=str(out), **SMALL))
     scene = open_generation(out).scene(1)
@@ -193,6 +219,17 @@ def test_a_labelled_scene_is_shown_and_a_pick_played(view, visit, tmp_path, no_w
     window.says("3 objects")
     window.button("Play").click()
     window.says(re.compile(r"\d+ ms, lifting: kept"))
+
+    window.says(
+        f"the amber object, {scene.target[best]}: {scene.objects[scene.target[best]].title}"
+    )
+    zoomed, other = window.zoom_in(), (best + 1) % len(scene.pose)
+    window.choose("Grasp", f"{other}: likely")
+    window.says(f"Grasp {other}: likely")
+    assert window.distance() == pytest.approx(zoomed, rel=0.02)
+    window.page.reload()
+    window.says(f"Grasp {other}: likely")
+    wait_for(lambda: window.distance() == pytest.approx(zoomed, rel=0.02), 20)
 
 
 @pytest.mark.parametrize(
