@@ -1,16 +1,18 @@
 """Writes a generation's file, and each object's mesh and URDF."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import trimesh
+from scipy.spatial import ConvexHull
 
 from grasp_data import Generation, GraspObject
 from grasp_data.files import sha256, write_whole
 from grasp_data.manifest import generation_file
-from grasp_data.mesh import triangles_text
+from grasp_data.mesh import Ints, triangles_text
+from grasp_data.records import Floats
 from grasp_data.writer import Header, write_generation
 from grasp_sim import urdf
 from grasp_sim.pieces import convex_pieces
@@ -18,6 +20,9 @@ from grasp_sim.pieces import convex_pieces
 from ..errors import BuildError
 from .isolation import Failure
 from .workers import Workers, in_this_process
+
+WRITERS = 8
+"""The number of files that are written at once, since each mostly waits for the disk."""
 
 
 def write_objects(
@@ -34,10 +39,11 @@ def write_objects(
         hashes.get(owner_of(name), {})[name] = digest
     stored = _stored(folder, written)
     objects = all_with_pieces([_with_those_of(stored.get(o.id, o), o) for o in objects], workers)
-    for o in (o for o in objects if not hashes[o.id]):
-        for name, text in mesh_texts(o).items():
-            write_whole(path := folder / "meshes" / name, text.encode())
-            hashes[o.id][f"meshes/{name}"] = sha256(path)
+    with ThreadPoolExecutor(WRITERS) as writers:
+        for o in (o for o in objects if not hashes[o.id]):
+            texts = {f"meshes/{name}": text for name, text in mesh_texts(o).items()}
+            digests = writers.map(_write_text, (folder / name for name in texts), texts.values())
+            hashes[o.id] = dict(zip(texts, digests, strict=True))
 
     data = generation_file(index)
     write_generation(folder / data, index, objects, header)
@@ -66,7 +72,7 @@ def owner_of(name: str) -> str:
 
 
 def with_pieces(o: GraspObject) -> GraspObject:
-    """With convex pieces, if it has none yet."""
+    """Give an object its convex pieces, if it has none yet."""
     if o.pieces:
         return o
     cut = convex_pieces(o.vertices, o.faces)
@@ -85,14 +91,32 @@ def all_with_pieces(objects: Sequence[GraspObject], workers: Workers) -> list[Gr
 
 def mesh_texts(o: GraspObject) -> dict[str, str]:
     """An object's files, by their names. Its URDF collides as its convex pieces."""
-    hulls = [trimesh.convex.convex_hull(corners) for corners in with_pieces(o).pieces]
     pieces = {
-        f"{o.id}/piece_{i}.obj": triangles_text(hull.vertices, hull.faces)
-        for i, hull in enumerate(hulls)
+        f"{o.id}/piece_{i}.obj": triangles_text(*_hull_of(corners))
+        for i, corners in enumerate(with_pieces(o).pieces)
     }
     own, friction = f"{o.id}.obj", None if np.isnan(o.friction) else o.friction
     link = urdf.link("object", o.mass, o.inertia, meshes=pieces, visual=own, friction=friction)
     return {own: triangles_text(*o.surface()), f"{o.id}.urdf": urdf.robot(o.id, link)} | pieces
+
+
+def _write_text(path: Path, text: str) -> str:
+    """Write a file so that it survives a crash, and return its hash."""
+    write_whole(path, text.encode())
+    return sha256(path)
+
+
+def _hull_of(corners: Floats) -> tuple[Floats, Ints]:
+    """Give the vertices of a convex hull, and its faces wound outwards.
+
+    trimesh gives the same, but repairs and checks it, which takes four times as long.
+    """
+    hull = ConvexHull(corners, qhull_options="QbB Pp Qt")
+    a, b, c = corners[hull.simplices.T]
+    inward = (np.cross(b - a, c - a) * (a - corners.mean(axis=0))).sum(axis=1) < 0
+    faces = np.where(inward[:, None], hull.simplices[:, ::-1], hull.simplices)
+    used, numbers = np.unique(faces, return_inverse=True)
+    return corners[used], numbers.reshape(-1, 3)
 
 
 def _stored(folder: Path, written: Mapping[str, str]) -> dict[str, GraspObject]:
