@@ -28,7 +28,7 @@ from ..runtime.journal import Journal
 from ..runtime.progress import progress_bar
 from ..runtime.store import open_store
 from ..runtime.workers import Workers, local_workers
-from ..wording import count
+from ..wording import count, percent
 from .objects import MeshObject, read_each, weight_of
 from .sources import LabelledSet
 
@@ -42,7 +42,7 @@ class Labelled:
 
 
 class ShareHolding:
-    """A build's objective without its floor."""
+    """Scores an object by the share of its reachable grasps that hold, however few those are."""
 
     def score(self, solid: Solid, setup: Setup, labels: Labels) -> float:
         return labels.tally.holding / max(labels.tally.reachable, 1)
@@ -99,7 +99,7 @@ def label(paths: str | PathLike[str] | Iterable[str | PathLike[str]], **values: 
 
 
 def describe(o: GraspObject, gripper: Gripper) -> str:
-    """What came of a labelled file, in a line."""
+    """Say in one line what came of a labelled file."""
     assert o.source
     facts = f"{weight_of(o.mass, o.volume)}; {o.split}"
     if most := o.source.max_error:
@@ -122,7 +122,7 @@ def _resting_of(o: GraspObject) -> str:
         return ""
     text = f" in {count(len(o.resting_poses), 'resting pose')}"
     if bare := np.delete(o.resting_probability, o.resting).sum():
-        text += f"; no grasp after {bare:.0%} of drops"
+        text += f"; no grasp after {percent(bare)} of drops"
     return text
 
 
@@ -133,7 +133,7 @@ def _swept(
     journal: Journal,
     refuse: Callable[[str], None],
 ) -> list[GraspObject]:
-    """Each is its own family, in the split that its shape gives."""
+    """Label the parts. Each is its own family, in the split that its shape gives."""
     evaluator = Evaluator(Sweeper(setup, ShareHolding()), workers, journal)
     with progress_bar(desc="sweeping", total=len(parts), disable=not parts) as bar:
         evaluator.on_progress = lambda share: bar.update(round(share * len(parts)) - bar.n)

@@ -121,7 +121,7 @@ def _check_encoding(row: Row) -> None:
 
 def _heading(text: str) -> str:
     """`Weight [g]` becomes `mass (g)`."""
-    words = " ".join(re.sub(r"[][()_,:*]", " ", text).split())
+    words = " ".join(re.sub(r"[][()_,:*]", " ", _plain(text)).split())
     for name, pattern in HEADINGS.items():
         if found := re.fullmatch(rf"(?:{pattern})(?: in)?(?: (?P<unit>.+))?", words):
             if not found["unit"]:
@@ -162,8 +162,13 @@ def _facts(row: Row) -> PartFacts:
         quantity("friction"),
         word("units", UNITS),
         word("split", SPLIT_NAMES),
-        given["licence"][0] if "licence" in given else None,
+        _one_line(given["licence"][0]) if "licence" in given else None,
     )
+
+
+def _one_line(text: str) -> str:
+    """Put single spaces in place of line breaks and other control characters. HDF5 holds no NUL."""
+    return " ".join(re.sub(r"[\x00-\x1f]", " ", text).split())
 
 
 def _quantity(row: Row, name: str, text: str, unit: str) -> float:
@@ -198,7 +203,7 @@ def _readings(number: str) -> list[float]:
 
 
 def _plain(text: str) -> str:
-    """macOS saves an ö as two characters, and Windows takes no heed of letter case."""
+    """Fold letter case and Unicode's forms. macOS, for one, saves an ö as two characters."""
     return unicodedata.normalize("NFKC", text).casefold()
 
 

@@ -28,12 +28,23 @@ def read(folder, text, files=FILES, encoding="utf-8"):
         CLEAN.replace("Grö", "Gro\N{COMBINING DIAERESIS}").replace("7850", '"7,850"'),
         CLEAN.replace("bolt.stl", "BOLT").replace("Größe", "parts\\big\\Größe"),
         CLEAN.replace("0.018", "18 g").replace("7850", "7.85E+03").replace(",,,,", ",-,n/a"),
+        CLEAN.replace("mass", "mass\uff08g\uff09").replace("0.018", "18"),
+        CLEAN.replace("Acme, own", "Acme,\N{NO-BREAK SPACE}own\0"),
         CLEAN + 'Total,9.5\n,9.5\nother.stl,1\nbolt.stl,0.018,,0.3,mm,test,"Acme, own"\n',
         "\ufeffOur parts, 2026;;\r\n\r\nLicense;Weight [g];File Name;Density (g/cm³);FRICTION;Unit;"
         "Split;Note\r\n"
         "Acme, own;18,0;bolt.stl;;0,3;Millimetres;Test;x\r\n;;;;\r\n;;Größe 2;7,85\r\n",
     ],
-    ids=["clean", "mac", "names", "numbers", "more rows", "excel"],
+    ids=[
+        "clean",
+        "mac",
+        "names",
+        "numbers",
+        "wide brackets",
+        "unseen characters",
+        "more rows",
+        "excel",
+    ],
 )
 def test_each_form_gives_the_same_facts(text, tmp_path):
     assert read(tmp_path, text) == FACTS
