@@ -72,8 +72,7 @@ class Hull:
 
     def drop(self, rng: np.random.Generator) -> Floats:
         """Returns the pose in which it ends if it is dropped at random, and bounces."""
-        up, spin = rng.normal(size=(2, 1, 3))
-        return self._pose_on(int(self._dropped(up / np.linalg.norm(up), SPIN * spin)[0]))
+        return self._pose_on(int(rng.choice(len(self._heights), p=self._probability)))
 
     def resting(self) -> Resting:
         """Returns the likely poses, with those that a symmetry makes alike counted as one."""
@@ -124,8 +123,10 @@ class Hull:
         """Returns the triangle on which each drop ends."""
         body, edges = self._body, self._edges
         inertia = body.inertia / (body.mass * body.radius**2)
-        graph = self._corners / body.radius, edges.indptr, edges.indices
-        return self._rests_on(-tumble(*graph, np.linalg.inv(inertia), ups, spins @ inertia))
+        inverse = np.linalg.inv(inertia).astype(np.float64)
+        corners = self._corners / body.radius
+        ends = tumble(corners, edges.indptr, edges.indices, inverse, ups, spins @ inertia)
+        return self._rests_on(-ends)
 
     @cached_property
     def _edges(self) -> csr_array:
