@@ -1,7 +1,6 @@
-"""Measures scenes: their cost, how often a reused label is wrong, and picks against MuJoCo.
+"""Measures scenes: their cost, and picks against MuJoCo.
 
 python -m benchmarks.clutter cost vgn-objects/pile --parts-table vgn-objects/pile.csv
-python -m benchmarks.clutter reuse data/builds/demo --scenes 20
 python -m benchmarks.clutter replay data/bench/pile --sample 60
 """
 
@@ -12,20 +11,15 @@ from pathlib import Path
 
 import numpy as np
 
-from grasp_data import open_generation
-from grasp_sim import Scene
-from grasp_sim.chance import chances
 from grasp_sim.pieces import convex_pieces
-from grasp_sim.simulator import Simulator
 from hardgrasp.pipeline.bench.clearing import Clearer
-from hardgrasp.pipeline.bench.drawing import BENCHED, LABELLED, Stock
+from hardgrasp.pipeline.bench.drawing import BENCHED, Stock
 from hardgrasp.pipeline.bench.objects import find_sets, load_objects, stored_physics
-from hardgrasp.pipeline.bench.protocol import layout_of, motion_of, picker_of, table_setup
+from hardgrasp.pipeline.bench.protocol import layout_of, picker_of
 from hardgrasp.pipeline.bench.result import Bench
 from hardgrasp.pipeline.config.bench import BenchSettings
 from hardgrasp.pipeline.planners.calling import Planner
 from hardgrasp.pipeline.runtime.workers import in_this_process
-from hardgrasp.pipeline.scenes.labelling import Labeller
 
 COUNTS, ATTEMPTS = (5, 10, 20, 50), 4
 
@@ -70,34 +64,6 @@ def cost(args):
             )
 
 
-def reuse(args):
-    """Each reused label is simulated in its scene, and as a control with its object alone."""
-    settings, objects = objects_of(args)
-    assert min(open_generation(name).format_version for name in args.sets) >= 3
-    for kind in args.kinds:
-        s = settings.replace(scene=kind, grasps=50)
-        labeller, rows, every = Labeller(table_setup(s), motion_of(s.layout)), [], 0
-        stock = Stock(objects, layout_of(s.layout), 0, in_this_process)
-        with Simulator(labeller.setup.gripper, labeller.setup.physics) as sim:
-            for draw in stock.draws(LABELLED, range(args.scenes)):
-                made = draw.make(sim)
-                grasps, scene = labeller.candidates(draw, made), made.scene
-                every += len(grasps)
-                for grasp in (grasp for grasp in grasps if not math.isnan(grasp.chance)):
-                    alone = Scene.of(scene.bodies[grasp.target], scene.poses[grasp.target])
-                    control = chances(sim, alone, grasp.pose[None]).chance[0]
-                    rows.append(
-                        (grasp.chance, labeller.simulated(sim, scene, grasp).chance, control)
-                    )
-        reused, true, alone = np.reshape(rows, (-1, 3)).T >= 0.5
-        print(
-            f"{kind}: {len(rows)} of {every} labels are reused. {(reused != true).sum()} are on "
-            f"the wrong side of a half, {(reused != alone).sum()} with the object alone, and "
-            f"{(~true).sum()} would be if all were called successes",
-            flush=True,
-        )
-
-
 def replay(args):
     from grasp_sim.replay import replay_pick
 
@@ -123,16 +89,15 @@ def replay(args):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measure", choices=("cost", "reuse", "replay"))
+    parser.add_argument("measure", choices=("cost", "replay"))
     parser.add_argument("sets", nargs="+", help="of objects; or to replay, benchmarks")
     parser.add_argument("--parts-table")
     parser.add_argument("--kinds", nargs="+", default=("packed", "pile", "bin"))
     parser.add_argument("--planner", default="antipodal", help="whose picks are timed")
     parser.add_argument("--bodies", type=int, default=50, help="over all the scenes of one size")
-    parser.add_argument("--scenes", type=int, default=20)
     parser.add_argument("--sample", type=int, default=60, help="of each planner's attempts")
     args = parser.parse_args()
-    {"cost": cost, "reuse": reuse, "replay": replay}[args.measure](args)
+    {"cost": cost, "replay": replay}[args.measure](args)
 
 
 if __name__ == "__main__":

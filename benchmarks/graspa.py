@@ -35,7 +35,7 @@ def with_interval(measure, objects):
     return f"{measure(np.arange(len(objects))):.3f} ({low:.3f} to {high:.3f})"
 
 
-def judged(folder):
+def judged(folder, engine):
     """The rows of `trials.csv`, and our verdict on each."""
     with (folder / "trials.csv").open(newline="") as file:
         trials = sorted(csv.DictReader(file), key=lambda trial: trial["placement"])
@@ -43,14 +43,16 @@ def judged(folder):
     for name, mass in {trial["placement"]: float(trial["mass_kg"]) for trial in trials}.items():
         rows = [int(trial["pose"]) for trial in trials if trial["placement"] == name]
         mesh, poses = folder / f"{name}.ply", np.load(folder / f"{name}.npy")[rows]
-        parts.append(hardgrasp.judge(mesh, poses, mass=mass, protocol="table", workers=1))
+        parts.append(hardgrasp.judge(mesh, poses, mass=mass, protocol="table", engine=engine))
     return trials, Verdicts.joined(parts)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    trials, ours = judged(parser.parse_args().folder)
+    parser.add_argument("--engine", default="pybullet")
+    args = parser.parse_args()
+    trials, ours = judged(args.folder, args.engine)
     lifted = np.array([trial["lifted"] == "1" for trial in trials])
     objects = np.array([trial["placement"].split("_", 1)[1] for trial in trials])
     agrees, strict = ours.kept == lifted, (ours.kept & ~ours.collides) == lifted

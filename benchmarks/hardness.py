@@ -14,9 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.labels import replay_of
 from benchmarks.sampler import antipodal_grasps
 from grasp_data import open_generation
+from grasp_sim import Scene
+from grasp_sim.replay import replay_pick
 from hardgrasp.pipeline.evaluate.replays import stored_body, stored_setup
 
 NEAR, ALIGNED = 0.02, np.radians(30)
@@ -35,10 +36,10 @@ def trials(path, count, i):
     """Whether each sampled grasp of object `i` is kept, and how the kept ones are covered."""
     with open_generation(path) as generation:
         o, gripper = generation[i], generation.gripper
-    replay = replay_of(stored_body(o), stored_setup(generation))
+    scene, setup = Scene.of(stored_body(o)), stored_setup(generation)
     rng, friction = np.random.default_rng(i), generation.physics["friction"]
     grasps = list(islice(antipodal_grasps(o.mesh(), gripper, friction, rng), count))
-    kept = np.array([replay.run(*grasp).kept for grasp in grasps], bool)
+    kept = np.array([replay_pick(scene, p, setup.gripper, setup.physics) for p, _ in grasps], bool)
     poses = np.reshape([pose for pose, _ in grasps], (-1, 4, 4))
     return kept, covered(poses[kept], o.pose[o.stable], gripper["finger_boxes"][0, 2])
 

@@ -1,91 +1,100 @@
-"""How often do a set's labels agree with MuJoCo, and do its chances come true there?
+"""How often does each engine agree with MuJoCo, and do a set's stored chances come true there?
 
-Of a build it takes the first and the last generation. With `--judge`, the grasps get their chances
-afresh from `judge`, and each is also replayed under an error that its chance never saw.
+A sample of each set's grasps is run in PyBullet, in the fast engine and in MuJoCo. Of a build it
+takes the last generation, or with `--first` the first too. With `--errors`, each grasp is also
+replayed under an error that its chance never saw.
 
 python -m benchmarks.labels data/builds/demo
 """
 
 import argparse
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.replay import Replay
 from grasp_data import open_build
-from grasp_sim import Scene, judge
-from grasp_sim.chance import errors
+from grasp_sim import Scene
+from grasp_sim.chance import ERROR_DIMENSIONS, errors_of
+from grasp_sim.engines import open_engine
 from grasp_sim.labels import physics_on
 from grasp_sim.replay import replay_pick
 from hardgrasp.pipeline.evaluate.replays import stored_body, stored_setup
 
-STEP = 0.0005
+ENGINES = "pybullet", "fast"
 BANDS = 0.1, 0.35, 0.65, 0.9
+"""The edges between the bands of chances that are reported."""
 
 
-def replay_of(body, setup, placement=None, step=STEP):
-    physics = asdict(physics_on(body, setup.physics))
-    shape, gripper = (body.vertices, body.faces), asdict(setup.gripper)
-    return Replay(shape, body.mass, body.inertia, gripper, physics, step, placement)
-
-
-def under_error(body, setup, pose, placement):
-    """MuJoCo's verdict on a pick whose pose, friction and centre of mass are drawn anew."""
-    error = next(errors(setup.gripper, -pose, 1))
+def under_error(scene, pose, setup, rng):
+    """Return MuJoCo's verdict on a pick whose pose, friction and centre of mass are drawn anew."""
+    error, (body,) = (
+        errors_of(setup.gripper, rng.normal(size=(1, ERROR_DIMENSIONS)))[0],
+        scene.bodies,
+    )
     centre, friction = error.centre_of(body), physics_on(body, setup.physics).friction
     moved = replace(body, vertices=body.vertices - centre, friction=friction * error.friction)
-    scene = Scene.of(body, placement)
     poses = scene.poses.copy()
     poses[0, :3, 3] += poses[0, :3, :3] @ centre
-    arrived = scene.poses[0] @ pose @ error.pose
     scene = replace(scene, bodies=(moved,), poses=poses)
-    return replay_pick(scene, arrived, setup.gripper, setup.physics)
+    return replay_pick(scene, pose @ error.pose, setup.gripper, setup.physics)
 
 
-def outcomes(generation, sample, afresh):
-    """For each sampled grasp: its label, its chance, and MuJoCo's verdicts."""
+def outcomes(generation, sample, with_errors=False):
+    """Return rows of each sampled grasp's chance, both engines' verdicts, and MuJoCo's two."""
     setup, rng, rows = stored_setup(generation), np.random.default_rng(0), []
-    for o in generation:
-        body = stored_body(o)
-        replay = replay_of(body, setup, o.placement if setup.on_table else None)
-        for i in rng.permutation(len(o.pose))[: -(-sample // len(generation))]:
-            placement = replay.placement = o.placement_of(i) if setup.on_table else None
-            exact = replay.run(o.pose[i], o.width[i], to_the_end=not setup.steady)
-            row = o.stable[i], o.chance[i], exact.steady if setup.steady else exact.kept, np.nan
-            if afresh:
-                ours = judge(body, o.pose[[i]], setup.gripper, setup.physics, placement)
-                perturbed = under_error(body, setup, o.pose[i], placement)
-                row = ours.kept[0], ours.chance[0], exact.kept, perturbed
-            rows.append(row)
+    hand, physics = setup.gripper, setup.physics
+    with (
+        open_engine("pybullet", hand, physics) as bullet,
+        open_engine("fast", hand, physics) as fast,
+    ):
+        for o in generation:
+            body, own = stored_body(o), []
+            for i in rng.permutation(len(o.pose))[: -(-sample // len(generation))]:
+                scene = Scene.of(body, o.placement_of(i) if setup.on_table else None)
+                pose, stops = scene.poses[0] @ o.pose[i], o.width[[i], None] * (-0.5, 0.5)
+                ours = [
+                    engine.run(scene, pose[None], stops=stops).kept[0] for engine in (bullet, fast)
+                ]
+                rows.append([o.chance[i], *ours, replay_pick(scene, pose, hand, physics), np.nan])
+                own.append((rows[-1], scene, pose))
+            for row, scene, pose in own if with_errors else ():
+                row[-1] = under_error(scene, pose, setup, rng)
     return np.array(rows, float).T
 
 
-def report(label, chance, exact, perturbed):
-    clear = (chance < BANDS[0]) | (chance > BANDS[-1])
+def report(chance, pybullet, fast, mujoco, perturbed):
+    majority = max(mujoco.mean(), 1 - mujoco.mean())
     print(
-        f"  {len(label)} grasps: {np.mean(label == exact):.1%} agree, and the majority class would "
-        f"{max(exact.mean(), 1 - exact.mean()):.1%}. PyBullet keeps {label.mean():.1%}, and MuJoCo "
-        f"{exact.mean():.1%}.\n  {clear.mean():.1%} have a chance under 0.1 or over 0.9, and of "
-        f"those {np.mean(chance[clear].round() == exact[clear]):.1%} agree."
+        f"  {len(chance)} grasps; MuJoCo keeps {mujoco.mean():.1%}; majority class {majority:.1%}"
     )
+    for name, kept in zip(ENGINES, (pybullet, fast), strict=True):
+        print(
+            f"  {name}: agrees on {np.mean(kept == mujoco):.1%}; keeps {kept.mean():.1%}, and "
+            f"{mujoco[kept == 1].mean():.1%} of those hold"
+        )
+    gains = (fast == mujoco) * 1.0 - (pybullet == mujoco)
+    gain, error = 100 * gains.mean(), 100 * gains.std() / len(gains) ** 0.5
+    mutual = np.mean(fast == pybullet)
+    print(f"  fast less pybullet: {gain:+.1f} ± {error:.1f} points; they agree on {mutual:.1%}")
     bands = np.digitize(chance, BANDS)
     for rows in (bands == band for band in np.unique(bands)):
-        line = f"  chance {chance[rows].mean():.2f}, {rows.sum()} grasps: {exact[rows].mean():.2f}"
+        line = f"  chance {chance[rows].mean():.2f}, {rows.sum()} grasps: {mujoco[rows].mean():.3f}"
         shaken = perturbed[rows].mean()
-        print(line + ("" if np.isnan(shaken) else f", and under error {shaken:.2f}"), flush=True)
+        print(line + ("" if np.isnan(shaken) else f", and under error {shaken:.3f}"), flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="+", type=Path)
     parser.add_argument("--sample", type=int, default=400, help="grasps of each generation")
-    parser.add_argument("--judge", action="store_true")
+    parser.add_argument("--first", action="store_true")
+    parser.add_argument("--errors", action="store_true")
     args, parts = parser.parse_args(), []
     for build in map(open_build, args.sets):
-        for index in sorted({0, len(build) - 1}):
+        for index in sorted({0, len(build) - 1} if args.first else {len(build) - 1}):
             print(build[index].path)
-            parts.append(outcomes(build[index], args.sample, args.judge))
+            parts.append(outcomes(build[index], args.sample, args.errors))
             report(*parts[-1])
     print("All together")
     report(*np.hstack(parts))

@@ -11,10 +11,8 @@ from pathlib import Path
 import hardgrasp
 from benchmarks.labels import outcomes, report
 
-LOOSE = {"max_shift": 0.05, "max_turn_degrees": 45.0}
 SLOW = {"mass": 1.0, "force": 5.0, "acceleration": 1.0}
 POINTS = {
-    "loose": LOOSE | {"criterion": "steady"},
     "slow": SLOW,
     "slow-weak": SLOW | {"mass": 1.25, "force": 2.0},
     "slippery": {"friction": 0.2, "mass": 0.08},
@@ -32,7 +30,7 @@ def main():
     for name in args.points:
         build = hardgrasp.build(out=args.out / name, seed=3, **SMALL | POINTS[name])
         print(name)
-        report(*outcomes(build[0], 200, afresh=False))
+        report(*outcomes(build[0], 200))
 
 
 if __name__ == "__main__":

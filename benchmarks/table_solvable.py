@@ -16,7 +16,7 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 from grasp_sim import PANDA, Physics, Scene, Setup, soft_finger_torsion
-from grasp_sim.chance import errors
+from grasp_sim.chance import draws_for, errors_of
 from grasp_sim.sampling import cover
 from grasp_sim.shapes import random_part
 from grasp_sim.simulator import Simulator
@@ -56,7 +56,7 @@ def dense_grasps(body, placement, rng):
 def is_likely(simulator, scene, pose):
     """Over 24 trials, so that one grasp among hundreds does not pass by luck."""
     failures = 0
-    for done, error in enumerate(errors(PANDA, pose, 24)):
+    for done, error in enumerate(errors_of(PANDA, draws_for(pose[None], 24)[0])):
         failures += not simulator.pick(scene, pose, error).kept
         if failures > min((1 - SOLVED) * 24, 1 + done / 3):
             return False
@@ -72,9 +72,9 @@ def dense_succeeds(simulator, body, placement, most, rng, likely):
     )
 
 
-def verdict_on(simulator, body, placement):
+def verdict_on(body, placement):
     for verdict, least in zip(VERDICTS, (SOLVED, 0), strict=False):
-        if solution(simulator, body, SETUP, placement, least) is not None:
+        if solution(body, SETUP, placement, least) is not None:
             return verdict
     return VERDICTS[2 if len(cover(body, SETUP, SETUP.grasps, placement)[0]) else 3]
 
@@ -97,7 +97,7 @@ def main():
     counts, rng = Counter(), np.random.default_rng(args.seed)
     with Simulator(SETUP.gripper, SETUP.physics) as simulator:
         for i, (name, body, placement) in enumerate(placed):
-            counts[verdict := verdict_on(simulator, body, placement)] += 1
+            counts[verdict := verdict_on(body, placement)] += 1
             if verdict != "solved" or i % CONTROLS == 0:
                 likely = verdict in VERDICTS[:2]
                 better = dense_succeeds(simulator, body, placement, args.picks, rng, likely)

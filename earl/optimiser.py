@@ -29,6 +29,9 @@ class Screen:
     """Tried for each child in a round."""
     rounds: int = 1
     """Each round varies the best proposal so far."""
+    resample: Callable[[], None] | None = None
+    """For a noisy screen: gives it new noise before each round, so that no round climbs on the
+    last one's luck. The best proposal so far is then predicted again."""
 
 
 @dataclass(eq=False)
@@ -108,27 +111,41 @@ class Optimiser:
         Give infinity for a child that is infeasible, has passed its cutoff or could not be
         evaluated. It never survives.
         """
-        if self._asked is None or results.keys() != self._asked.keys():
-            raise ValueError("tell needs a fitness for each child of the last ask, and no others")
-        if not all(value > -np.inf for value in results.values()):
-            raise ValueError("a fitness is NaN or minus infinity; give infinity for a failure")
+        members = self._next_members(results)
+        assert self._asked is not None
         asked, self._asked = self._asked, None
         for child, proposal in asked.items():
-            child.fitness = proposal.fitness = float(results[child])
-        viable = [child for child in asked if child.fitness < child.cutoff]
+            proposal.fitness = child.fitness
         if self.started:
             self._learn()
             if self._varied:
                 gains = np.array([max(parent - p.fitness, 0) for p, parent in self._varied])
                 self.control.update(float(np.mean(gains > 0)), float(gains.mean()), self.rng)
-            for child in sorted(viable, key=lambda child: child.fitness):
-                self.members += [child] * self._has_room(child.genome)
-            rest = [child for child in viable if child not in self.members]
-            self.members = self.survival.select(self.space, self.members, rest)
-        else:
-            self.members += viable
-            self.started = self._is_founded(self.members)
-        return [child for child in viable if child in self.members]
+        self.members = members
+        self.started = self.started or self._is_founded(members)
+        return [child for child in asked if child in members]
+
+    def would_survive(self, results: Mapping[Individual, float]) -> list[Individual]:
+        """Say which children `tell` would keep, so that the caller can check just those again."""
+        members = self._next_members(results)
+        return [child for child in results if child in members]
+
+    def _next_members(self, results: Mapping[Individual, float]) -> list[Individual]:
+        """Give each child its fitness, and work out the next population."""
+        if self._asked is None or results.keys() != self._asked.keys():
+            raise ValueError("tell needs a fitness for each child of the last ask, and no others")
+        if not all(value > -np.inf for value in results.values()):
+            raise ValueError("a fitness is NaN or minus infinity; give infinity for a failure")
+        for child in self._asked:
+            child.fitness = float(results[child])
+        viable = [child for child in self._asked if child.fitness < child.cutoff]
+        if not self.started:
+            return self.members + viable
+        members = list(self.members)
+        for child in sorted(viable, key=lambda child: child.fitness):
+            members += [child] * self._has_room(child.genome, members)
+        rest = [child for child in viable if child not in members]
+        return self.survival.select(self.space, members, rest)
 
     def state(self) -> State:
         """All that is needed to go on exactly, taken between generations."""
@@ -177,12 +194,11 @@ class Optimiser:
     def _is_founded(self, members: list[Individual]) -> bool:
         return len(members) == self.size or bool(self._grows and members and not self._given)
 
-    def _has_room(self, genome: Genome) -> bool:
-        members = self.members
+    def _has_room(self, genome: Genome, members: list[Individual]) -> bool:
         return len(members) < self.size and self.survival.admits(self.space, genome, members)
 
     def _cutoff(self, genome: Genome) -> float:
-        if self._has_room(genome):
+        if self._has_room(genome, self.members):
             return np.inf
         return self.survival.cutoff(self.space, genome, self.members)
 
@@ -222,11 +238,11 @@ class Optimiser:
 
     def _search(self, broods: list[Brood], screen: Screen) -> None:
         """Climb on the screen from each lead. A brood that finds nothing better has no child."""
-        leads = screen.predict([brood.couple.lead for brood in broods])
-        for brood, predicted in zip(broods, leads, strict=True):
-            if np.isfinite(predicted):  # Compare like with like, so that the screen's bias cancels.
-                brood.couple = replace(brood.couple, lead_fitness=predicted)
-        for _ in range(screen.rounds):
+        for round_ in range(screen.rounds):
+            if screen.resample:
+                screen.resample()
+            if screen.resample or not round_:
+                self._predict_leads(broods, screen)
             groups = self._propose(broods, screen.proposals)
             legal = {p: p.genome for group in groups for p in group if p.genome is not None}
             for proposal, value in zip(legal, screen.predict(list(legal.values())), strict=True):
@@ -244,6 +260,13 @@ class Optimiser:
                             brood.couple, lead=genome, lead_fitness=proposal.fitness
                         )
                         break
+
+    def _predict_leads(self, broods: list[Brood], screen: Screen) -> None:
+        """Judge each lead as its proposals will be judged, so that the screen's bias cancels."""
+        leads = screen.predict([brood.couple.lead for brood in broods])
+        for brood, predicted in zip(broods, leads, strict=True):
+            if np.isfinite(predicted):
+                brood.couple = replace(brood.couple, lead_fitness=predicted)
 
     def _vary(self, couple: Couple, crossover_rate: float, maker: str = "operators") -> Proposal:
         """A child by DEAP's crossover and mutation."""

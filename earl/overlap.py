@@ -3,9 +3,9 @@
 from itertools import permutations, product
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from earl.compiling import compiled_with
 from earl.space import Floats, Genome
 
 SYMMETRIES = np.array(
@@ -29,7 +29,7 @@ def overlaps(shape: Genome, others: Genome) -> Floats:
     return _overlaps(words, centre, volume, np.ascontiguousarray(others), SYMMETRIES)
 
 
-@njit(cache=True)
+@compiled_with()
 def _overlaps(
     words: NDArray[np.uint64],
     centre: Floats,

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from numba import njit
 
+from earl.compiling import compiled_with
 from earl.space import Floats
 
 FACTOR = 0.85
@@ -15,17 +15,17 @@ STATES = 11
 RATE, DISCOUNT, EXPLORATION = 0.05, 0.9, 0.1
 
 
-@njit(cache=True)
+@compiled_with()
 def state_of(success: float) -> int:
     return int(success * (STATES - 1) + 1e-9)
 
 
-@njit(cache=True)
+@compiled_with()
 def one_fifth(success: float) -> int:
     return SHRINK if success < 0.2 else GROW
 
 
-@njit(cache=True)
+@compiled_with()
 def sarsa(
     values: Floats,
     last_state: int,
@@ -46,7 +46,7 @@ def sarsa(
     return action
 
 
-@njit(cache=True)
+@compiled_with()
 def factor_of(action: int) -> float:
     return FACTOR if action == SHRINK else 1 / FACTOR if action == GROW else 1.0
 

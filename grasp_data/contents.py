@@ -12,7 +12,7 @@ from grasp_data.errors import DataError
 from grasp_data.hdf5 import ArrayFile
 from grasp_data.manifest import too_new
 from grasp_data.mesh import Floats, Ints, surface_mesh
-from grasp_data.records import FORMAT, FORMAT_VERSION
+from grasp_data.records import FORMAT, FORMAT_VERSION, NOT_AUDITED, PREDICTOR, PYBULLET
 from grasp_data.splits import signature_of
 from grasp_data.writer import Arrays, Header, offsets_of
 
@@ -53,6 +53,8 @@ class Contents:
         return Header(settings, tables["gripper"], physics, index.enums["grasps/outcome"])
 
     def __contains__(self, name: str) -> bool:
+        if name.startswith("scene_grasps/") and "scene_grasps/pose" not in self.file:
+            return False
         return name in self.file or name in _DERIVED
 
     def __getitem__(self, name: str) -> NDArray[Any]:
@@ -120,4 +122,11 @@ _DERIVED: dict[str, Callable[[Contents], NDArray[Any]]] = {
         (up := old["sources/transform"][:, 2, :3]) / np.linalg.norm(up, axis=1, keepdims=True)
     ),
     "scenes/grasp_offsets": lambda _: np.zeros(1, int),
+    # Format 4 added these. Every chance of a sweep in format 3 was at least in part predicted.
+    "grasps/engine": _each("grasps/pose", PYBULLET),
+    "grasps/chance_engine": lambda old: np.full(
+        len(old["grasps/pose"]), PREDICTOR if "grasps/chance" in old.file else PYBULLET
+    ),
+    "grasps/audit": _each("grasps/pose", NOT_AUDITED),
+    "scene_grasps/engine": lambda old: np.where(old["scene_grasps/simulated"], PYBULLET, PREDICTOR),
 }

@@ -3,15 +3,15 @@
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from grasp_data.compiling import compiled_with
 from grasp_data.mesh import Floats, Singles
 
 NEAR, FAR = 0.001, 10.0  # Metres. Outside these a camera gives no reading.
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@compiled_with(fastmath=True, error_model="numpy")
 def render(
     triangles: Floats, extrinsic: Floats, table: Floats, width: int, height: int, focal: float
 ) -> tuple[Singles, NDArray[np.int32]]:
@@ -42,7 +42,7 @@ def render(
     return depth, seen
 
 
-@njit(cache=True, fastmath=True)
+@compiled_with(fastmath=True)
 def _draw(
     us: Floats, vs: Floats, ws: Floats, number: int, depth: Singles, seen: NDArray[np.int32]
 ) -> None:
@@ -61,7 +61,7 @@ def _draw(
                     depth[row, column], seen[row, column] = z, number
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@compiled_with(fastmath=True, error_model="numpy")
 def fuse(sums: Singles, depth: Singles, to_camera: Floats, focal: float, truncation: float) -> None:
     """Add an image to (2, R, R, R) sums of truncated distances and of counts (Curless and Levoy).
 

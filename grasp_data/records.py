@@ -21,11 +21,20 @@ from grasp_data.splits import signature_of
 if TYPE_CHECKING:
     import trimesh
 
-FORMAT, FORMAT_VERSION = "hardgrasp", 3
+FORMAT = "hardgrasp"
+FORMAT_VERSION = 4
+
+ENGINES = ("pybullet", "fast", "predictor")
+"""What gave a label, by its stored number. Only sets of format 3 hold predicted chances."""
+PYBULLET = np.uint8(ENGINES.index("pybullet"))
+PREDICTOR = np.uint8(ENGINES.index("predictor"))
+NOT_AUDITED = np.int8(-1)
+"""The `audit` of a grasp that PyBullet did not try again."""
 
 GRASP_FIELDS = ("pose", "width", "stable", "outcome", "margin", "confident")
 TRIAL_FIELDS = ("kept", "steady", "shift", "turn", "motion", "contacts", "normals")
-GRASP_ARRAYS = (*GRASP_FIELDS, *TRIAL_FIELDS, "chance", "trials", "simulated", "resting")
+ORIGIN_FIELDS = ("trials", "simulated", "engine", "chance_engine", "audit")
+GRASP_ARRAYS = (*GRASP_FIELDS, *TRIAL_FIELDS, *ORIGIN_FIELDS, "chance", "resting")
 """The fields of a `GraspObject` that have a row for each grasp."""
 
 
@@ -109,6 +118,12 @@ class GraspObject:
     trials: NDArray[np.uint8] = no_rows(dtype=np.uint8)
     """How many perturbed ones lie behind `chance`."""
     simulated: Bools = no_rows(dtype=bool)
+    engine: NDArray[np.uint8] = no_rows(dtype=np.uint8)
+    """Which of the `ENGINES` ran the exact trial, and so gave `kept`, `steady` and `outcome`."""
+    chance_engine: NDArray[np.uint8] = no_rows(dtype=np.uint8)
+    """Which of them gave the `chance`."""
+    audit: NDArray[np.int8] = no_rows(dtype=np.int8)
+    """PyBullet's `kept` on a sample of the fast engine's grasps, and `NOT_AUDITED` on the rest."""
     resting: NDArray[np.int8] = no_rows(dtype=np.int8)
     """The row of `resting_poses` in which it was tried, or -1 if the object floated."""
 
@@ -119,6 +134,9 @@ class GraspObject:
             "chance": self.stable.astype(float),
             "trials": np.zeros(count, np.uint8),
             "simulated": np.ones(count, np.bool_),
+            "engine": np.full(count, PYBULLET),
+            "chance_engine": np.full(count, PYBULLET),
+            "audit": np.full(count, NOT_AUDITED),
             "resting": np.zeros(count, np.int8),
             "resting_poses": self.placement[None],
             "resting_probability": np.ones(1),

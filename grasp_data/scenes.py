@@ -11,11 +11,20 @@ from numpy.typing import NDArray
 
 from grasp_data.gripper import clears_table
 from grasp_data.mesh import Bools, Floats, Ints, transformed
-from grasp_data.records import GraspObject, no_rows
+from grasp_data.records import PYBULLET, GraspObject, no_rows
 from grasp_data.splits import SPLITS
 from grasp_data.views import Renderer
 
-SCENE_GRASP_ARRAYS = ("pose", "width", "chance", "simulated", "target", "collides", "source")
+SCENE_GRASP_ARRAYS = (
+    "pose",
+    "width",
+    "chance",
+    "simulated",
+    "engine",
+    "target",
+    "collides",
+    "source",
+)
 """The fields of a `LabelledScene` that have a row for each grasp."""
 
 
@@ -50,9 +59,11 @@ class LabelledScene:
     width: Floats
     chance: Floats
     simulated: Bools
-    """False where the chance is a prediction, or was found with the object alone."""
+    """False where the chance was not simulated in this scene, as in some sets of format 3."""
     target: Ints
     """The body that the grasp takes, or -1."""
+    engine: NDArray[np.uint8] = no_rows(dtype=np.uint8)
+    """Which of the `ENGINES` gave the chance. By default it is PyBullet."""
     collides: Bools = no_rows(dtype=bool)
     source: NDArray[np.uint8] = no_rows(dtype=np.uint8)
     """A planner's trainer may note here where each grasp came from."""
@@ -62,6 +73,7 @@ class LabelledScene:
             "scales": np.ones(len(self.objects)),
             "masses": np.array([o.mass for o in self.objects]),
             "collides": np.zeros(len(self.pose), np.bool_),
+            "engine": np.full(len(self.pose), PYBULLET),
             "source": np.zeros(len(self.pose), np.uint8),
         }
         vars(self).update({k: a for k, a in implied.items() if not len(getattr(self, k))})
@@ -81,6 +93,7 @@ class LabelledScene:
             width=own.width,
             chance=own.chance,
             simulated=own.simulated & (own.resting >= 0),
+            engine=own.chance_engine,
             target=np.zeros(len(own.pose), np.int64),
         )
 

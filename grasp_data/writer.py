@@ -16,11 +16,13 @@ from grasp_data.hdf5 import sealed
 from grasp_data.layout import DESCRIBED, FRAMES, OBJECTS, PICKS, SCENES, SOURCES, Layout
 from grasp_data.manifest import Manifest, ShardEntry, shard_file
 from grasp_data.mesh import Bools, Ints
-from grasp_data.records import FORMAT, FORMAT_VERSION, GraspObject
+from grasp_data.records import ENGINES, FORMAT, FORMAT_VERSION, GraspObject
 from grasp_data.scenes import LabelledScene
 from grasp_data.splits import SPLITS
 
 Arrays = dict[str, NDArray[Any]]
+
+ENGINE_ARRAYS = "grasps/engine", "grasps/chance_engine", "scene_grasps/engine"
 
 
 @dataclass(frozen=True)
@@ -86,8 +88,10 @@ def generation_bytes(
     arrays["objects/licence"] = np.where(
         licences != "", licences, header.settings.get("licence") or ""
     )
-    outcome = h5py.enum_dtype(dict(header.outcomes), basetype="u1")
-    arrays["grasps/outcome"] = arrays["grasps/outcome"].astype("u1").view(outcome)
+    engines = {name: number for number, name in enumerate(ENGINES)}
+    enums = dict.fromkeys(ENGINE_ARRAYS, engines) | {"grasps/outcome": dict(header.outcomes)}
+    for name in enums.keys() & arrays.keys():
+        arrays[name] = arrays[name].astype("u1").view(h5py.enum_dtype(enums[name], basetype="u1"))
 
     with h5py.File(content := io.BytesIO(), "w") as file:
         file.attrs.update(
@@ -120,7 +124,8 @@ def padded(grids: Bools, side: int) -> Bools:
 def _object_arrays(objects: Sequence[GraspObject]) -> Arrays:
     side = max(max(o.voxels.shape) for o in objects)
     stored = [
-        vars(o) | {"voxels": padded(o.voxels, side), "names": np.array(o.names, str)}
+        vars(o)
+        | {"voxels": padded(o.voxels, side), "names": np.array([*map(_portable, o.names)], str)}
         for o in objects
     ]
     arrays = _arrays(OBJECTS, stored)
@@ -135,9 +140,15 @@ def _object_arrays(objects: Sequence[GraspObject]) -> Arrays:
     }
     if all(o.source for o in objects):
         arrays |= _arrays(SOURCES, [vars(o.source) for o in objects])
+        arrays["sources/file"] = np.array([*map(_portable, arrays["sources/file"].tolist())])
     if all(o.picks for o in objects):
         arrays |= _arrays(PICKS, [vars(o.picks) for o in objects])
     return arrays
+
+
+def _portable(file: str) -> str:
+    """Drop the folders of an absolute path, which an object from an older set may have."""
+    return Path(file).name if Path(file).is_absolute() else file
 
 
 def _scene_arrays(scenes: Sequence[LabelledScene]) -> Arrays:

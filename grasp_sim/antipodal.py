@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from grasp_sim.arrays import Floats, Ints
 from grasp_sim.body import Body
+from grasp_sim.compiling import compiled
 from grasp_sim.gripper import Gripper
 from grasp_sim.table_lines import TableLines
 
@@ -52,7 +52,7 @@ def anchored_lines(
     """About `density` lines a square metre, each drawn by the place in space where it starts.
 
     Two bodies that differ in one spot thus share their other lines, and the difference between
-    their predicted fitnesses has far less noise than either.
+    their estimated fitnesses has far less noise than either.
     """
     cells = np.floor((body.triangles.mean(axis=1) + body.centre) / _CELL + 0.25).astype(np.int64)
     table = None if placement is None else TableLines(body, gripper, cone, placement)
@@ -67,7 +67,7 @@ def _z_order(body: Body) -> Ints:
     return ((cells >> bits & 1) << 3 * bits + np.arange(3)).sum(axis=(0, 2))
 
 
-@njit(cache=True)
+@compiled
 def _anchored(cells: Ints, expected: Floats, seed: int) -> tuple[Ints, Floats]:
     faces, found = np.empty(int(expected.sum()) + len(cells), np.int64), 0
     draws = np.empty((len(faces), len(_STEPS) - 1))
@@ -94,7 +94,7 @@ def _lines(
     return _poses(body.triangles, body.normals, faces, draws, cone, depths), depths
 
 
-@njit(cache=True)
+@compiled
 def _poses(
     triangles: Floats, normals: Floats, faces: Ints, draws: Floats, cone: float, depths: Floats
 ) -> Floats:

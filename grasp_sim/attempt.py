@@ -14,42 +14,42 @@ import pybullet as pb
 from grasp_sim import soft_finger
 from grasp_sim.arrays import Floats
 from grasp_sim.body import Body
-from grasp_sim.engine import ORIGIN, Engine
+from grasp_sim.client import ORIGIN, Client, Numbers
 from grasp_sim.gripper import Gripper
-from grasp_sim.protocol import GRAVITY, LOAD_SECONDS, TOUCHING_SPEED, Error, Motion, Physics
-from grasp_sim.robot import (
-    APPROACH,
-    HOLDING,
-    LIFT,
-    LIFT_MASS,
-    STEPS_A_CHECK,
+from grasp_sim.protocol import (
+    FINGERS_MET,
+    GRAVITY,
+    GRIPPING_SPEED,
+    LOAD_SECONDS,
+    STALLED_SECONDS,
+    STALLED_SPEED,
+    TOUCHING_SPEED,
     WRIST_MASS,
-    Robot,
-    box_gaps,
+    Error,
+    Load,
+    Motion,
+    Physics,
+    loads_of,
+    retreat_of,
 )
+from grasp_sim.robot import APPROACH, HOLDING, LIFT, LIFT_MASS, STEPS_A_CHECK, Robot, box_gaps
 from grasp_sim.scene import Scene
-from grasp_sim.trial import Frame, Numbers, Place, Trial, Watch
-from grasp_sim.world import World
+from grasp_sim.trial import TRIAL, Frame, Trial, begin, conclude, has_settled, observe
+from grasp_sim.world import Place, World, between
 
-GRIPPING_SPEED = 1.0
-"""In m/s: the most that the fingers reach as they follow an object that slips under load."""
-SLOWEST_RETREAT = 1.0
-"""In seconds."""
-MET = -5e-4
-"""A finger's distance from the middle."""
 RESIDUAL = 1e-5
 """The solver stops once no contact's speed changes by the root of this, in m/s."""
-STALLED_CHECKS = 5
-"""An arm that has all but stood still for so many has met its match."""
 NEIGHBOURHOOD = 0.02
 """Bodies that start further than this from the fingers meet the gripper by their pieces."""
 GREATEST_GRIP = 400.0
 """In N/kg. The solver cannot pass more force through a body, so a lighter one is given more
 inertia. The loads stay those of its true mass."""
-THIN, FINER = 0.0015, 16
-"""A grip narrower than this takes so many times as many steps, or the pads sink through it."""
+THIN = 0.0015
+"""The pads would sink through a grip narrower than this, in metres, at the usual step."""
+FINER = 16
+"""Such a grip takes this many times as many steps."""
 LIGHT = 0.02
-"""On a body lighter than this, so does a grip of up to twice that width."""
+"""On a body lighter than this, in kilograms, so does a grip of up to twice that width."""
 PALM_NOTICE = 0.001
 """A box of the palm takes part from when a triangle may come this near to it in a check."""
 PALM_STAYS = 0.01
@@ -57,11 +57,34 @@ PALM_STAYS = 0.01
 SPINNING = 0.3
 """In rad/s. Slower than this, there is no creep to speak of."""
 CHECKS_A_COUPLING = 2
-SLOW, STILL = 2.0, 0.1
-"""Speeds, in the units of `Physics.creep`."""
+"""The two frictions of a spinning body are coupled after this many checks."""
 
 Contact = tuple[Any, ...]
 """As PyBullet's `getContactPoints` gives it."""
+
+
+class _Watch:
+    """Follows one body in the gripper's frame, from where it is when the fingers start to close."""
+
+    def __init__(self, start: Place, physics: Physics) -> None:
+        self.start = self.closed = self.last = start
+        self.limits = physics.max_shift, physics.max_turn
+        self.loaded = False
+        self.trial = np.zeros((), TRIAL)[()]
+        begin(self.trial)
+
+    def see(self, place: Place, finger_speed: float) -> None:
+        self.last = place
+        if not self.loaded:
+            self.closed = place
+        observe(self.trial, between(self.start, place), self.limits, finger_speed, self.loaded)
+
+    def report(self, trial: Trial, kept: bool, body: int) -> None:
+        """Write what was seen, and the verdict, into a trial's record."""
+        for name in ("outcome", "shift", "turn", "turn_in_grip"):
+            trial[name] = self.trial[name]
+        trial["motion"] = between(self.start, self.closed), between(self.closed, self.last)
+        conclude(trial, kept, self.loaded, body)
 
 
 @dataclass
@@ -71,7 +94,7 @@ class _Followed:
     body: Body
     vertices: Floats
     """About the centre of mass, in the principal axes."""
-    watch: Watch
+    watch: _Watch
     near: list[bool]
     """To each box of the palm."""
     leeway: float = 0.0
@@ -83,7 +106,7 @@ class _Followed:
 class Attempt:
     def __init__(
         self,
-        engine: Engine,
+        client: Client,
         scene: Scene,
         pose: Floats,
         gripper: Gripper,
@@ -98,20 +121,18 @@ class Attempt:
         A list of `frames` gets each check.
         """
         self.scene, self.gripper, self.physics, self.motion = scene, gripper, physics, motion
-        self.client, self.check = engine.client, STEPS_A_CHECK / motion.rate
+        self.client_id, self.check = client.id, STEPS_A_CHECK / motion.rate
         self.frames, self.phase, self.opening = frames, "approach", gripper.stroke / 2
         near = _near(scene, pose, gripper, nudge)
-        self.world = World(engine, scene, physics, pose, near, gripper.force / GREATEST_GRIP, error)
-        engine.set(fixedTimeStep=self.check, numSubSteps=STEPS_A_CHECK)
-        engine.set(numSolverIterations=motion.iterations, solverResidualThreshold=RESIDUAL)
+        self.world = World(client, scene, physics, pose, near, gripper.force / GREATEST_GRIP, error)
+        client.set(fixedTimeStep=self.check, numSubSteps=STEPS_A_CHECK)
+        client.set(numSolverIterations=motion.iterations, solverResidualThreshold=RESIDUAL)
 
-        up = self.world.up
-        backs_out = -up[2] > math.cos(motion.backs_out) and motion.backs_out > 0
-        self._retreat = np.array([0.0, 0, -1]) if backs_out else up
-        self._in_world = scene.table and (scene.cluttered or backs_out)
+        self._retreat = retreat_of(physics, motion, self.world.up)
+        self._in_world = scene.table and (scene.cluttered or self._retreat.backs_out)
         self._torsion = physics.torsion / physics.friction
-        arm = self._retreat if nudge or self._in_world else None
-        self.robot = Robot(engine, gripper, self._torsion, arm)
+        arm = self._retreat.direction if nudge or self._in_world else None
+        self.robot = Robot(client, gripper, self._torsion, arm)
         self.robot.open(self.opening)
         self.robot.squeeze(0)
 
@@ -139,44 +160,41 @@ class Attempt:
         """A lone body's lift is not run in the scene, so that is where the fingers closed on it."""
         return self.world.scene(self._on_table)
 
-    def grasp(self, stops: Numbers, loads: Sequence[Numbers]) -> Trial:
-        """Close, and then lift, or with no table bear `loads` in these directions.
+    def grasp(self, stops: Numbers, trial: Trial) -> None:
+        """Close, then lift or shake, and fill in the `trial`.
 
         `stops` are the x at which the -x and the +x pad first touch.
         """
         for i, followed in self._followed.items():
-            followed.watch = Watch(self._relative(self.world.place(i)), self.physics)
+            followed.watch = _Watch(self._relative(self.world.place(i)), self.physics)
         if stops[1] - stops[0] < self._thin:
             self._step_finely()
         held = self._close(stops)
         if held and self._in_world:
-            held = self._lift()
-        elif held and self.scene.table:
-            # As seen from a gripper that speeds upwards, the table drops away and gravity grows.
-            self._on_table = self.world.places()
-            self.world.remove_table()
-            held = self._load("lifting", -self.world.up)
-            self._weigh(-GRAVITY * self.world.up)
+            held = self._lift() and self._bear(self.motion.hold, least_checks=2)
         elif held:
-            held = all(self._load(_name_of(load), np.array(load)) for load in loads)
-        if held and self.scene.table:
-            held = self._bear(self.motion.hold, least_checks=2)
+            if self.scene.table:
+                self._on_table = self.world.places()
+                self.world.remove_table()
+            up = self.world.up if self.scene.table else None
+            held = all(self._load(load) for load in loads_of(self.physics, self.motion, up))
         near = {self.world.ids[i] for i in self._followed}
         points = [point for point in self._contacts() if point[2] in near]
         held &= {point[3] for point in points} >= set(self.robot.fingers)
         self._choose_held(points)
         wide = not self.motion.least_width or 2 * self.opening > self.motion.least_width
-        return self._followed[self.held].watch.verdict(held and wide)
+        self._followed[self.held].watch.report(trial, held and wide, self.held)
 
     def _come_in(self, distance: float) -> None:
         """Until it is there, or something pushes back."""
         robot, stalled = self.robot, 0
         weight = -self.world.up[2] * GRAVITY * WRIST_MASS
         robot.drive((APPROACH,), TOUCHING_SPEED, max(self.motion.push - weight, weight))
-        while self._travel[2] < distance - TOUCHING_SPEED * self.check and stalled < STALLED_CHECKS:
+        patience = round(STALLED_SECONDS / self.check)
+        while self._travel[2] < distance - TOUCHING_SPEED * self.check and stalled < patience:
             before = self._travel[2]
             self._step()
-            stalled += self._travel[2] - before < TOUCHING_SPEED * self.check / 4
+            stalled += self._travel[2] - before < STALLED_SPEED * self.check
         robot.drive((APPROACH,), 0, HOLDING)
 
     def _close(self, stops: Numbers) -> bool:
@@ -190,28 +208,24 @@ class Attempt:
     def _step_finely(self) -> None:
         """The fingers' drive is for one length of step, and so is set again."""
         self.check, self._thin = self.check / FINER, -math.inf
-        self.world.engine.set(fixedTimeStep=self.check)
+        self.world.client.set(fixedTimeStep=self.check)
         self.robot.squeeze(TOUCHING_SPEED if self.phase == "closing" else GRIPPING_SPEED)
 
-    def _load(self, name: str, direction: Floats) -> bool:
-        self._begin_load(name)
-        self._weigh(self.physics.acceleration * direction)
-        return self._bear(LOAD_SECONDS, least_checks=1)
-
-    def _weigh(self, acceleration: Floats) -> None:
+    def _load(self, load: Load) -> bool:
         """Load a lone body as its true mass would."""
-        self.world.set_gravity(self.scene.bodies[0].mass / self.world.masses[0] * acceleration)
+        self._begin_load(load.name)
+        share = self.scene.bodies[0].mass / self.world.masses[0]
+        self.world.set_gravity(share * load.acceleration)
+        return self._bear(float(load.seconds), least_checks=1)
 
     def _lift(self) -> bool:
         """The arm speeds up evenly, so that the load is `Physics.acceleration` or gravity."""
         self._begin_load("lifting")
-        world, retreat = self.world, self.motion.retreat
-        gravity = -min(self.physics.acceleration, GRAVITY) * world.up
-        speeding = max(self.physics.acceleration - GRAVITY, 2 * retreat / SLOWEST_RETREAT**2)
-        world.set_gravity(gravity)
-        self.robot.drive((LIFT,), 50, LIFT_MASS * float(speeding - gravity @ self._retreat))
-        self._relief = (speeding * self._retreat - gravity).tolist()
-        for check in range(round(math.sqrt(2 * retreat / speeding) / self.check)):
+        _, direction, gravity, speeding, seconds = self._retreat
+        self.world.set_gravity(gravity)
+        self.robot.drive((LIFT,), 50, LIFT_MASS * float(speeding - gravity @ direction))
+        self._relief = (speeding * direction - gravity).tolist()
+        for check in range(round(seconds / self.check)):
             self._step(couple=not check)
             if self._has_lost():
                 return False
@@ -224,21 +238,21 @@ class Attempt:
         if spare := self.world.masses[self.held] - self.scene.bodies[self.held].mass:
             force, where = [spare * a for a in self._relief], self._followed[self.held].state[0][0]
             body = self.world.ids[self.held]
-            pb.applyExternalForce(body, -1, force, where, pb.WORLD_FRAME, self.client)
+            pb.applyExternalForce(body, -1, force, where, pb.WORLD_FRAME, self.client_id)
 
     def _has_lost(self) -> bool:
         """Whether the fingers have met, or have nothing left between them."""
         if self._closing > -TOUCHING_SPEED / 2 or self._contacts():
-            return self.opening < MET
+            return self.opening < FINGERS_MET
         way = np.array(self.gripper.finger_boxes)
         way[:, 3], way[:, 0] = self.opening + way[:, 0] + way[:, 3], 0
         gaps = (self._gaps(followed, way) for followed in self._followed.values())
-        return self.opening < MET or min(map(min, gaps)) > 0
+        return self.opening < FINGERS_MET or min(map(min, gaps)) > 0
 
     def _begin_load(self, name: str) -> None:
         self.phase = name
         for followed in self._followed.values():
-            followed.watch.begin_load()
+            followed.watch.loaded = True
 
     def _bear(self, seconds: float, least_checks: int) -> bool:
         """Step until the object has settled or the time is up. False if it is lost."""
@@ -252,17 +266,16 @@ class Attempt:
             speed = self._step(couple=check == 1)
             if self._has_lost():
                 return False
-            # A slip starts slowly too, so slow counts as settled only when slowing down.
-            if check >= least_checks and (speed < STILL or speed < min(SLOW, before)):
+            if check >= least_checks and has_settled(speed, before):
                 break
             before = speed
         return True
 
     def _step(self, couple: bool = False) -> float:
-        """Returns the speed of the held body and the fingers, in the units of `SLOW`."""
+        """Returns the speed of the held body and the fingers, in the units of `Physics.creep`."""
         if self._relief:
             self._relieve()
-        pb.stepSimulation(self.client)
+        pb.stepSimulation(self.client_id)
         moving, turning = self._look()
         self._uncoupled += turning > SPINNING
         if couple or self._uncoupled == CHECKS_A_COUPLING:
@@ -313,7 +326,7 @@ class Attempt:
 
     def _contacts(self) -> list[Contact]:
         """Those at which a finger presses."""
-        points = pb.getContactPoints(self.robot.id, physicsClientId=self.client)
+        points = pb.getContactPoints(self.robot.id, physicsClientId=self.client_id)
         return [p for p in points if p[9] > 0 and p[3] in self.robot.fingers]
 
     def _choose_held(self, points: Sequence[Contact]) -> None:
@@ -324,7 +337,7 @@ class Attempt:
 
     def _couple_friction(self, seconds: float) -> None:
         """With the creep of the last `seconds`."""
-        world, client, fingers = self.world, self.client, self.robot.fingers
+        world, client_id, fingers = self.world, self.client_id, self.robot.fingers
         points = self._contacts()
         if len(self._followed) > 1:
             self._choose_held(points)
@@ -343,16 +356,16 @@ class Attempt:
         out = self._coupled.tolist()
         for finger, torsion in zip(fingers, out, strict=False):
             pb.changeDynamics(
-                self.robot.id, finger, spinningFriction=torsion, physicsClientId=client
+                self.robot.id, finger, spinningFriction=torsion, physicsClientId=client_id
             )
         if creeps and seconds:
-            pb.resetBasePositionAndOrientation(held, out[2:5], out[5:], client)
-            pb.resetBaseVelocity(held, linear, angular, client)
+            pb.resetBasePositionAndOrientation(held, out[2:5], out[5:], client_id)
+            pb.resetBaseVelocity(held, linear, angular, client_id)
 
     def _follow(self, i: int) -> _Followed:
         body = self.scene.bodies[i]
         vertices = (body.vertices - self.world.centres[i]) @ body.principal[1]
-        watch = Watch(self.world.place(i), self.physics)
+        watch = _Watch(self.world.place(i), self.physics)
         return _Followed(body, vertices, watch, [False] * len(self._palm))
 
 
@@ -372,8 +385,3 @@ def _near(scene: Scene, pose: Floats, gripper: Gripper, nudge: float) -> list[in
         found.append((apart > NEIGHBOURHOOD, np.linalg.norm(points - pads, axis=1).min(), i))
     first, *rest = sorted(found)
     return [first[2], *(i for far, _, i in rest if not far)]
-
-
-def _name_of(load: Numbers) -> str:
-    axis = max(range(3), key=lambda i: abs(load[i]))
-    return f"load {'+' if load[axis] > 0 else '-'}{'xyz'[axis]}"

@@ -8,6 +8,7 @@ import numpy as np
 from trimesh.triangles import mass_properties
 
 from grasp_sim.arrays import Floats, Ints
+from grasp_sim.triangle_tree import TriangleTree, build_tree
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +85,11 @@ class Body:
     def radius(self) -> float:
         """How far the surface reaches from the centre of mass."""
         return float(np.linalg.norm(self.vertices, axis=1).max())
+
+    @cached_property
+    def tree(self) -> TriangleTree:
+        """An index of the triangles by where they lie."""
+        return build_tree(self.triangles, self.normals)
 
     @cached_property
     def _doubled_areas(self) -> Floats:

@@ -2,69 +2,97 @@
 
 import math
 import zlib
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from grasp_sim.arrays import Bools, Floats, Ints
+from grasp_sim.engines import Engine
 from grasp_sim.gripper import Gripper
 from grasp_sim.protocol import Error
 from grasp_sim.scene import Scene
+from grasp_sim.trial import Trials
 
-if TYPE_CHECKING:
-    from grasp_sim.simulator import Simulator
-
-SHIFT, TURN = 0.003, math.radians(3)
-"""The root mean square error of where the pads arrive, and of how they are turned."""
+SHIFT = 0.003
+"""The root mean square error of where the pads arrive, in metres."""
+TURN = math.radians(3)
+"""The root mean square error of how they are turned."""
 FRICTION = 0.25
 """The standard deviation of the friction's logarithm: 19 of 20 draws are 0.6 to 1.6 times it."""
 CENTRE = 0.1
 """That of the centre of mass along each axis, over the mass's spread: 3% of a bar's length."""
+ERROR_DIMENSIONS = 10
+"""An error is three shifts, three turns, the friction, and three shifts of the centre of mass."""
 MOST_TRIALS = 8
+"""The perturbed trials behind a chance that is in doubt, unless a caller asks for others."""
+
+Success = Callable[[Trials], Bools]
+"""Says which of some trials count as successes."""
+
+KEPT: Success = attrgetter("kept")
+STEADY: Success = attrgetter("steady")
 
 
 class Chances(NamedTuple):
     chance: Floats
     trials: Ints
-    """How many each is a share of."""
+    """How many perturbed trials each chance is a share of."""
 
 
 def chances(
-    simulator: "Simulator",
+    engine: Engine,
     scene: Scene,
     poses: Floats,
     most: int = MOST_TRIALS,
-    kept: Bools | None = None,
-    steady: bool = False,
+    exact: Bools | None = None,
+    success: Success = KEPT,
 ) -> Chances:
-    """Of `poses` (K, 4, 4) in the scene's frame. Each depends on its own pose alone.
+    """Estimate the chance of each of (K, 4, 4) poses in the scene's frame, from that pose alone.
 
-    A grasp gets the `most` trials, or just over half as many if those all end alike.
-    `kept` says how the grasps end with no error, if that is known, and saves a trial of each clear
-    one; if `most` is 0 it is the chance. With `steady`, only a steady trial is a success.
+    A grasp gets the `most` trials, or just over half as many if those all end alike. `exact` says
+    how the grasps end with no error, if that is known, and saves a trial of each clear one. If
+    `most` is 0, it is the chance.
     """
-    clear = max(most // 2 + 1, 3)
-    shares, trials = np.zeros(len(poses)), np.zeros(len(poses), np.int64)
-    for i, pose in enumerate(poses):
-        known, results = [] if kept is None else [bool(kept[i])], list[bool]()
-        for error in errors(simulator.gripper, pose, most):
-            pick = simulator.pick(scene, pose, error)
-            results.append(pick.steady if steady else pick.kept)
-            if len(seen := known + results) >= clear and len(set(seen)) == 1:
-                break
-        shares[i], trials[i] = np.mean(results or known), len(results)
-    return Chances(shares, trials)
+    if not most:
+        return Chances(np.array(exact, float), np.zeros(len(poses), np.int64))
+    draws = draws_for(poses, most)
+    first = min(max(most // 2 + 1, 3) - (exact is not None), most)
+    results = perturbed_trials(engine, scene, poses, draws[:, :first], success)
+    seen = results if exact is None else np.c_[exact, results]
+    in_doubt = seen.any(axis=1) & ~seen.all(axis=1)
+    successes = results.sum(axis=1)
+    rest = perturbed_trials(engine, scene, poses[in_doubt], draws[in_doubt, first:], success)
+    successes[in_doubt] += rest.sum(axis=1)
+    trials = np.where(in_doubt, most, first)
+    return Chances(successes / trials, trials)
 
 
-def errors(gripper: Gripper, pose: Floats, count: int) -> Iterator[Error]:
-    """Normal draws that follow from the pose. Each second one mirrors the one before."""
-    seed = zlib.crc32((pose.round(5) + 0.0).tobytes())  # Adding 0 turns -0 into 0.
-    rng, pads = np.random.default_rng(seed), (0, 0, gripper.pad_depth)
-    draws = rng.normal(size=((count + 1) // 2, 1, 10)) * [[1], [-1]]
-    for draw in draws.reshape(-1, 10)[:count]:
-        offset = np.eye(4)
-        offset[:3, :3] = Rotation.from_rotvec(draw[3:6] * TURN / math.sqrt(3)).as_matrix()
-        offset[:3, 3] = draw[:3] * SHIFT / math.sqrt(3) + pads - offset[:3, :3] @ pads
-        yield Error(offset, math.exp(FRICTION * draw[6]), tuple(CENTRE * draw[7:]))
+def draws_for(poses: Floats, count: int) -> Floats:
+    """Return (K, count, 10) normal draws that follow from each pose, in mirrored pairs."""
+    pairs = np.empty((len(poses), (count + 1) // 2, 1, ERROR_DIMENSIONS))
+    for own, pose in zip(pairs, poses.round(5) + 0.0, strict=True):  # Adding 0 turns -0 into 0.
+        np.random.default_rng(zlib.crc32(pose.tobytes())).standard_normal(out=own)
+    mirrored = pairs * [[1], [-1]]
+    return mirrored.reshape(len(poses), 2 * pairs.shape[1], ERROR_DIMENSIONS)[:, :count]
+
+
+def errors_of(gripper: Gripper, draws: Floats) -> Error:
+    """Scale (K, 10) standard normal draws into a robot's errors."""
+    pads, offsets = np.array([0, 0, gripper.pad_depth]), np.tile(np.eye(4), (len(draws), 1, 1))
+    offsets[:, :3, :3] = Rotation.from_rotvec(draws[:, 3:6] * TURN / math.sqrt(3)).as_matrix()
+    offsets[:, :3, 3] = draws[:, :3] * SHIFT / math.sqrt(3) + pads - offsets[:, :3, :3] @ pads
+    return Error(offsets, np.exp(FRICTION * draws[:, 6]), CENTRE * draws[:, 7:])
+
+
+def perturbed_trials(
+    engine: Engine, scene: Scene, poses: Floats, draws: Floats, success: Success = KEPT
+) -> Bools:
+    """Say whether each of K poses succeeds under each of its (K, N, 10) draws."""
+    if not draws.size:
+        return np.zeros(draws.shape[:2], bool)
+    errors = errors_of(engine.gripper, draws.reshape(-1, ERROR_DIMENSIONS))
+    trials = engine.run(scene, poses.repeat(draws.shape[1], axis=0), errors)
+    return success(trials).reshape(draws.shape[:2])

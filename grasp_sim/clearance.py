@@ -1,119 +1,224 @@
 """How far an open gripper gets into a scene, and how far its fingers close, before they touch."""
 
-import itertools
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
-from scipy.spatial import ConvexHull
+import trimesh
 
 from grasp_sim.arrays import Bools, Floats, Ints
+from grasp_sim.body import Body
 from grasp_sim.collision import clip
+from grasp_sim.compiling import compiled, inlined, subroutine
 from grasp_sim.gripper import Box, Gripper
+from grasp_sim.protocol import Motion
 from grasp_sim.scene import Scene
+from grasp_sim.triangle_tree import TriangleTree, faces_in_box
+from grasp_sim.vectors import Matrix, Vector, add, apply, matrix, put, scale, transpose, vector
 
-_CORNERS = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
-_SIDES = ConvexHull(_CORNERS).simplices.astype(np.int64)
+STOPS_SHORT = 1e-4
+"""A gripper that is stopped stays this far from what it would touch, in metres."""
+SUNK = 2e-4
+"""A finger that has landed on a body sinks into it by less than this, in metres."""
+
 _Z_FIRST = [2, 0, 1]
 
 
 class Approach(NamedTuple):
-    """How far short of its pose the gripper first touches each kind of thing; 0 if never."""
+    """(K,) how far short of each pose the gripper first touches each kind of thing; 0 if never."""
 
-    bodies: float
-    fixtures: float
+    bodies: Floats
+    fixtures: Floats
     """The table and the walls."""
-    blocked: bool
+    blocked: Bools
     """It touches something where it starts."""
+
+    @property
+    def touches(self) -> Bools:
+        return (self.bodies > 0) | (self.fixtures > 0) | self.blocked
+
+
+class Arrivals(NamedTuple):
+    """Where an arm brings the open gripper, for each of K commanded poses."""
+
+    poses: Floats
+    """(K, 4, 4) as far in as it gets without touching anything."""
+    push: Floats
+    """How much further it may get by pushing bodies aside."""
+    collides: Bools
+    """It touches something on its way in from afar."""
+    blocked: Bools
+    """It touches something where it starts, so the grasp cannot be run."""
+
+
+class Surface(NamedTuple):
+    """A body's triangles, with the room that compiled code needs to clip them."""
+
+    triangles: Floats
+    tree: TriangleTree
+    found: Ints
+    polygons: Floats
+
+    @classmethod
+    def of(cls, body: Body) -> "Surface":
+        triangles = np.ascontiguousarray(body.triangles, float)
+        return cls(triangles, body.tree, body.tree.scratch(), np.empty((2, 8, 3)))
+
+
+def arrivals(
+    scene: Scene, gripper: Gripper, motion: Motion, poses: Floats, known_free: bool = False
+) -> Arrivals:
+    """Bring the gripper in to each of the (K, 4, 4) poses, as the `motion` says."""
+    collides = np.zeros(len(poses), bool)
+    if not known_free:
+        collides = approach(scene, gripper, poses, margin=motion.margin).touches
+    arrived = Arrivals(poses.copy(), np.zeros(len(poses)), collides, np.zeros(len(poses), bool))
+    if collides.any():
+        near = approach(scene, gripper, poses[collides], motion.standoff, motion.margin)
+        short = np.maximum(near.bodies, near.fixtures) + STOPS_SHORT
+        arrived.poses[collides] = backed_off(poses[collides], short)
+        arrived.blocked[collides] = near.blocked
+        if motion.push and scene.table:
+            arrived.push[collides] = np.maximum(near.bodies - near.fixtures, 0)
+    return arrived
 
 
 def approach(
-    scene: Scene, gripper: Gripper, pose: Floats, standoff: float = np.inf, margin: float = 0.0
+    scene: Scene, gripper: Gripper, poses: Floats, standoff: float = np.inf, margin: float = 0.0
 ) -> Approach:
     """The open gripper, grown by `margin`, comes in along its +z from `standoff` behind."""
     boxes = np.array(gripper.boxes())
     boxes[:, 3:] += margin
-    short, blocked = [0.0, 0.0], False
-    view, limits = pose[:3, [*_Z_FIRST, 3]], _limits(boxes)[:, _Z_FIRST]
-    for i, spans in enumerate(_spans_of_each(scene, view, limits)):
-        ends = limits[spans[:, 2].astype(int), 0]
-        enters, leaves = ends[:, 1] - spans[:, 0], ends[:, 0] - spans[:, 1]
-        kind = i >= len(scene.bodies)
-        short[kind] = enters[enters < standoff].max(initial=short[kind])
-        blocked |= bool(((enters >= standoff) & (leaves <= standoff)).any())
+    limits = np.ascontiguousarray(limits_of(boxes)[..., _Z_FIRST])
+    found = Approach(np.zeros(len(poses)), np.zeros(len(poses)), np.zeros(len(poses), bool))
+    for i, (surface, in_body) in enumerate(_seen_from_each(scene, poses)):
+        short = found.bodies if i < len(scene.bodies) else found.fixtures
+        views = np.ascontiguousarray(in_body[..., [*_Z_FIRST, 3]])
+        _come_in(surface, views, limits, float(standoff), short, found.blocked)
     if scene.table:
-        up, rise = pose[2, :3], -pose[2, 2]
-        sunk = -(pose[2, 3] + (boxes[:, :3] @ up - boxes[:, 3:] @ np.abs(up)).min())
-        blocked |= sunk > (standoff * rise if abs(rise) > 1e-9 else 0)
-        short[1] = max(short[1], sunk / max(rise, 1e-9))
-    return Approach(short[0], short[1], blocked)
+        up, rise = poses[:, 2, :3, None], -poses[:, 2, 2]
+        lowest = (boxes[:, :3] @ up - boxes[:, 3:] @ np.abs(up)).min(axis=(1, 2))
+        sunk = -(poses[:, 2, 3] + lowest)
+        found.blocked[sunk > np.where(np.abs(rise) > 1e-9, standoff, 0) * rise] = True
+        np.maximum(found.fixtures, sunk / np.maximum(rise, 1e-9), out=found.fixtures)
+    return found
 
 
-def backed_off(pose: Floats, distance: float) -> Floats:
-    """The pose this far back along its approach."""
-    moved = pose.copy()
-    moved[:3, 3] -= distance * pose[:3, 2]
+def backed_off(poses: Floats, distance: Any) -> Floats:
+    """Move one or more poses this far back along their approach."""
+    moved = poses.copy()
+    moved[..., :3, 3] -= np.asarray(distance)[..., None] * poses[..., :3, 2]
     return moved
 
 
 def collides(scene: Scene, gripper: Gripper, poses: Floats) -> Bools:
     """(K,) whether the open gripper touches anything on its way in from afar."""
-    return np.array([any(approach(scene, gripper, pose)) for pose in poses], bool)
+    return approach(scene, gripper, np.reshape(poses, (-1, 4, 4))).touches
 
 
-def first_touches(scene: Scene, gripper: Gripper, pose: Floats) -> Floats:
-    """(N + W, 2) for each body, then each wall, the x at which the -x and the +x pad would stop.
+def first_touches(scene: Scene, gripper: Gripper, poses: Floats) -> Floats:
+    """(K, N + W, 2) for each body, then each wall, the x at which the -x and the +x pad would stop.
 
     They are infinite and out of order for a thing that is not between the fingers.
     """
-    limits, stops = _limits(np.array(gripper.finger_boxes)), []
-    for spans in _spans_of_each(scene, pose[:3], limits):
-        recess = limits[spans[:, 2].astype(int), 0, 0]
-        between = np.abs(spans[:, 0] + spans[:, 1]) / 2 < gripper.stroke / 2 + recess
-        left, right = (spans[:, 0] + recess)[between], (spans[:, 1] - recess)[between]
-        stops.append((left.min(initial=np.inf), right.max(initial=-np.inf)))
-    return np.reshape(stops, (-1, 2))
+    fingers = limits_of(np.array(gripper.finger_boxes))
+    stops = np.empty((len(scene.bodies) + len(scene.walls), len(poses), 2))
+    for own, (surface, in_body) in zip(stops, _seen_from_each(scene, poses), strict=True):
+        _close(surface, in_body, fingers, gripper.stroke / 2, own)
+    return stops.swapaxes(0, 1)
 
 
-def _limits(boxes: Floats) -> Floats:
-    """(B, 3, 2) the least and the greatest of each coordinate."""
-    return np.stack([boxes[:, :3] - boxes[:, 3:], boxes[:, :3] + boxes[:, 3:]], axis=2)
+def limits_of(boxes: Floats) -> Floats:
+    """Return the (B, 2, 3) lowest and highest corners of boxes."""
+    return np.stack([boxes[:, :3] - boxes[:, 3:], boxes[:, :3] + boxes[:, 3:]], axis=1)
 
 
-def _spans_of_each(scene: Scene, view: Floats, limits: Floats) -> Iterator[Floats]:
-    """`view` (3, 4) takes the frame of the `limits` to the scene's."""
-    axes, origin, flat = view[:, :3], view[:, 3], np.ascontiguousarray(limits).reshape(-1, 6)
-    for body, pose in zip(scene.bodies, scene.poses, strict=True):
-        points = body.vertices @ (pose[:3, :3].T @ axes) + (pose[:3, 3] - origin) @ axes
-        yield _spans(points, body.faces, flat)
+def _seen_from_each(scene: Scene, poses: Floats) -> Iterator[tuple[Surface, Floats]]:
+    """Yield each body's and then each wall's surface, with the poses in its frame."""
+    for body, to_body in zip(scene.bodies, np.linalg.inv(scene.poses), strict=True):
+        yield Surface.of(body), to_body @ poses
     for wall in scene.walls:
-        yield _spans((_corners(wall) - origin) @ axes, _SIDES, flat)
+        yield Surface.of(_body_of(wall)), np.ascontiguousarray(poses, float)
 
 
-def _corners(box: Box) -> Floats:
-    return np.add(box[:3], _CORNERS * box[3:])
+@lru_cache(maxsize=64)
+def _body_of(wall: Box) -> Body:
+    mesh = trimesh.creation.box(2 * np.array(wall[3:]))
+    return Body(np.add(mesh.vertices, wall[:3]), np.array(mesh.faces), 1.0, np.eye(3))
 
 
-@njit(cache=True)
-def _spans(points: Floats, faces: Ints, boxes: Floats) -> Floats:
-    """(K, 3) the least and greatest x of each triangle in a box's path along x, and the box."""
-    spans, count = np.empty((len(faces) * len(boxes), 3)), 0
-    polygons, columns = np.empty((2, 8, 3)), points.T
-    for f in range(len(faces)):
-        i, j, k = faces[f, 0], faces[f, 1], faces[f, 2]
-        ys = points[i, 1], points[j, 1], points[k, 1]
-        zs = points[i, 2], points[j, 2], points[k, 2]
-        for b in range(len(boxes)):
-            if max(ys) < boxes[b, 2] or min(ys) > boxes[b, 3]:
-                continue
-            if max(zs) < boxes[b, 4] or min(zs) > boxes[b, 5]:
-                continue
-            corners = clip(columns, faces[f], boxes[b], boxes[b, 4], polygons)
-            if corners:
-                low = high = polygons[0, 0, 0]
-                for corner in range(1, corners):
-                    low, high = min(low, polygons[0, corner, 0]), max(high, polygons[0, corner, 0])
-                spans[count, 0], spans[count, 1], spans[count, 2] = low, high, b
-                count += 1
-    return spans[:count]
+@inlined
+def inverse_of(pose: Floats) -> tuple[Matrix, Vector]:
+    """Return the rotation and the translation of a rigid pose's inverse."""
+    rotation = transpose(matrix(pose))
+    return rotation, scale(-1.0, apply(rotation, (pose[0, 3], pose[1, 3], pose[2, 3])))
+
+
+@compiled
+def _come_in(
+    surface: Surface, views: Floats, boxes: Floats, standoff: float, short: Floats, blocked: Bools
+) -> None:
+    """Raise `short` and set `blocked` for one surface. Here the gripper comes in along x."""
+    for g in range(len(views)):
+        rotation, origin = inverse_of(views[g])
+        for box in boxes:
+            low, high = (box[0, 0] - standoff, box[0, 1], box[0, 2]), vector(box[1])
+            for i in range(faces_in_box(surface.tree, rotation, origin, low, high, surface.found)):
+                _place(surface, surface.found[i], rotation, origin)
+                least, greatest = _span(surface.polygons, box)
+                enters, leaves = box[1, 0] - least, box[0, 0] - greatest
+                if enters < standoff:
+                    short[g] = max(short[g], enters)
+                elif leaves <= standoff:
+                    blocked[g] = True
+
+
+@compiled
+def _close(surface: Surface, poses: Floats, fingers: Floats, opening: float, stops: Floats) -> None:
+    for g in range(len(poses)):
+        rotation, origin = inverse_of(poses[g])
+        stops[g, 0], stops[g, 1] = pad_stops(surface, rotation, origin, fingers, opening)
+
+
+@subroutine
+def pad_stops(
+    surface: Surface, rotation: Matrix, origin: Vector, fingers: Floats, opening: float
+) -> tuple[float, float]:
+    """Find the x at which the -x and the +x pad would stop, each closing alone from `opening`.
+
+    `rotation` and `origin` place the surface in the hand frame. `fingers` are the `limits_of` the
+    closed +x finger's boxes.
+    """
+    left, right, corners = np.inf, -np.inf, surface.polygons[0]
+    for b in range(len(fingers)):
+        box = fingers[b]
+        recess = box[0, 0]
+        low = -opening - recess, box[0, 1], box[0, 2]
+        high = opening + recess, box[1, 1], box[1, 2]
+        for i in range(faces_in_box(surface.tree, rotation, origin, low, high, surface.found)):
+            _place(surface, surface.found[i], rotation, origin)
+            xs = corners[0, 0], corners[1, 0], corners[2, 0]
+            if min(xs) + recess < left or max(xs) - recess > right:
+                least, greatest = _span(surface.polygons, box)
+                if least <= greatest and abs(least + greatest) / 2 < opening + recess:
+                    left, right = min(left, least + recess), max(right, greatest - recess)
+    return left, right
+
+
+@inlined
+def _place(surface: Surface, face: int, rotation: Matrix, origin: Vector) -> None:
+    """Put a triangle's corners, in the gripper's frame, where `clip` expects them."""
+    for k in range(3):
+        corner = vector(surface.triangles[face, k])
+        put(surface.polygons[0, k], add(apply(rotation, corner), origin))
+
+
+@inlined
+def _span(polygons: Floats, box: Floats) -> tuple[float, float]:
+    """Return the least and the greatest x of a placed triangle within a box's path along x."""
+    least, greatest = np.inf, -np.inf
+    for corner in range(clip(polygons, (box[0, 1], box[1, 1], box[0, 2], box[1, 2]))):
+        least = min(least, polygons[0, corner, 0])
+        greatest = max(greatest, polygons[0, corner, 0])
+    return least, greatest

@@ -102,7 +102,7 @@ def random_scene(
     It may hold fewer than `layout.count`. `ups` are the bodies' upright directions, for a packed
     scene. A body with none stands in the tallest pose that a drop can give it.
     """
-    from grasp_sim.engine import SimulationError
+    from grasp_sim.client import SimulationError
 
     for _ in range(REMAKES):
         scales = np.ones(len(bodies))

@@ -8,11 +8,11 @@ and any sideways shift of the gripper.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from grasp_sim.arrays import Floats, Ints
 from grasp_sim.body import Body
+from grasp_sim.compiling import compiled, compiled_with, subroutine
 from grasp_sim.gripper import Gripper
 
 FREE, COLLIDES, MISSES, TOO_WIDE = range(4)
@@ -59,14 +59,14 @@ class Scratch(NamedTuple):
     polygons: Floats
 
 
-@njit(cache=True)
+@compiled
 def scratch_for(shapes: Shapes) -> Scratch:
     count = shapes.vertices.shape[1]
     spans = np.empty((len(shapes.faces) * len(shapes.boxes), 4))
     return Scratch(np.empty((3, count)), np.empty(count, np.int64), spans, np.empty((2, 8, 3)))
 
 
-@njit(cache=True)
+@compiled
 def view_from(shapes: Shapes, work: Scratch, pose: Floats) -> None:
     """Put the vertices into the gripper frame."""
     vx, vy, vz = shapes.vertices[0], shapes.vertices[1], shapes.vertices[2]
@@ -77,7 +77,7 @@ def view_from(shapes: Shapes, work: Scratch, pose: Floats) -> None:
             out[i] = a * vx[i] + b * vy[i] + c * vz[i] - shift
 
 
-@njit(cache=True)
+@compiled
 def spans_in_the_way(shapes: Shapes, work: Scratch) -> int:
     """Clip the triangles to what each box sweeps on its way in, and count the intervals.
 
@@ -125,7 +125,7 @@ def spans_in_the_way(shapes: Shapes, work: Scratch) -> int:
     return count
 
 
-@njit(cache=True, inline="always")
+@compiled_with(inline="always")
 def is_free(shapes: Shapes, work: Scratch, count: int, centre: float) -> bool:
     """Whether the open gripper comes in untouched, when it is moved to x = `centre`."""
     for s in range(count):
@@ -140,7 +140,7 @@ def is_free(shapes: Shapes, work: Scratch, count: int, centre: float) -> bool:
     return True
 
 
-@njit(cache=True)
+@compiled
 def close(shapes: Shapes, work: Scratch, count: int, centre: float) -> tuple[float, float]:
     """Where the -x and the +x pad's face stops, each closing alone. Out of order if they miss."""
     left, right = 1e9, -1e9
@@ -157,7 +157,7 @@ def close(shapes: Shapes, work: Scratch, count: int, centre: float) -> tuple[flo
     return left, right
 
 
-@njit(cache=True)
+@compiled
 def patch(
     shapes: Shapes, work: Scratch, count: int, side: int, face: float, out: Floats, normal: Floats
 ) -> None:
@@ -194,7 +194,7 @@ def patch(
                         normal[0], normal[1], normal[2] = nx, ny, nz
 
 
-@njit(cache=True)
+@compiled
 def _lean(
     polygon: Floats, k: int, box: Floats, side: int, face_y: float, face_z: float
 ) -> tuple[float, float]:
@@ -214,7 +214,7 @@ def _lean(
     return face_y if face_y * rim_y < 0 else 0.0, face_z if face_z * rim_z < 0 else 0.0
 
 
-@njit(cache=True)
+@compiled
 def thickness(shapes: Shapes, work: Scratch) -> float:
     """How wide the body is between the pads, on the line through their centres.
 
@@ -235,7 +235,7 @@ def thickness(shapes: Shapes, work: Scratch) -> float:
     return right - left if inside and left > -1e9 else 0.0
 
 
-@njit(cache=True, inline="always")
+@compiled_with(inline="always")
 def crossing(shapes: Shapes, work: Scratch, f: int, y: float, z: float) -> tuple[float, int]:
     """Where a line along x crosses a triangle, and the sign of its normal's x; 0 if it misses."""
     p, i, j, k = work.points, shapes.faces[f, 0], shapes.faces[f, 1], shapes.faces[f, 2]
@@ -248,7 +248,7 @@ def crossing(shapes: Shapes, work: Scratch, f: int, y: float, z: float) -> tuple
     return (a * p[0, i] + b * p[0, j] + c * p[0, k]) / (a + b + c), facing
 
 
-@njit(cache=True, inline="always")
+@compiled_with(inline="always")
 def _normal(shapes: Shapes, work: Scratch, f: int, side: int) -> tuple[float, float, float]:
     """A triangle's normal in the gripper frame, on the side that this finger comes from."""
     p, i, j, k = work.points, shapes.faces[f, 0], shapes.faces[f, 1], shapes.faces[f, 2]
@@ -259,21 +259,25 @@ def _normal(shapes: Shapes, work: Scratch, f: int, side: int) -> tuple[float, fl
     return x * scale, y * scale, z * scale
 
 
-@njit(cache=True, inline="always")
+@compiled_with(inline="always")
 def _clip(shapes: Shapes, work: Scratch, f: int, b: int, bottom: float) -> int:
-    return clip(work.points, shapes.faces[f], shapes.boxes[b], bottom, work.polygons)
-
-
-@njit(cache=True)
-def clip(points: Floats, face: Ints, box: Floats, bottom: float, polygons: Floats) -> int:
-    """Clip a triangle to a box's rectangle (Sutherland and Hodgman), into `polygons[0]`."""
-    count = 3
     for k in range(3):
         for axis in range(3):
-            polygons[0, k, axis] = points[axis, face[k]]
+            work.polygons[0, k, axis] = work.points[axis, shapes.faces[f, k]]
+    box = shapes.boxes[b]
+    return clip(work.polygons, (box[2], box[3], bottom, box[5]))
+
+
+@subroutine
+def clip(polygons: Floats, rectangle: tuple[float, float, float, float]) -> int:
+    """Clip the triangle in `polygons[0]` in place (Sutherland and Hodgman), and count its corners.
+
+    The `rectangle` is the least and the greatest y, and then the least and the greatest z.
+    """
+    count = 3
     for edge in range(4):
         axis, sign = 1 + edge // 2, 1.0 - 2.0 * (edge & 1)
-        bound = bottom if edge == 2 else box[2 + edge]
+        bound = rectangle[edge]
         source, target, kept = edge & 1, 1 - (edge & 1), 0
         last = count - 1
         before = sign * (polygons[source, last, axis] - bound)

@@ -4,13 +4,13 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from grasp_sim import collision
 from grasp_sim.arrays import Floats, Ints
 from grasp_sim.body import Body
 from grasp_sim.collision import COLLIDES, FREE, MISSES, PATCH_POINTS, TOO_WIDE, Scratch, Shapes
+from grasp_sim.compiling import compiled
 from grasp_sim.gripper import Gripper
 
 CENTRINGS, CENTRED = 4, 1e-7
@@ -97,7 +97,7 @@ def _empty(count: int) -> Contacts:
     return Contacts(*(np.zeros((count, *shape)) for shape in shapes))
 
 
-@njit(cache=True)
+@compiled
 def _contacts_at(
     shapes: Shapes,
     poses: Floats,
@@ -122,7 +122,7 @@ def _contacts_at(
             collision.patch(shapes, work, count, 1, right, patches[g, 1], slopes[g, 1])
 
 
-@njit(cache=True)
+@compiled
 def _contacts_along(
     shapes: Shapes,
     lines: Floats,
@@ -159,7 +159,7 @@ def _contacts_along(
     return found
 
 
-@njit(cache=True)
+@compiled
 def _exits(
     shapes: Shapes, work: Scratch, pose: Floats, depth: float, least_cosine: float, exits: Floats
 ) -> int:
@@ -188,7 +188,7 @@ def _exits(
     return count
 
 
-@njit(cache=True)
+@compiled
 def _centre(shapes: Shapes, work: Scratch, count: int, centre: float) -> tuple[float, float]:
     """Centring can put a finger behind another wall, so repeat until the hand stays put."""
     for _ in range(CENTRINGS):

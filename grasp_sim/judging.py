@@ -10,9 +10,12 @@ from grasp_sim.body import Body
 from grasp_sim.chance import MOST_TRIALS, chances
 from grasp_sim.collision import TOO_WIDE
 from grasp_sim.contacts import contacts_at
+from grasp_sim.engines import EngineName, open_engine
+from grasp_sim.fast.simulator import FastSimulator
 from grasp_sim.gripper import Gripper
 from grasp_sim.protocol import Physics
 from grasp_sim.scene import Scene
+from grasp_sim.trial import pick_outcomes
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,32 +53,27 @@ def judge(
     physics: Physics,
     placement: Floats | None = None,
     trials: int = MOST_TRIALS,
+    engine: EngineName = "pybullet",
 ) -> Verdicts:
     """`poses` (K, 4, 4) take the gripper frame to the object frame.
 
     With a `placement` the body is lifted from a table, and without one it floats and is shaken.
-    A chance is of at most so many `trials`; with 0 it is just `kept`.
+    The `engine` runs each grasp as it is given. The fast engine then runs at most so many `trials`
+    for its chance; with 0 the chance is just `kept`.
     """
-    from grasp_sim.simulator import Simulator  # So that `Verdicts` can be had without PyBullet.
-
     scene = Scene.of(body, placement)
     in_scene = scene.poses[0] @ poses
-    with Simulator(gripper, physics) as simulator:
-        picks = [simulator.pick(scene, pose) for pose in in_scene]
-        kept = np.array([pick.kept for pick in picks], bool)
-        chance = chances(simulator, scene, in_scene, trials, kept).chance
+    with open_engine(engine, gripper, physics) as simulator:
+        exact = simulator.run(scene, in_scene)
+    chance = chances(FastSimulator(gripper, physics), scene, in_scene, trials, exact.kept).chance
     too_wide = contacts_at(body, gripper, poses)[1] == TOO_WIDE
-    outcome = np.array([pick.outcome for pick in picks], "U12")
+    outcome = pick_outcomes(exact)
     outcome[too_wide & (outcome == "collides")] = "too_wide"
+    plain = ("kept", "steady", "collides", "width", "shift", "turn")
     return Verdicts(
-        kept=kept,
-        steady=np.array([pick.steady for pick in picks], bool),
+        **{name: np.array(exact[name]) for name in plain},
         chance=chance,
-        collides=np.array([pick.collides for pick in picks], bool),
         too_wide=too_wide,
         misses=outcome == "misses",
         outcome=outcome,
-        width=np.array([pick.width for pick in picks]),
-        shift=np.array([pick.shift for pick in picks]),
-        turn=np.array([pick.turn for pick in picks]),
     )

@@ -7,11 +7,15 @@ from numpy.typing import NDArray
 
 from grasp_sim.arrays import Bools, Floats
 from grasp_sim.body import Body
+from grasp_sim.chance import KEPT, MOST_TRIALS, STEADY, Success
+from grasp_sim.engines import EngineName
 from grasp_sim.gripper import PANDA, Gripper
 from grasp_sim.protocol import Outcome, Physics
 
 CONFIDENT = 0.2
 """A label is confident if its grasp's chance is this close to it."""
+NOT_AUDITED = -1
+"""The `audit` of a grasp that was not in the sample."""
 
 
 @dataclass(frozen=True)
@@ -24,13 +28,20 @@ class Setup:
     on_table: bool = False
     """The `table` protocol, in place of `shake`."""
     seed: int = 0
-    """Of a planner's placements, and of the surrogate's sample of grasps."""
+    """It decides a planner's placements, and the sample of grasps that a screen tries."""
     grasps: int = 250
     """How many a sweep spreads over the surface."""
     steady: bool = False
     """A grasp is stable only if it is steady, and not whenever it is kept."""
-    chance_trials: float = 0.25
-    """How many perturbed trials a sweep adds for each grasp, on average."""
+    chance_trials: float = MOST_TRIALS
+    """The most perturbed trials behind each chance. A fraction is rounded up."""
+    engine: EngineName = "pybullet"
+    """The simulator that gives each grasp's exact trial. The fast one gives every chance."""
+
+    @property
+    def success(self) -> Success:
+        """Return the rule by which a trial counts as stable."""
+        return STEADY if self.steady else KEPT
 
 
 def physics_on(body: Body, physics: Physics) -> Physics:
@@ -43,7 +54,7 @@ def physics_on(body: Body, physics: Physics) -> Physics:
 
 @dataclass(frozen=True)
 class Tally:
-    """The counts from which an objective is computed. A prediction has fractions in them."""
+    """The counts from which an objective is computed. An estimate has fractions in them."""
 
     attempts: int
     reachable: float
@@ -71,7 +82,12 @@ class Labels:
     normals: Floats
     chance: Floats
     trials: NDArray[np.uint8]
-    """The perturbed trials behind each chance. With none, it is predicted from the exact trial."""
+    """The perturbed trials behind each chance. With none, the chance is the exact trial's."""
+    engine: NDArray[np.uint8]
+    chance_engine: NDArray[np.uint8]
+    """The `EngineId` that ran each grasp's exact trial, and the one that gave its chance."""
+    audit: NDArray[np.int8]
+    """Whether PyBullet keeps a grasp that the fast engine labelled, or `NOT_AUDITED`."""
     resting: NDArray[np.int8]
     """The row of `resting_poses` in which each grasp was tried, or -1 if the body floated."""
     resting_poses: Floats
@@ -96,4 +112,4 @@ class Sweep:
     labels: Labels | None
     """None if the sweep was given up."""
     trials: int
-    """All that PyBullet ran, exact or perturbed."""
+    """All the trials that were run, exact or perturbed."""

@@ -5,9 +5,9 @@ from scipy.spatial import ConvexHull
 
 from grasp_sim.arrays import Floats
 from grasp_sim.body import Body, enclosed_volume
-from grasp_sim.labels import Setup
-from grasp_sim.predictor import KEPT, predict_chance
+from grasp_sim.labels import Setup, physics_on
 from grasp_sim.sampling import sample
+from grasp_sim.statics import margins
 from grasp_sim.table import Hull
 
 SLOPES = np.array([-1.01, -0.9, -0.45, -0.12, 0.12, 0.35, 0.6, 0.9, 1.01])
@@ -16,10 +16,19 @@ NAMES = (
     *("triangles", "length", "flatness", "mass", "thickness", "solidity"),
     *("height", "height of the centre", "narrowest", "widest", "overhang"),
     *(f"surface at slope {i}" for i in range(len(SLOPES) - 1)),
-    *("grasps", "mean chance", "best chance", "likely grasps", "steep grasps", "best steep"),
+    *("grasps", "mean promise", "best promise", "likely grasps", "steep grasps", "best steep"),
     *("width", "lever", "height of the pads", "squareness"),
 )
-LINES, DROPS, POSES = 240, 16, 3
+LINES = 240
+"""The closing lines that are drawn on a body in each pose."""
+DROPS = 16
+"""The random drops from which a body's likeliest poses are told."""
+POSES = 3
+"""The resting poses that describe a body."""
+MARGINS = 0.03, 5.0
+"""A grasp's static margin is worked out within this range."""
+EVEN_MARGIN = 0.3
+"""A grasp with this margin has a promise of a half. It is under 1, as most objects settle."""
 _BEARINGS = np.exp(1j * np.linspace(0, np.pi, 12, endpoint=False))
 
 
@@ -67,16 +76,18 @@ def _of_the_pose(body: Body, placement: Floats) -> list[float]:
 
 def _of_the_grasps(body: Body, setup: Setup, placement: Floats) -> list[float]:
     fits, _ = sample(body, setup, LINES / body.areas.sum(), 0, placement)
-    chance = predict_chance(fits, body, setup.gripper, setup.physics, placement)[:, KEPT]
+    physics = physics_on(body, setup.physics)
+    margin = margins(fits, body.mass, setup.gripper, physics, MARGINS, placement)
+    promise = margin / (margin + EVEN_MARGIN)
     poses, pad = placement @ fits.pose, setup.gripper.pad_depth
-    steep, weights = poses[:, 2, 2] < -0.7, chance**2 / ((chance**2).sum() + 1e-9)
+    steep, weights = poses[:, 2, 2] < -0.7, promise**2 / ((promise**2).sum() + 1e-9)
     return [
         np.log1p(len(fits)),
-        chance.sum() / (len(fits) + 1),
-        chance.max(initial=0),
-        np.log1p((chance > 0.7).sum()),
-        np.log1p(chance[steep].sum()),
-        chance[steep].max(initial=0),
+        promise.sum() / (len(fits) + 1),
+        promise.max(initial=0),
+        np.log1p((promise > 0.7).sum()),
+        np.log1p(promise[steep].sum()),
+        promise[steep].max(initial=0),
         weights @ fits.width,
         weights @ np.hypot(fits.mass_centres[:, 1], fits.mass_centres[:, 2] - pad),
         weights @ (poses[:, 2, 3] + pad * poses[:, 2, 2]),

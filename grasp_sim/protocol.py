@@ -1,8 +1,12 @@
-"""What a grasp must survive, and the ways in which it can fail."""
+"""The protocol of a trial: how the gripper moves, and the loads that a grasp must bear.
+
+Both engines take it from here. `trial.py` has the verdicts, and `clearance.py` the approach.
+"""
 
 import math
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,11 +24,38 @@ LOAD_SECONDS = 0.2
 TOUCHING_SPEED = 0.1
 """In m/s: of the arm as it comes in, and of each finger as it closes."""
 
-PATCH_RADIUS, PATCH_FORCE = 0.0034, 20.0
-"""A rubber pad that presses on a curved surface with this force touches it in such a circle."""
+GRIPPING_SPEED = 1.0
+"""The most that the fingers reach as they follow an object that slips under load, in m/s."""
 
-SWUNG = math.radians(25)
-"""An object that had turned this far in the grip before it left has swung out, not slid out."""
+STALLED_SPEED = TOUCHING_SPEED / 4
+"""An arm that comes in more slowly than this, in m/s, is being held back."""
+
+STALLED_SECONDS = 0.02
+"""An arm that has been held back for this long stops pushing."""
+
+SLOWEST_RETREAT = 1.0
+"""The longest that the arm takes to draw an object out, in seconds."""
+
+FINGERS_MET = -5e-4
+"""A finger this far from the middle, in metres, has passed the other: the gripper is empty."""
+
+FINGER_MASS = 0.1
+"""The mass of each finger, in kilograms."""
+
+FINGER_DAMPING = 20.0
+"""The damping of each finger's drive, in N s/m."""
+
+WEAK_FORCE = 5.0
+"""Under this closing force, in newtons, a finger's mass and damping shrink with the force."""
+
+WRIST_MASS = 0.5
+"""The mass that the arm moves along the approach, besides the fingers, in kilograms."""
+
+PATCH_FORCE = 20.0
+"""The force at which a rubber pad has the `PATCH_RADIUS`, in newtons."""
+
+PATCH_RADIUS = 0.0034
+"""The radius of the circle in which a rubber pad touches a curved surface, in metres."""
 
 
 @dataclass(frozen=True)
@@ -77,9 +108,11 @@ class Motion:
     least_width: float = 0.0
     """Fingers that end closer than this count as empty."""
     rate: int = 500
-    """Steps a second."""
+    """PyBullet's steps in a second."""
     iterations: int = 30
-    """Of the solver, in each step."""
+    """The iterations of PyBullet's solver in each step."""
+    shakes: tuple[tuple[float, float, float], ...] = LOAD_DIRECTIONS
+    """The directions in which a floating object is loaded, in the hand frame."""
 
 
 ROBOT = Motion()
@@ -87,25 +120,90 @@ ROBOT = Motion()
 VGN_MOTION = Motion(
     standoff=0.05, margin=0.002, push=0.0, hold=0.0, backs_out=math.pi / 3, least_width=0.008
 )
-"""Of `execute_grasp` in github.com/ethz-asl/vgn, branch corl2020. There the hand and the objects
-are meshes, and each has PyBullet's margin of 1 mm."""
+"""The motion of `execute_grasp` in github.com/ethz-asl/vgn, branch corl2020. There the hand and the
+objects are meshes, and each has PyBullet's margin of 1 mm."""
+
+
+class Load(NamedTuple):
+    """One phase after the fingers have closed. Its arrays may have a row for each grasp."""
+
+    name: str
+    acceleration: Floats
+    """(..., 3) the gravity that the object feels, as seen in the hand frame."""
+    seconds: Any
+
+
+class Retreat(NamedTuple):
+    """How an arm draws an object out, speeding up evenly. It may have a row for each grasp."""
+
+    backs_out: Any
+    """Whether it goes back along its approach, and not straight up."""
+    direction: Floats
+    """(..., 3) in the hand frame."""
+    gravity: Floats
+    """(..., 3) in the hand frame."""
+    acceleration: float
+    seconds: float
+
+
+def retreat_of(physics: Physics, motion: Motion, up: Floats) -> Retreat:
+    """Plan the retreat of a gripper in whose frame the table's normal is `up` (..., 3)."""
+    backs_out = (-up[..., 2] > math.cos(motion.backs_out)) & (motion.backs_out > 0)
+    direction = np.where(backs_out[..., None], (0.0, 0.0, -1.0), up)
+    gravity = -min(physics.acceleration, GRAVITY) * up
+    acceleration = max(physics.acceleration - GRAVITY, 2 * motion.retreat / SLOWEST_RETREAT**2)
+    seconds = math.sqrt(2 * motion.retreat / acceleration)
+    return Retreat(backs_out, direction, gravity, acceleration, seconds)
+
+
+def loads_of(physics: Physics, motion: Motion, up: Floats | None) -> list[Load]:
+    """List the loads on a lone object. `up` is as for `retreat_of`, or None if the object floats.
+
+    As seen from a gripper that speeds upwards, the table drops away and gravity grows.
+    """
+    if up is None:
+        return [
+            Load(_name_of(shake), physics.acceleration * np.array(shake), LOAD_SECONDS)
+            for shake in motion.shakes
+        ]
+    retreat = retreat_of(physics, motion, up)
+    backing_out = retreat.gravity - retreat.acceleration * retreat.direction
+    lifting = np.where(retreat.backs_out[..., None], backing_out, -physics.acceleration * up)
+    return [
+        Load("lifting", lifting, np.where(retreat.backs_out, retreat.seconds, LOAD_SECONDS)),
+        Load("lifting", -GRAVITY * up, motion.hold),
+    ]
+
+
+def _name_of(direction: tuple[float, float, float]) -> str:
+    axis = max(range(3), key=lambda i: abs(direction[i]))
+    return f"load {'+' if direction[axis] > 0 else '-'}{'xyz'[axis]}"
 
 
 @dataclass(frozen=True, eq=False)
 class Error:
-    """How one trial differs from the grasp and the scene as they were given."""
+    """How a trial differs from the grasp and the scene as they were given.
+
+    The fields may have a row for each of many trials.
+    """
 
     pose: Floats = field(default_factory=lambda: np.eye(4))
     """From the frame in which the gripper arrives to the one that was commanded."""
-    friction: float = 1.0
-    """A factor on that of the pads."""
-    centre: tuple[float, float, float] = 0.0, 0.0, 0.0
+    friction: Any = 1.0
+    """A factor on the friction of the pads."""
+    centre: Floats = field(default_factory=lambda: np.zeros(3))
     """The shift of each centre of mass along its principal axes, over the mass's spread there."""
 
+    def __getitem__(self, rows: Any) -> "Error":
+        """Choose among many trials. A single error stands for every row."""
+        if self.pose.ndim == 2:
+            return self
+        return Error(self.pose[rows], self.friction[rows], self.centre[rows])
+
     def centre_of(self, body: Body) -> Floats:
-        """In the object frame."""
+        """Return where the body's centre of mass lies under this error, in the object frame."""
         moments, axes = body.principal
-        return axes @ (np.sqrt(np.abs(moments.sum() / 2 - moments) / body.mass) * self.centre)
+        return (np.sqrt(np.abs(moments.sum() / 2 - moments) / body.mass) * self.centre) @ axes.T
 
 
 EXACT = Error()
@@ -131,3 +229,6 @@ class Outcome(IntEnum):
     SQUEEZED_OUT = 6
     SLID_OUT = 7
     SWUNG_OUT = 8
+    MISSES = 9
+    COLLIDES = 10
+    DIVERGED = 11

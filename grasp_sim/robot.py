@@ -2,52 +2,53 @@
 
 import numpy as np
 import pybullet as pb
-from numba import njit
 
 from grasp_sim.arrays import Floats, Ints
-from grasp_sim.engine import ORIGIN, Engine, Link
+from grasp_sim.client import ORIGIN, Client, Link
+from grasp_sim.compiling import compiled_with
 from grasp_sim.gripper import Gripper
+from grasp_sim.protocol import FINGER_DAMPING, FINGER_MASS, WEAK_FORCE, WRIST_MASS
 from grasp_sim.world import GRIPPER
 
 STEPS_A_CHECK = 2
 """PyBullet makes so many steps between two looks at the world."""
-STIFFNESS, DAMPING = 1e6, 5e3
-"""Of each contact point, in N/m and N s/m."""
-FINGER_MASS, FINGER_DAMPING = 0.1, 20.0
-"""In kg, and in N s/m of its drive."""
-WEAK = 5.0
-"""Under this force in newtons, the four figures above shrink with it."""
-LIFT, APPROACH = range(2)
-"""The arm's joints."""
-LIFT_MASS, WRIST_MASS = 1000.0, 0.5
-"""The lift is so heavy that a force gives it one acceleration, whatever it carries."""
+STIFFNESS = 1e6
+"""The stiffness of each contact point, in N/m. Under `WEAK_FORCE` it shrinks with the force."""
+DAMPING = 5e3
+"""The damping of each contact point, in N s/m. It shrinks likewise."""
+LIFT = 0
+"""The arm's joint that draws an object out."""
+APPROACH = 1
+"""The arm's joint that brings the gripper in."""
+LIFT_MASS = 1000.0
+"""The lift is so heavy, in kilograms, that a force gives it one acceleration whatever it holds."""
 HOLDING = 500.0
 """The force with which the wrist keeps its place."""
 
 
 class Robot:
     def __init__(
-        self, engine: Engine, gripper: Gripper, torsion: float, retreat: Floats | None
+        self, client: Client, gripper: Gripper, torsion: float, retreat: Floats | None
     ) -> None:
         """`torsion` is for a friction of 1. With a direction of `retreat`, it has an arm."""
-        self.engine, self.gripper, self.client = engine, gripper, engine.client
-        self._retreat, scale = retreat, min(gripper.force / WEAK, 1)
+        self.client, self.gripper = client, gripper
+        self._retreat, scale = retreat, min(gripper.force / WEAK_FORCE, 1)
         arm = []
         if retreat is not None:
             arm = [Link(-1, LIFT_MASS, -1, retreat.tolist()), Link(-1, WRIST_MASS, LIFT, (0, 0, 1))]
         wrist, fingers = len(arm) - 1, []
         for sign in (1, -1):
             boxes = tuple((sign * box[0], *box[1:]) for box in gripper.finger_boxes)
-            fingers.append(Link(engine.boxes(boxes), scale * FINGER_MASS, wrist, (sign, 0, 0)))
-        palm = [Link(engine.boxes((box,)), parent=wrist) for box in gripper.palm_boxes]
-        self.id = engine.add(-1, links=arm + fingers + palm)
+            fingers.append(Link(client.boxes(boxes), scale * FINGER_MASS, wrist, (sign, 0, 0)))
+        palm = [Link(client.boxes((box,)), parent=wrist) for box in gripper.palm_boxes]
+        self.id = client.add(-1, links=arm + fingers + palm)
         self.fingers = len(arm), len(arm) + 1
         """The links of the +x and the -x finger."""
         self._palm = dict.fromkeys(range(len(arm) + 2, len(arm) + 2 + len(palm)), False)
-        engine.change(self.id, -1, linearDamping=0, angularDamping=0)
+        client.change(self.id, -1, linearDamping=0, angularDamping=0)
         for link in (*self.fingers, *self._palm):
-            engine.filter(self.id, link, GRIPPER * (link in self.fingers))
-            engine.change(
+            client.filter(self.id, link, GRIPPER * (link in self.fingers))
+            client.change(
                 self.id,
                 link,
                 lateralFriction=1,
@@ -59,9 +60,11 @@ class Robot:
         right, left = self.fingers
         gear = pb.createConstraint(
             self.id, right, self.id, left, pb.JOINT_GEAR, (1, 0, 0), ORIGIN, ORIGIN,
-            physicsClientId=self.client,
+            physicsClientId=self.client.id,
         )  # fmt: skip
-        pb.changeConstraint(gear, gearRatio=-1, erp=0.5, maxForce=1e4, physicsClientId=self.client)
+        pb.changeConstraint(
+            gear, gearRatio=-1, erp=0.5, maxForce=1e4, physicsClientId=self.client.id
+        )
         if arm:
             self.drive((LIFT,), 0, LIFT_MASS * HOLDING)
             self.drive((APPROACH,), 0, HOLDING)
@@ -74,7 +77,7 @@ class Robot:
             pb.VELOCITY_CONTROL,
             targetVelocities=[speed] * len(joints),
             forces=[force / STEPS_A_CHECK] * len(joints),
-            physicsClientId=self.client,
+            physicsClientId=self.client.id,
         )
 
     def squeeze(self, speed: float) -> None:
@@ -83,11 +86,11 @@ class Robot:
     def open(self, opening: float) -> None:
         """Put each finger this far from the middle."""
         for finger in self.fingers:
-            pb.resetJointState(self.id, finger, opening, 0, self.client)
+            pb.resetJointState(self.id, finger, opening, 0, self.client.id)
 
     def joint(self, joint: int) -> tuple[float, float]:
         """Its position and speed."""
-        position, speed, _, _ = pb.getJointState(self.id, joint, self.client)
+        position, speed, _, _ = pb.getJointState(self.id, joint, self.client.id)
         return position, speed
 
     def travel(self) -> tuple[Floats, Floats] | None:
@@ -103,10 +106,10 @@ class Robot:
         for link, use in zip(self._palm, wanted, strict=True):
             if use != self._palm[link]:
                 self._palm[link] = use
-                self.engine.filter(self.id, link, GRIPPER * use)
+                self.client.filter(self.id, link, GRIPPER * use)
 
 
-@njit(cache=True, fastmath={"nnan", "nsz"})
+@compiled_with(fastmath={"nnan", "nsz"})
 def box_gaps(vertices: Floats, faces: Ints, place: Floats, boxes: Floats) -> Floats:
     """For each box, a distance that no triangle is nearer than.
 

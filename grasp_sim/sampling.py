@@ -1,4 +1,4 @@
-"""Chooses the grasps that a body's sweep tries, and the smaller sample that the surrogate sees."""
+"""Chooses the grasps that a body's sweep tries, and the smaller sample that a screen tries."""
 
 import math
 

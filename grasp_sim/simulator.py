@@ -1,7 +1,6 @@
-"""The one simulator. Each call starts from the scene that it is given, and depends on no other."""
+"""The PyBullet engine. A call starts from the scene that it is given, and depends on no other."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,26 +9,30 @@ import pybullet as pb
 
 from grasp_sim.arrays import Floats
 from grasp_sim.attempt import Attempt
-from grasp_sim.clearance import approach, backed_off, first_touches
-from grasp_sim.engine import MARGIN, Engine, SimulationError
+from grasp_sim.clearance import SUNK, Arrivals, arrivals, backed_off, first_touches
+from grasp_sim.client import MARGIN, Client, SimulationError
 from grasp_sim.gripper import Gripper
-from grasp_sim.protocol import EXACT, LOAD_DIRECTIONS, ROBOT, Error, Motion, Physics
+from grasp_sim.protocol import EXACT, ROBOT, Error, Motion, Outcome, Physics
 from grasp_sim.scene import Scene
-from grasp_sim.trial import Frame, Numbers, Trial, between
-from grasp_sim.world import World
+from grasp_sim.trial import EngineId, Frame, Trial, Trials, pick_outcomes, untried
+from grasp_sim.world import World, between
 
-SHORT = 1e-4
-"""A gripper that is stopped stays this far from what it would touch."""
-SUNK = 2e-4
-"""A finger that has landed on a body sinks less deep than this."""
-SETTLING_RATE, SETTLING_ITERATIONS, STEPS_A_LOOK = 300, 30, 15
+SETTLING_RATE = 300
+"""The steps in a second while a scene settles."""
+SETTLING_ITERATIONS = 30
+"""The solver's iterations in each of those steps."""
 SETTLING_RESIDUAL = 1e-7
+"""The solver stops early once no contact's speed changes by the root of this, in m/s."""
 SETTLING_RATIO = 5
 """The solver lets a body sink into a much lighter one, so no two differ by more than this."""
+STEPS_A_LOOK = 15
+"""The steps between two looks at whether a scene has settled."""
 AIR = 0.04
 """PyBullet's own damping, without which a ball would roll for ever."""
-RESTING, RESTING_LOOKS = 0.004, 2
-"""A scene is at rest when no point has moved faster than this, in m/s, in so many looks."""
+RESTING = 0.004
+"""A scene is at rest when no point moves faster than this, in m/s."""
+RESTING_LOOKS = 2
+"""It must be so in this many looks in a row."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,73 +66,87 @@ class Simulator:
         self.gripper, self.physics, self.motion = gripper, physics, motion
         self.frames: list[Frame] | None = None
         """Set to a list, it gets each step of a pick or a trial."""
-        self._engine = Engine()
+        self._client = Client()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._engine.close()
+        self._client.close()
 
     def pick(self, scene: Scene, pose: Floats, error: Error = EXACT) -> Pick:
         """Run any grasp as a robot does: come in as far as it can, close, and lift.
 
         With no table the gripper stops at its first contact, and is shaken.
         """
-        gripper, motion, pose = self.gripper, self.motion, pose @ error.pose
-        collides = any(approach(scene, gripper, pose, margin=motion.margin))
-        empty, nudge = "collides" if collides else "misses", 0.0
-        if collides:
-            bodies, fixtures, blocked = approach(
-                scene, gripper, pose, motion.standoff, motion.margin
-            )
-            if blocked:
-                return Pick(empty, collides, scene)
-            if motion.push and scene.table:
-                nudge = max(bodies - fixtures, 0)
-            pose = backed_off(pose, max(bodies, fixtures) + SHORT)
+        arrived = arrivals(scene, self.gripper, self.motion, (pose @ error.pose)[None])
+        trials = untried(arrived.collides, EngineId.PYBULLET)
+        after = self._try(scene, arrived, 0, error, None, trial := trials[0])
+        facts = (trial[name].item() for name in ("body", "steady", "width", "shift", "turn"))
+        return Pick(str(pick_outcomes(trials)[0]), bool(trial["collides"]), after, *facts)
+
+    def run(
+        self, scene: Scene, poses: Floats, errors: Error = EXACT, stops: Floats | None = None
+    ) -> Trials:
+        """Run each of (K, 4, 4) grasps as `pick` does. See `Engine.run`."""
+        arrived = arrivals(scene, self.gripper, self.motion, poses @ errors.pose, stops is not None)
+        trials = untried(arrived.collides, EngineId.PYBULLET)
+        for i, trial in enumerate(trials):
+            self._try(scene, arrived, i, errors[i], None if stops is None else stops[i], trial)
+        return trials
+
+    def _try(
+        self,
+        scene: Scene,
+        arrived: Arrivals,
+        row: int,
+        error: Error,
+        stops: Floats | None,
+        trial: Trial,
+    ) -> Scene:
+        """Fill in the trial of one of the arrivals, and return the scene that it leaves."""
+        pose, push = arrived.poses[row], float(arrived.push[row])
+        if arrived.blocked[row]:
+            return scene
         try:
-            attempt = self._attempt(scene, pose, error, nudge) if nudge else None
+            attempt = self._attempt(scene, pose, error, push) if push else None
             if attempt:
                 scene, pose = attempt.world.scene(), attempt.pose
-            touches = first_touches(scene, gripper, pose)
-            deep = first_touches(scene, gripper, backed_off(pose, SUNK)) if attempt else touches
-            if not np.isfinite(deep[: len(scene.bodies)]).any():
-                return Pick(empty, collides, scene)
+            if stops is None:
+                # A finger that has landed on a body has sunk in a little, and cannot close on it.
+                both = np.array([pose, backed_off(pose, SUNK if attempt else 0.0)])
+                touches, clear = first_touches(scene, self.gripper, both)
+                if not np.isfinite(clear[: len(scene.bodies)]).any():
+                    return scene
+                stops = np.array([touches[:, 0].min(), touches[:, 1].max()])
             attempt = attempt or self._attempt(scene, pose, error)
-            left, right = float(touches[:, 0].min()), float(touches[:, 1].max())
-            trial = attempt.grasp((left, right), LOAD_DIRECTIONS)
+            attempt.grasp(stops.tolist(), trial)
+            trial["width"] = max(stops[1] - stops[0], 0)
             after = attempt.left_scene()
+            if trial["kept"] and scene.cluttered:
+                risen = after.poses[:, 2, 3] - scene.poses[:, 2, 3]
+                lifted = np.delete(risen, trial["body"]) > risen[trial["body"]] / 2
+                trial["passengers"] = lifted.sum()
+            return after
         except SimulationError:
-            return Pick("diverged", collides, scene)
-        outcome, body = ("kept", attempt.held) if trial.kept else (trial.outcome.name.lower(), -1)
-        found = trial.steady, max(right - left, 0), trial.shift, trial.turn
-        return Pick(outcome, collides, after, body, *found)
-
-    def trial(
-        self, scene: Scene, pose: Floats, stops: Numbers, loads: Sequence[Numbers] = LOAD_DIRECTIONS
-    ) -> Trial:
-        """The pick of a grasp that is known to be collision-free, with all that became of it.
-
-        `stops` are the x at which the -x and the +x pad first touch. `loads` are the directions
-        in which a floating body is loaded.
-        """
-        return self._attempt(scene, pose, EXACT).grasp(stops, loads)
+            trial["kept"] = trial["steady"] = False
+            trial["outcome"], trial["body"] = Outcome.DIVERGED, -1
+            return scene
 
     def settle(self, scene: Scene, seconds: float = 3.0) -> Scene:
         """Let the bodies fall, until all are at rest or the time is up."""
-        engine, look = self._engine, STEPS_A_LOOK / SETTLING_RATE
+        client, look = self._client, STEPS_A_LOOK / SETTLING_RATE
         lightest = max((body.mass for body in scene.bodies), default=0) / SETTLING_RATIO
-        world = World(engine, scene, self.physics, np.eye(4), lightest=lightest)
-        engine.set(fixedTimeStep=look, numSubSteps=STEPS_A_LOOK)
-        engine.set(
+        world = World(client, scene, self.physics, np.eye(4), lightest=lightest)
+        client.set(fixedTimeStep=look, numSubSteps=STEPS_A_LOOK)
+        client.set(
             numSolverIterations=SETTLING_ITERATIONS, solverResidualThreshold=SETTLING_RESIDUAL
         )
         for body in world.ids:
-            engine.change(body, -1, linearDamping=AIR, angularDamping=AIR)
+            client.change(body, -1, linearDamping=AIR, angularDamping=AIR)
         radii, before, still = [body.radius for body in scene.bodies], world.places(), 0
         for _ in range(math.ceil(seconds / look)):
-            pb.stepSimulation(engine.client)
+            pb.stepSimulation(client.id)
             now = world.places()
             moves = map(between, before, now)
             most = max((s + t * r for (s, t), r in zip(moves, radii, strict=True)), default=0)
@@ -140,9 +157,9 @@ class Simulator:
 
     def overlap(self, scene: Scene) -> Floats:
         """(N,) how deep each body's pieces lie in another's or in a wall; 0 if they touch none."""
-        world, depths = World(self._engine, scene, self.physics, np.eye(4)), dict[int, float]()
-        pb.performCollisionDetection(self._engine.client)
-        for point in pb.getContactPoints(physicsClientId=self._engine.client):
+        world, depths = World(self._client, scene, self.physics, np.eye(4)), dict[int, float]()
+        pb.performCollisionDetection(self._client.id)
+        for point in pb.getContactPoints(physicsClientId=self._client.id):
             if world.table not in point[1:3]:
                 for body in point[1:3]:
                     depths[body] = max(depths.get(body, 0.0), -point[8] - 2 * MARGIN)
@@ -150,4 +167,4 @@ class Simulator:
 
     def _attempt(self, scene: Scene, pose: Floats, error: Error, nudge: float = 0.0) -> Attempt:
         setup = self.gripper, self.physics, self.motion
-        return Attempt(self._engine, scene, pose, *setup, error, nudge, self.frames)
+        return Attempt(self._client, scene, pose, *setup, error, nudge, self.frames)

@@ -9,9 +9,9 @@ that spins in it creeps the way it is pulled, however light the pull.
 import math
 
 import numpy as np
-from numba import njit
 
 from grasp_sim.arrays import Floats
+from grasp_sim.compiling import compiled
 
 MOST_USED = 0.9
 """Past this share of the friction, the engine's own sliding takes over from the creep."""
@@ -20,7 +20,7 @@ COLUMNS = 16
 forces on the finger with its direction."""
 
 
-@njit(cache=True)
+@compiled
 def couple(
     numbers: Floats, friction: float, radius: float, seconds: float, step: float, out: Floats
 ) -> bool:

@@ -1,88 +1,104 @@
 """Finds a grasp that lifts a body from where it rests, to tell a hard pick from a hopeless one."""
 
-import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from grasp_sim.arrays import Floats
 from grasp_sim.body import Body
-from grasp_sim.chance import SHIFT, errors
+from grasp_sim.chance import SHIFT, draws_for, perturbed_trials
 from grasp_sim.clearance import backed_off
 from grasp_sim.contacts import joined
+from grasp_sim.fast.simulator import FastSimulator
 from grasp_sim.labels import Setup
-from grasp_sim.predictor import KEPT, predict_chance
-from grasp_sim.protocol import Error
+from grasp_sim.protocol import ROBOT, Motion
 from grasp_sim.sampling import cover, cover_to_edges
 from grasp_sim.scene import Scene
-from grasp_sim.simulator import Simulator
 from grasp_sim.table import lowest_point
 
 SOLVED = 0.75
 """A grasp with this chance shows that a placement can be solved."""
-ROUNDS = (32, 3), (400, 24)
-"""How many grasps are drawn, and how many of the likeliest are tried. Most searches end early."""
-AHEAD, BEHIND, PATIENCE = 4, -1.25, 48
-"""A grasp passes or fails once it is so many successes from its due, within so many trials."""
+FIRST_GRASPS = 32
+"""The grasps that are tried first. They solve most placements."""
+MORE_GRASPS = 400
+"""The grasps of each of two kinds that a thorough search then tries."""
+SHORTLIST = 48
+"""Of the grasps that lift the body as they are, this many are tried under errors."""
+HEAT_TRIALS = 4
+"""The perturbed trials by which those are ranked."""
+FINALISTS = 12
+"""The best of them that go on to the sequential test, which takes fresh errors."""
+AHEAD = 4
+"""A grasp passes that test once it has this many more successes than its due."""
+BEHIND = -1.25
+"""It fails once it is this far from its due."""
+PATIENCE = 48
+"""It also fails if it is undecided after this many trials."""
+ALL_TRIALS = HEAT_TRIALS + PATIENCE
+"""A solution was chosen by no more than its first so many errors."""
 
 
 def solution(
-    simulator: Simulator,
     body: Body,
     setup: Setup,
     placement: Floats,
     least: float = SOLVED,
-    effort: float = math.inf,
+    motion: Motion = ROBOT,
+    thorough: bool = True,
 ) -> Floats | None:
-    """A pose in the object frame that lifts the body, with a simulated chance of `least` or more.
+    """Find a pose in the object frame that lifts the body with a chance of `least` or more.
 
-    With a `least` of 0, any grasp that lifts it will do. After `effort` trials no other is tried.
+    With a `least` of 0, any grasp that lifts it will do. All trials are the fast engine's.
     """
-    scene, spent = Scene.of(body, placement), 0
-
-    def lifts(pose: Floats, *error: Error) -> bool:
-        nonlocal spent
-        spent += 1
-        return simulator.pick(scene, pose, *error).kept
-
-    for pose in _candidates(body, setup, placement):
-        trials = (lifts(pose, error) for error in errors(setup.gripper, pose, PATIENCE))
-        if lifts(pose) and (not least or is_likely(trials, least)):
-            return np.linalg.inv(placement) @ pose
-        if spent >= effort:
-            break
+    scene, engine = Scene.of(body, placement), FastSimulator(setup.gripper, setup.physics, motion)
+    for poses in _candidates(body, setup, placement, thorough):
+        exact = engine.run(scene, poses)
+        poses = poses[exact.kept][np.argsort(exact.shift[exact.kept], kind="stable")[:SHORTLIST]]
+        draws = draws_for(poses, ALL_TRIALS)
+        heats = perturbed_trials(engine, scene, poses, draws[:, :HEAT_TRIALS]).mean(axis=1)
+        for i in np.argsort(-heats, kind="stable")[:FINALISTS]:
+            if heats[i] >= least and (
+                not least or is_likely(_trials_of(engine, scene, poses[i], draws[i]), least)
+            ):
+                return np.linalg.inv(placement) @ poses[i]
     return None
 
 
-def _candidates(body: Body, setup: Setup, placement: Floats) -> Iterator[Floats]:
-    """In the table frame. One that nearly touches the table is tried pressed down onto it too.
+def _candidates(body: Body, setup: Setup, placement: Floats, thorough: bool) -> Iterator[Floats]:
+    """Yield batches of poses in the table frame: a few, and then many others."""
+    first = cover(body, setup, FIRST_GRASPS, placement)[0]
+    yield _with_pressed(placement @ first.pose, setup)
+    if thorough and len(first):
+        more = cover(body, setup, MORE_GRASPS, placement)[0][len(first) :]
+        more = joined([more, cover_to_edges(body, setup, MORE_GRASPS, placement)])
+        yield _with_pressed(placement @ more.pose, setup)
+
+
+def _with_pressed(poses: Floats, setup: Setup) -> Floats:
+    """Add a copy of each pose that nearly touches the table, pressed down onto it.
 
     The table then stops the gripper at the right height, whatever its error.
     """
-    gripper, tried = setup.gripper, set[bytes]()
-    for count, most in ROUNDS:
-        fits = cover(body, setup, count, placement)[0]
-        if tried:
-            fits = joined([fits, cover_to_edges(body, setup, count, placement)])
-        chance = predict_chance(fits, body, gripper, setup.physics, placement)[:, KEPT]
-        for pose in placement @ fits.pose[np.argsort(-chance)[:most]]:
-            if pose.tobytes() not in tried:
-                tried.add(pose.tobytes())
-                yield pose
-                if (gap := float(lowest_point(pose[2], gripper))) < SHIFT:
-                    yield backed_off(pose, -gap - SHIFT)
-        if not len(fits):
-            return
+    gaps = lowest_point(poses[:, 2], setup.gripper)
+    low = gaps < SHIFT
+    return np.vstack([poses, backed_off(poses[low], -gaps[low] - SHIFT)])
+
+
+def _trials_of(engine: FastSimulator, scene: Scene, pose: Floats, draws: Floats) -> Iterator[bool]:
+    """Yield the outcomes of a pose's trials after its heat. They are run only when needed."""
+    for batch in np.array_split(draws[HEAT_TRIALS:], 3):
+        yield from perturbed_trials(engine, scene, pose[None], batch[None])[0].tolist()
 
 
 def is_likely(trials: Iterable[bool], least: float) -> bool:
-    """Whether their chance is over `least`, by Wald's sequential test. Undecided is no.
+    """Say whether their chance is over `least`, by Wald's sequential test. Undecided is no.
 
     Dozens of grasps are tried, and a search tries thousands of objects. So a share of a few trials
     would soon pass one that fails half of the time.
     """
     lead = 0.0
     for kept in trials:
-        if not BEHIND < (lead := lead + kept - least) < AHEAD:
+        lead += kept - least
+        if not BEHIND < lead < AHEAD:
             break
     return lead >= AHEAD

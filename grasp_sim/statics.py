@@ -8,9 +8,9 @@ closed form as needed.
 """
 
 import numpy as np
-from numba import njit
 
 from grasp_sim.arrays import Floats
+from grasp_sim.compiling import compiled, compiled_with
 from grasp_sim.contacts import Contacts
 from grasp_sim.gripper import Gripper
 from grasp_sim.protocol import LOAD_DIRECTIONS, Physics
@@ -55,7 +55,7 @@ def margins(
     return grip / needed(-up, least, most) * np.isfinite(needed(up, _PROP / 1e3, _PROP / 1e3))
 
 
-@njit(cache=True)
+@compiled
 def _grips(
     contacts: Floats,
     mass_centres: Floats,
@@ -92,7 +92,7 @@ def _grips(
     return needed
 
 
-@njit(cache=True, error_model="numpy")
+@compiled_with(error_model="numpy")
 def _least_grip(
     points: Floats,
     load: Floats,
@@ -145,7 +145,7 @@ def _least_grip(
     return grip
 
 
-@njit(cache=True, error_model="numpy", inline="always")
+@compiled_with(error_model="numpy", inline="always")
 def _best_force(points: Floats, dual: Floats, friction: float, torsion: float) -> Choice:
     """Each point has the direction in which it is pushed."""
     choice = (-1e30, 1.0, (0.0, 0.0, 0.0, 0.0, 0.0, 0.0))
@@ -168,7 +168,7 @@ def _best_force(points: Floats, dual: Floats, friction: float, torsion: float) -
     return choice
 
 
-@njit(cache=True, inline="always")
+@compiled_with(inline="always")
 def _velocity(dual: Floats, x: float, y: float, z: float) -> tuple[float, float, float]:
     return (
         dual[0] + dual[4] * z - dual[5] * y,

@@ -1,17 +1,19 @@
 """Runs a pick or a trial again, and keeps every step of it."""
 
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
 from grasp_sim.arrays import Floats
 from grasp_sim.body import Body
 from grasp_sim.clearance import approach, backed_off
+from grasp_sim.engines import EngineName, open_engine
 from grasp_sim.gripper import Gripper
 from grasp_sim.labels import Setup
 from grasp_sim.protocol import LOAD_SECONDS, ROBOT, TOUCHING_SPEED, Motion, Outcome, Physics
 from grasp_sim.scene import Scene
-from grasp_sim.trial import Frame
+from grasp_sim.trial import Frame, pick_outcomes
 
 STEPS = 10
 """Frames of each motion that is not simulated, since nothing can happen in it."""
@@ -41,16 +43,19 @@ class Trajectory:
 
 
 def record(
-    scene: Scene, pose: Floats, gripper: Gripper, physics: Physics, motion: Motion = ROBOT
+    scene: Scene,
+    pose: Floats,
+    gripper: Gripper,
+    physics: Physics,
+    motion: Motion = ROBOT,
+    engine: EngineName = "pybullet",
 ) -> Trajectory:
-    """A pick, from where its approach starts."""
-    from grasp_sim.simulator import Simulator  # So that `Trajectory` can be had without PyBullet.
-
-    with Simulator(gripper, physics, motion) as simulator:
+    """Record a pick, from where its approach starts."""
+    with open_engine(engine, gripper, physics, motion) as simulator:
         simulator.frames = frames = list[Frame]()
-        outcome = simulator.pick(scene, pose).outcome
-    bodies, fixtures, blocked = approach(scene, gripper, pose, motion.standoff, motion.margin)
-    stop = motion.standoff if blocked else max(bodies, fixtures)
+        outcome = str(pick_outcomes(simulator.run(scene, pose[None]))[0])
+    near = approach(scene, gripper, pose[None], motion.standoff, motion.margin)
+    stop = motion.standoff if near.blocked[0] else max(near.bodies[0], near.fixtures[0])
     step = (motion.standoff - stop) / TOUCHING_SPEED / STEPS
     way_in = [
         Frame(scene.poses, backed_off(pose, back), gripper.stroke / 2, step, "approach")
@@ -62,14 +67,12 @@ def record(
 def record_trial(
     body: Body, setup: Setup, pose: Floats, stops: Floats, placement: Floats | None
 ) -> Trajectory:
-    """A sweep's grasp, whose `pose` is in the object frame and whose pads touch at `stops`."""
-    from grasp_sim.simulator import Simulator
-
+    """Record a sweep's grasp. Its `pose` is in the object frame, and its pads touch at `stops`."""
     scene = Scene.of(body, placement)
-    with Simulator(setup.gripper, setup.physics) as simulator:
+    with open_engine(setup.engine, setup.gripper, setup.physics) as simulator:
         simulator.frames = frames = list[Frame]()
-        trial = simulator.trial(scene, scene.poses[0] @ pose, stops.tolist())
-    outcome = Outcome.HELD if trial.kept and not setup.steady else trial.outcome
+        (trial,) = simulator.run(scene, scene.poses[:1] @ pose, stops=stops[None])
+    outcome = Outcome.HELD if trial.kept and not setup.steady else Outcome(trial.outcome)
     return Trajectory.of(_lifted(frames, scene, ROBOT, trial.kept), outcome)
 
 
@@ -83,10 +86,11 @@ def _lifted(frames: list[Frame], scene: Scene, motion: Motion, kept: bool) -> li
         return frames
     before, last, rise = frames[: -len(lift)], lift[-1], np.eye(4)
     if kept:
-        lift += [last] * (round(LOAD_SECONDS / last.seconds) - len(lift))
-    for count, frame in enumerate(lift, 1):
+        left = LOAD_SECONDS - sum(frame.seconds for frame in lift)
+        lift += [last] * round(left / last.seconds)
+    for elapsed, frame in zip(accumulate(frame.seconds for frame in lift), lift, strict=True):
         lowest = (scene.bodies[0].vertices @ frame.bodies[0, 2, :3]).min() + frame.bodies[0, 2, 3]
-        height = motion.retreat * min(count * frame.seconds / LOAD_SECONDS, 1) ** 2
+        height = motion.retreat * min(elapsed / LOAD_SECONDS, 1) ** 2
         rise[2, 3] = max(rise[2, 3], height, -lowest)
         before.append(frame._replace(bodies=rise @ frame.bodies, gripper=rise @ frame.gripper))
     return before

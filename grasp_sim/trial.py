@@ -1,18 +1,66 @@
-"""Follows an object through a trial, and says what became of it. This knows of no engine."""
+"""The record of a trial, and the rules by which both engines reach its verdict."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from grasp_sim.arrays import Floats
-from grasp_sim.protocol import SWUNG, Outcome, Physics
-
-Numbers = Sequence[float]
-Place = tuple[Numbers, Numbers]
-"""A position and a quaternion."""
+from grasp_sim.compiling import inlined
+from grasp_sim.protocol import Outcome
 
 GRIPPING = 0.1
 """Fingers that move more slowly than this, in m/s, still have hold of something."""
+SWUNG = math.radians(25)
+"""An object that had turned this far in the grip before it left has swung out, not slid out."""
+STILL = 0.1
+"""A body that moves more slowly than this, in the units of `Physics.creep`, has settled."""
+SLOW = 2.0
+"""So has one that moves more slowly than this, if it is slowing down. A slip starts slowly too."""
+
+
+class EngineId(IntEnum):
+    """Which simulator ran a trial. The values are stored in files."""
+
+    PYBULLET = 0
+    FAST = 1
+
+
+TRIAL = np.dtype(
+    [
+        # Both fingers still press on the object after the last load.
+        ("kept", "?"),
+        # It is kept, and never moved past `max_shift` or `max_turn`.
+        ("steady", "?"),
+        # The open gripper touches something on its way in from afar, whatever comes of it.
+        ("collides", "?"),
+        # An `Outcome`: how the object left; or if it is kept, the first limit that it passed.
+        ("outcome", "u1"),
+        # An `EngineId`.
+        ("engine", "u1"),
+        # Which body of the scene is kept, or -1.
+        ("body", "i4"),
+        # How many other bodies were lifted along with it.
+        ("passengers", "i4"),
+        # The gap between the fingers' first contacts. This and the rest are NaN if there were none.
+        ("width", "f8"),
+        # The greatest motion from the starting pose, in metres and radians.
+        ("shift", "f8"),
+        ("turn", "f8"),
+        # The greatest turn while the fingers still had hold of the object.
+        ("turn_in_grip", "f8"),
+        # The net shift and turn over the closing, and then over the loads.
+        ("motion", "f8", (2, 2)),
+    ],
+    align=True,
+)
+
+Trial = Any
+"""One `TRIAL` record."""
+Trials = Any
+"""A record array with a `TRIAL` for each grasp, so that `trials.kept` is an array of booleans."""
 
 
 class Frame(NamedTuple):
@@ -26,64 +74,71 @@ class Frame(NamedTuple):
     phase: str
 
 
-class Trial(NamedTuple):
-    kept: bool
-    """Both fingers still press on the object after the last load."""
-    steady: bool
-    """Kept, and never past `max_shift` or `max_turn`."""
-    outcome: Outcome
-    """How it left the gripper; or if it is kept, which limit it passed first, or `HELD`."""
-    shift: float
-    turn: float
-    """The greatest motion from the starting pose."""
-    motion: tuple[tuple[float, float], tuple[float, float]]
-    """The net shift and turn over the closing, and then over the loads."""
-    loads: int
-    """How many loads had begun when the trial ended."""
+def untried(collides: NDArray[np.bool_], engine: EngineId) -> Trials:
+    """Make the records of grasps whose fingers have closed on nothing, at least so far."""
+    trials = np.zeros(len(collides), TRIAL)
+    trials["collides"], trials["engine"], trials["body"] = collides, engine, -1
+    trials["outcome"] = np.where(collides, Outcome.COLLIDES, Outcome.MISSES)
+    for name in ("width", "shift", "turn", "turn_in_grip", "motion"):
+        trials[name] = np.nan
+    return trials.view(np.recarray)
 
 
-def between(a: Place, b: Place) -> tuple[float, float]:
-    """The shift and the turn."""
-    (w, x, y, z), (p, q, r, s) = a[1], b[1]
-    return math.dist(a[0], b[0]), 2 * math.acos(min(abs(w * p + x * q + y * r + z * s), 1.0))
+def pick_outcomes(trials: Trials) -> NDArray[np.str_]:
+    """Name each trial's outcome as a pick does, where every success is `kept`."""
+    names = np.array([outcome.name.lower() for outcome in Outcome])
+    return np.where(trials.kept, "kept", names[trials.outcome]).astype("U12")
 
 
-class Watch:
-    def __init__(self, start: Place, physics: Physics) -> None:
-        self.start = self.closed = self.last = start
-        self.physics, self.loads = physics, 0
-        self.shift = self.turn = self.turn_in_grip = 0.0
-        self.first_excess = Outcome.HELD
+@inlined
+def has_settled(pace: float, pace_before: float) -> bool:
+    """Say whether a phase may end early. A pace is a speed in the units of `Physics.creep`."""
+    return pace < STILL or pace < min(SLOW, pace_before)
 
-    def begin_load(self) -> None:
-        self.loads += 1
 
-    def see(self, place: Place, finger_speed: float) -> None:
-        self.last = place
-        if not self.loads:
-            self.closed = place
-        shift, turn = between(self.start, place)
-        self.shift, self.turn = max(self.shift, shift), max(self.turn, turn)
-        if finger_speed < GRIPPING:
-            self.turn_in_grip = self.turn
-        if not self.first_excess:
-            if turn > self.physics.max_turn:
-                self.first_excess = (
-                    Outcome.TURNED_UNDER_LOAD if self.loads else Outcome.TURNED_ON_CLOSING
-                )
-            elif shift > self.physics.max_shift:
-                self.first_excess = (
-                    Outcome.SHIFTED_UNDER_LOAD if self.loads else Outcome.SHIFTED_ON_CLOSING
-                )
+@inlined
+def begin(trial: Trial) -> None:
+    """Start to follow an object, as the fingers start to close on it."""
+    trial["outcome"] = Outcome.HELD.value
+    trial["shift"] = trial["turn"] = trial["turn_in_grip"] = 0.0
 
-    def verdict(self, kept: bool) -> Trial:
-        if kept:
-            outcome = self.first_excess
-        elif not self.loads:
-            outcome = Outcome.SQUEEZED_OUT
-        else:
-            swing = self.turn_in_grip - between(self.start, self.closed)[1]
-            outcome = Outcome.SWUNG_OUT if swing > SWUNG else Outcome.SLID_OUT
-        motion = between(self.start, self.closed), between(self.closed, self.last)
-        steady = outcome == Outcome.HELD
-        return Trial(kept, steady, outcome, self.shift, self.turn, motion, self.loads)
+
+@inlined
+def observe(
+    trial: Trial,
+    motion: tuple[float, float],
+    limits: tuple[float, float],
+    finger_speed: float,
+    loaded: bool,
+) -> None:
+    """Take note of the object's shift and turn from where it began. `limits` are their most."""
+    shift, turn = motion
+    trial["shift"] = max(trial["shift"], shift)
+    trial["turn"] = max(trial["turn"], turn)
+    if finger_speed < GRIPPING:
+        trial["turn_in_grip"] = trial["turn"]
+    if trial["outcome"] != Outcome.HELD.value:
+        return
+    if turn > limits[1]:
+        trial["outcome"] = (
+            Outcome.TURNED_UNDER_LOAD.value if loaded else Outcome.TURNED_ON_CLOSING.value
+        )
+    elif shift > limits[0]:
+        trial["outcome"] = (
+            Outcome.SHIFTED_UNDER_LOAD.value if loaded else Outcome.SHIFTED_ON_CLOSING.value
+        )
+
+
+@inlined
+def conclude(trial: Trial, kept: bool, loaded: bool, body: int) -> None:
+    """Give the verdict on a trial whose `motion` is filled in. `loaded` says that a load began."""
+    trial["kept"] = kept
+    trial["steady"] = kept and trial["outcome"] == Outcome.HELD.value
+    if kept:
+        trial["body"] = body
+    elif not loaded:
+        trial["outcome"] = Outcome.SQUEEZED_OUT.value
+    elif trial["turn_in_grip"] - trial["motion"][0, 1] > SWUNG:
+        trial["outcome"] = Outcome.SWUNG_OUT.value
+    else:
+        trial["outcome"] = Outcome.SLID_OUT.value

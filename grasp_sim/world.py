@@ -13,10 +13,20 @@ import pybullet as pb
 
 from grasp_sim.arrays import Floats
 from grasp_sim.body import Body
-from grasp_sim.engine import MARGIN, Engine, Link, SimulationError, quaternion_of, rotation_of
+from grasp_sim.client import (
+    MARGIN,
+    Client,
+    Link,
+    Numbers,
+    SimulationError,
+    quaternion_of,
+    rotation_of,
+)
 from grasp_sim.protocol import EXACT, GRAVITY, Error, Physics
 from grasp_sim.scene import Scene
-from grasp_sim.trial import Numbers, Place
+
+Place = tuple[Numbers, Numbers]
+"""A position and a quaternion."""
 
 SURFACE, PIECES, FIXTURE, GRIPPER = 1, 2, 4, 8
 """Collision groups."""
@@ -29,12 +39,18 @@ FASTEST = 20.0
 """In m/s. Nothing here falls or is thrown so fast, unless the solver has diverged."""
 
 
+def between(a: Place, b: Place) -> tuple[float, float]:
+    """Return the shift and the turn from one place to another."""
+    (w, x, y, z), (p, q, r, s) = a[1], b[1]
+    return math.dist(a[0], b[0]), 2 * math.acos(min(abs(w * p + x * q + y * r + z * s), 1.0))
+
+
 class World:
     """Its frame is that of a `pose` in the scene, such as the gripper's."""
 
     def __init__(
         self,
-        engine: Engine,
+        client: Client,
         scene: Scene,
         physics: Physics,
         pose: Floats,
@@ -43,9 +59,9 @@ class World:
         error: Error = EXACT,
     ) -> None:
         """Only the bodies that may be `gripped` have triangles. None is under `lightest` kg."""
-        engine.clear()
-        engine.set(contactBreakingThreshold=BREAKING)
-        self.engine, self.physics, self.error = engine, physics, error
+        client.clear()
+        client.set(contactBreakingThreshold=BREAKING)
+        self.client, self.physics, self.error = client, physics, error
         self._scene, self.pose, to_world = scene, pose, np.linalg.inv(pose).astype(float)
         self.up: Floats = to_world[:3, 2]
         self.masses = [max(body.mass, lightest) for body in scene.bodies]
@@ -57,19 +73,19 @@ class World:
         self.set_gravity(-GRAVITY * scene.table * self.up)
 
     def set_gravity(self, gravity: Floats) -> None:
-        pb.setGravity(*gravity.tolist(), self.engine.client)
+        pb.setGravity(*gravity.tolist(), self.client.id)
 
     def remove_table(self) -> None:
         if self.table is not None:
-            self.engine.filter(self.table, -1, 0)
+            self.client.filter(self.table, -1, 0)
 
     def place(self, i: int) -> Place:
         """Of a body's centre of mass and principal axes."""
-        place: Place = pb.getBasePositionAndOrientation(self.ids[i], self.engine.client)
+        place: Place = pb.getBasePositionAndOrientation(self.ids[i], self.client.id)
         return place
 
     def velocity(self, i: int) -> tuple[Numbers, Numbers]:
-        linear, angular = pb.getBaseVelocity(self.ids[i], self.engine.client)
+        linear, angular = pb.getBaseVelocity(self.ids[i], self.client.id)
         if not math.hypot(*linear) < FASTEST:
             raise SimulationError("PyBullet's solver diverged")
         return linear, angular
@@ -103,21 +119,21 @@ class World:
         PyBullet looks for contacts within a finger's bounding box in the mesh's axes, which would
         otherwise hold many times as many.
         """
-        engine, scene, body = self.engine, self._scene, self._scene.bodies[i]
+        client, scene, body = self.client, self._scene, self._scene.bodies[i]
         (moments, axes), turn = body.principal, pose[:3, :3]
         centre, principal = turn @ self.centres[i], quaternion_of(turn @ axes)
         links = []
         if scene.table or scene.cluttered:
-            shape = engine.pieces(body, hull=not scene.cluttered)
+            shape = client.pieces(body, hull=not scene.cluttered)
             links = [Link(shape, turn=quaternion_of(turn), centre=FAR)]
-        made = engine.add(
-            engine.mesh(body.vertices @ turn.T, body.faces) if gripped else -1,
+        made = client.add(
+            client.mesh(body.vertices @ turn.T, body.faces) if gripped else -1,
             self.masses[i],
             links,
             baseInertialFramePosition=centre.tolist(),
             baseInertialFrameOrientation=principal,
         )
-        engine.change(
+        client.change(
             made,
             -1,
             collisionMargin=0,
@@ -126,23 +142,23 @@ class World:
             angularDamping=0,
             localInertiaDiagonal=(moments * self.masses[i] / body.mass).tolist(),
         )
-        pb.resetBasePositionAndOrientation(made, pose[:3, 3] + centre, principal, engine.client)
-        engine.filter(made, -1, SURFACE, GRIPPER * gripped)
+        pb.resetBasePositionAndOrientation(made, pose[:3, 3] + centre, principal, client.id)
+        client.filter(made, -1, SURFACE, GRIPPER * gripped)
         if links:  # Frictions multiply.
-            engine.change(made, 0, lateralFriction=math.sqrt(self.physics.body_friction))
-            engine.filter(made, 0, PIECES, PIECES | FIXTURE | GRIPPER * (not gripped))
+            client.change(made, 0, lateralFriction=math.sqrt(self.physics.body_friction))
+            client.filter(made, 0, PIECES, PIECES | FIXTURE | GRIPPER * (not gripped))
         return made
 
     def _add_fixtures(self, to_world: Floats) -> int:
         """Returns the table, which lies lower by the pieces' margin."""
-        engine, physics, walls = self.engine, self.physics, self._scene.walls
+        client, physics, walls = self.client, self.physics, self._scene.walls
         turn, fixtures = quaternion_of(to_world[:3, :3]), list[int]()
-        for shape in (engine.plane, *(engine.boxes((wall,)) for wall in walls)):
-            made = engine.add(shape, baseInertialFramePosition=FAR)
+        for shape in (client.plane, *(client.boxes((wall,)) for wall in walls)):
+            made = client.add(shape, baseInertialFramePosition=FAR)
             position = to_world[:3, 3] + to_world[:3, :3] @ FAR - MARGIN * self.up
-            pb.resetBasePositionAndOrientation(made, position, turn, engine.client)
+            pb.resetBasePositionAndOrientation(made, position, turn, client.id)
             friction = physics.table_friction / math.sqrt(physics.body_friction)
-            engine.change(made, -1, lateralFriction=friction)
-            engine.filter(made, -1, FIXTURE, GRIPPER * bool(fixtures))
+            client.change(made, -1, lateralFriction=friction)
+            client.filter(made, -1, FIXTURE, GRIPPER * bool(fixtures))
             fixtures.append(made)
         return fixtures[0]

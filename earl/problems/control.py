@@ -7,8 +7,8 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from earl.compiling import compiled_with
 from earl.space import Floats, Genome
 from earl.survival import Elitist, Truncation
 from earl.vectors import VectorSpace
@@ -108,7 +108,7 @@ TASKS = {
 }
 
 
-@njit(cache=True)
+@compiled_with()
 def forward(weights: Floats, layers: tuple[int, ...], observation: Floats) -> Floats:
     """Each unit has its weights in a row, and then its bias. Hidden units are tanh."""
     x, at = observation.astype(np.float64), 0

@@ -5,8 +5,8 @@ reinforcement learning" (2002). A generation is one mutation.
 """
 
 import numpy as np
-from numba import njit
 
+from earl.compiling import compiled_with
 from earl.space import Floats
 from earl.strength import KEEP, factor_of, one_fifth, sarsa, state_of
 
@@ -16,7 +16,7 @@ ONE_FIFTH = 0
 """In place of a reward's number, 1 to 4."""
 
 
-@njit(cache=True)
+@compiled_with()
 def _fitness(x: Floats, rosenbrock: bool) -> float:
     total = 0.0
     for i in range(len(x) - rosenbrock):
@@ -24,7 +24,7 @@ def _fitness(x: Floats, rosenbrock: bool) -> float:
     return total
 
 
-@njit(cache=True)
+@compiled_with()
 def reward_of(kind: int, rise: float, gain: float, distance: float) -> float:
     """From the change in the success rate, the fall in fitness, and the distance moved."""
     if kind == 1:
@@ -34,7 +34,7 @@ def reward_of(kind: int, rise: float, gain: float, distance: float) -> float:
     return float(np.sign(gain)) * (distance if kind == 4 else 1.0)
 
 
-@njit(cache=True)
+@compiled_with()
 def evolve(
     rosenbrock: bool, n: int, kind: int, limit: int, values: Floats, rng: np.random.Generator
 ) -> int:

@@ -21,9 +21,6 @@ def _scenes(args: argparse.Namespace) -> int:
 
     report = make_scenes(request(args.sets, **given_settings(args, ScenesSettings)))
     parts = Manifest.read(report.parent).parts
-    grasps, reused = (sum(part.stats[name] for part in parts) for name in ("grasps", "reused"))
-    print(
-        f"Scenes: {sum(part.scenes for part in parts):,}. Grasps: {grasps:,}, of which {reused:,} "
-        f"have their objects' own labels.\nReport: {report}"
-    )
+    scenes, grasps = sum(p.scenes for p in parts), sum(p.stats["grasps"] for p in parts)
+    print(f"Scenes: {scenes:,}. Grasps: {grasps:,}.\nReport: {report}")
     return 0

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 from manifold3d import Manifold, Mesh64
-from numba import njit
 from scipy import ndimage
 from skimage.measure import marching_cubes
 
 from grasp_sim.arrays import Floats, Ints
+from grasp_sim.compiling import compiled
 from grasp_sim.shapes.exact import digest_of, surface_of
 from grasp_sim.shapes.shape import Solid
 from grasp_sim.shapes.topology import Voxels, label_parts, repair
@@ -87,7 +87,7 @@ def smooth_solid(voxels: Voxels, voxel_size: float, mass: float) -> Solid:
     return Solid.uniform(VoxelShape(voxels, voxel_size), lambda _: mass)
 
 
-@njit(cache=True)
+@compiled
 def _wear_away(inside: Voxels, field: Floats) -> Voxels:
     """Clear the voxels that blurring has lost, but for the necks that hold others together."""
     necks = np.zeros_like(inside)

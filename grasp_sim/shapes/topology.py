@@ -1,8 +1,9 @@
 """Makes a voxel grid one solid whose surface is a manifold."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from grasp_sim.compiling import compiled
 
 Voxels = NDArray[np.bool_]
 
@@ -30,7 +31,7 @@ def is_valid(voxels: Voxels) -> bool:
     return bool(voxels.any()) and np.array_equal(repair(voxels), voxels)
 
 
-@njit(cache=True)
+@compiled
 def label_parts(grid: Voxels) -> NDArray[np.int32]:
     """Number the face-connected parts from 1; several times faster than SciPy on small grids."""
     nx, ny, nz = grid.shape
@@ -80,7 +81,7 @@ def _bridge_table() -> NDArray[np.int8]:
 _BRIDGE = _bridge_table()
 
 
-@njit(cache=True)
+@compiled
 def _bridge(grid: Voxels) -> bool:
     """Mend pinches in place, and say whether there were any. Only adding ensures an end."""
     changed = False

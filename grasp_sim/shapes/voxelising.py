@@ -1,11 +1,11 @@
 """Turns triangles into one valid voxel solid. They need not be watertight, or in one piece."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy import ndimage
 
 from grasp_sim.arrays import Floats
+from grasp_sim.compiling import compiled
 from grasp_sim.shapes.topology import Voxels, repair
 
 FINE = 5
@@ -47,7 +47,7 @@ def _fine(triangles: Floats, side: int) -> tuple[Voxels, Voxels]:
     return inside | (body[1:-1, 1:-1, 1:-1] & ~skin), middle
 
 
-@njit(cache=True)
+@compiled
 def _cast(triangles: Floats, cells: int) -> tuple[NDArray[np.int16], Voxels]:
     """Along z through each column: the signed crossings before each cell, and the cells hit."""
     crossings = np.zeros((cells, cells, cells + 1), np.int16)

@@ -102,7 +102,7 @@ class Clearer:
         name = draw.objects[made.rows[index]].id
         key = name, made.scales[index], body.mass, setup, self.picker.motion
         if key not in _known_liftable:
-            _known_liftable[key] = is_liftable(simulator, body, setup)
+            _known_liftable[key] = is_liftable(body, setup, simulator.motion)
         return _known_liftable[key]
 
 
@@ -113,7 +113,7 @@ def _attempt(
 
     An attempt in which the solver diverges leaves the scene as it was.
     """
-    from grasp_sim.engine import SimulationError
+    from grasp_sim.client import SimulationError
 
     result = {"outcome": "none", "collides": False, "taken": NO_BODY, "target": NO_BODY, "lost": 0}
     if not choice.offered:

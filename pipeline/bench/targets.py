@@ -1,17 +1,14 @@
 """Says which body a grasp in clutter was aimed at, and whether any grasp could lift that body."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import trimesh
 
 from grasp_data.mesh import Floats
 from grasp_sim import Body, Gripper, Scene, Setup
 from grasp_sim.clearance import first_touches
+from grasp_sim.protocol import Motion
+from grasp_sim.solving import solution
 from grasp_sim.table import Hull
-
-if TYPE_CHECKING:
-    from grasp_sim.simulator import Simulator
 
 NO_BODY = -1
 RESTING_POSES = 4
@@ -24,7 +21,7 @@ def aimed_at(scene: Scene, gripper: Gripper, pose: Floats) -> int:
     That is the widest body between the pads. If they would close on nothing, it is the body
     nearest to their midpoint, provided that this is within half the stroke.
     """
-    left, right = first_touches(scene, gripper, pose)[: len(scene.bodies)].T
+    left, right = first_touches(scene, gripper, pose[None])[0, : len(scene.bodies)].T
     if np.isfinite(left).any():
         return int(np.argmax(right - left))
     midpoint = pose @ (0, 0, gripper.pad_depth, 1)
@@ -42,9 +39,7 @@ def _distance(body: Body, point: Floats) -> float:
     return float(np.nanmin(np.linalg.norm(nearest - point, axis=1)))
 
 
-def is_liftable(simulator: "Simulator", body: Body, setup: Setup) -> bool:
+def is_liftable(body: Body, setup: Setup, motion: Motion) -> bool:
     """Say whether some grasp of the dense sampler lifts the body when it lies alone on a table."""
-    from grasp_sim.solving import solution  # Only workers need PyBullet.
-
     placements = Hull(body).resting().poses[:RESTING_POSES]
-    return any(solution(simulator, body, setup, one, least=0) is not None for one in placements)
+    return any(solution(body, setup, one, 0, motion) is not None for one in placements)

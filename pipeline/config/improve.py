@@ -43,7 +43,8 @@ class TrainingSettings(Group):
     easy_rounds: int = Field(1, ge=0, le=9999)
     """The first rounds, which have no search. For `scorer` the default is 0."""
     labels: int = Field(2400, ge=0, le=100_000)
-    """Grasps in each scene. With 0, the built-in planners' default, only the `trials` are kept."""
+    """Grasps in each scene of one object. In clutter, and with 0, which is the built-in planners'
+    default, only the `trials` are kept."""
     trials: int = Field(2, ge=0, le=100_000)
     """How many grasps of each scene PyBullet tries, at most. For `scorer` the default is 12."""
     steps: int = Field(900, ge=1, le=10**8)

@@ -22,7 +22,9 @@ class PhysicsSettings(Seeded):
     grasps: int = Field(250, ge=8, le=20000)
     """How many collision-free grasps a sweep tries on each object, over all its resting poses."""
     chance_trials: float | None = Field(None, ge=0, le=64)
-    """Perturbed trials for each grasp's `chance`. Unset: 0.25 in a sweep, and 8 in `judge`."""
+    """The most perturbed trials behind each `chance`. Unset, it is 8. A clear grasp gets half."""
+    engine: Literal["pybullet", "fast"] = "pybullet"
+    """The simulator that gives the stored `kept`. PyBullet audits a sample of the fast one's."""
     criterion: Literal["kept", "steady"] = "kept"
     """A stable grasp keeps the object in the gripper; or also within the limits of motion."""
     force: float | None = Field(None, ge=1, le=235)

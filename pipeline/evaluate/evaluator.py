@@ -4,21 +4,26 @@ import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from grasp_data.records import Floats
-from grasp_sim import Solid
+from grasp_sim import Labels, Solid
 
 from ..errors import BuildError
 from ..runtime.isolation import Failure, Job, Result
 from ..runtime.journal import Journal
 from ..runtime.workers import Workers
+from .audit import Audit
 from .evaluation import Evaluation
 from .simulation import id_of
 from .sweeper import Sweeper
 
 PREDICTIONS_A_JOB = 24
+"""The shapes that a worker screens in one job."""
+DRAFTING_SHARE = 0.3
+"""The share of a batch's progress that its drafts stand for."""
 
 
 @dataclass
@@ -26,6 +31,8 @@ class Cost:
     sweeps: int = 0
     """Begun, whether they stopped early or not."""
     full_sweeps: int = 0
+    confirmed: int = 0
+    """The drafts that PyBullet tried again or audited."""
     trials: int = 0
     predictions: int = 0
     sweep_seconds: float = 0.0
@@ -35,9 +42,11 @@ class Cost:
     set_aside: dict[str, str] = field(default_factory=dict)
     """Why each object that kept failing failed, by its id."""
 
+    def count_sweeps(self, batch: Collection[Evaluation]) -> None:
+        self.sweeps += len(batch)
+        self.full_sweeps += sum(evaluation.labels is not None for evaluation in batch)
+
     def add(self, id_: str, evaluation: Evaluation) -> None:
-        self.sweeps += 1
-        self.full_sweeps += evaluation.labels is not None
         self.trials += evaluation.trials
         self.sweep_seconds += evaluation.seconds
         if evaluation.failure:
@@ -47,7 +56,7 @@ class Cost:
 class Evaluator:
     def __init__(self, sweeper: Sweeper, workers: Workers, journal: Journal) -> None:
         self.sweeper, self.workers, self.journal = sweeper, workers, journal
-        self.cost = Cost()
+        self.cost, self._audit = Cost(), Audit()
         self.screen_seed = 0
         """Predictions with the same seed look at the same sample of grasps."""
         self.on_progress: Callable[[float], None] = lambda _: None
@@ -67,22 +76,58 @@ class Evaluator:
         return fitness
 
     def sweep(self, jobs: Sequence[tuple[Solid, float]]) -> list[Evaluation]:
-        """Sweep each shape up to its cutoff. A sweep that the journal holds is not run again."""
+        """Give each shape the labels that are to be stored, in one step."""
+        done = self._journalled(self.sweeper.evaluate, "", jobs, self.on_progress)
+        self.cost.count_sweeps(done)
+        return self._audited(done)
+
+    def draft(self, jobs: Sequence[tuple[Solid, float]]) -> list[Evaluation]:
+        """Sweep each shape on the fast engine, up to its cutoff."""
+        done = self._journalled(self.sweeper.draft, "draft-", jobs, self._show_drafting)
+        self.cost.count_sweeps(done)
+        return done
+
+    def confirm(self, jobs: Sequence[tuple[Solid, Labels]]) -> list[Evaluation]:
+        """Turn the labels of drafts into those that are to be stored."""
+        self.cost.confirmed += len(jobs)
+        return self._audited(
+            self._journalled(self.sweeper.confirm, "", jobs, self._show_confirming)
+        )
+
+    def _show_drafting(self, share: float) -> None:
+        self.on_progress(DRAFTING_SHARE * share)
+
+    def _show_confirming(self, share: float) -> None:
+        self.on_progress(DRAFTING_SHARE + (1 - DRAFTING_SHARE) * share)
+
+    def _audited(self, done: list[Evaluation]) -> list[Evaluation]:
+        self._audit = sum((Audit.of(one.labels) for one in done if one.labels), self._audit)
+        self._audit.check()
+        return done
+
+    def _journalled(
+        self,
+        function: Callable[[Any], Evaluation],
+        prefix: str,
+        jobs: Sequence[tuple[Solid, Any]],
+        on_progress: Callable[[float], None],
+    ) -> list[Evaluation]:
+        """Run each job, unless the journal holds it under the prefix and its shape's id."""
         ids = [id_of(solid) for solid, _ in jobs]
-        done = {i: kept for i, id_ in enumerate(ids) if (kept := self._recall(id_))}
+        done = {i: kept for i, id_ in enumerate(ids) if (kept := self._recall(prefix + id_))}
         todo = [i for i in range(len(jobs)) if i not in done]
-        for position, result in self.run(self.sweeper.evaluate, [jobs[i] for i in todo]):
+        for position, result in self.run(function, [jobs[i] for i in todo]):
             i = todo[position]
             if isinstance(result, Failure):
                 done[i] = Evaluation(None, 0, 0.0, result.reason)
             else:
                 done[i] = result
-                self.journal.put(ids[i], result.entry())
-            self.on_progress(len(done) / len(jobs))
+                self.journal.put(prefix + ids[i], result.entry())
+            on_progress(len(done) / len(jobs))
         if not machine_at_fault(done.values()):
             for i in todo:
                 if done[i].failure:
-                    self.journal.put(ids[i], done[i].entry())
+                    self.journal.put(prefix + ids[i], done[i].entry())
 
         for i, id_ in enumerate(ids):
             self.cost.add(id_, done[i])

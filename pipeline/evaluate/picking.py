@@ -1,6 +1,5 @@
 """Sets an object down, lets a planner pick it, and keeps each batch of picks in the journal."""
 
-import math
 import time
 import zlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -16,7 +15,9 @@ from grasp_data.records import Floats
 from grasp_sim import Body, Scene, Setup
 from grasp_sim.chance import MOST_TRIALS, chances
 from grasp_sim.clearance import collides
+from grasp_sim.fast.simulator import FastSimulator
 from grasp_sim.protocol import ROBOT, Motion
+from grasp_sim.solving import SOLVED, solution
 from grasp_sim.table import Hull
 
 from ..errors import PlannerError
@@ -90,14 +91,14 @@ class Picker:
     """Whether to look for a grasp that works, where the planner's may not."""
     cameras: Cameras = field(default_factory=Cameras)
     motion: Motion = ROBOT
-    choice: Literal["free", "best", "random"] = "free"
+    choice: Literal["free", "best", "random"] = "best"
     """Which grasp is run. `free` is the best-scored that is collision-free, or else the best."""
     trials: int = MOST_TRIALS
     """The most that a chance is a share of. With 0 it is 1 for a kept pick, and else 0."""
     trusts: bool = False
     """Whether a kept pick is taken to have a chance of 1, as where only failures matter."""
-    effort: float = math.inf
-    """The trials after which it stops looking for a grasp that works."""
+    thorough: bool = True
+    """Whether it goes on looking for a grasp that works, once a first sample has held none."""
 
     def __call__(self, order: Order) -> Entry:
         self.planner.load()
@@ -111,7 +112,7 @@ class Picker:
 
                 row = choice._asdict() | self._run(simulator, scene, choice)
                 row |= {"placement": placement, "pose": np.linalg.inv(placement) @ choice.pose}
-                found = self._solution(simulator, order, resting, row)
+                found = self._solution(order, resting, row)
                 row |= {"solution": found, "solvable": np.isfinite(found).all()}
                 rows.append(row | {"visible": _is_visible(order.body, placement)})
         return entry_of(rows, planning, time.process_time() - started - planning)
@@ -131,8 +132,7 @@ class Picker:
         if self.choice == "random":
             i = int(np.random.default_rng([seed, 2]).integers(len(poses)))
         elif self.choice == "free":
-            free = (k for k, pose in enumerate(poses) if not collides(scene, gripper, pose[None]))
-            i = next(free, 0)
+            i = int(np.argmin(collides(scene, gripper, poses)))
         return Choice(poses[i], scores[i], len(poses), seed, views)
 
     def _run(self, simulator: "Simulator", scene: Scene, choice: Choice) -> dict[str, Any]:
@@ -140,22 +140,19 @@ class Picker:
             return {"outcome": "none", "collides": False, "chance": 0.0}
         pick = simulator.pick(scene, choice.pose)
         trials = 0 if self.trusts and pick.kept else self.trials
-        chance, _ = chances(simulator, scene, choice.pose[None], trials, np.array([pick.kept]))
+        fast = FastSimulator(self.setup.gripper, self.setup.physics, self.motion)
+        chance, _ = chances(fast, scene, choice.pose[None], trials, np.array([pick.kept]))
         return {"outcome": pick.outcome, "collides": pick.collides, "chance": float(chance[0])}
 
-    def _solution(
-        self, simulator: "Simulator", order: Order, resting: Floats, pick: Entry
-    ) -> Floats:
+    def _solution(self, order: Order, resting: Floats, pick: Entry) -> Floats:
         """A grasp with a high chance, in the object frame: the planner's own, if it is one."""
-        from grasp_sim.solving import SOLVED, solution
-
         if pick["outcome"] == "kept" and pick["chance"] >= SOLVED:
             return pick["pose"]
         if not self.solves:
             return NO_POSE
-        known = _solutions(order.id, order.body.mass, self.setup, self.motion, self.effort)
+        known = _solutions(order.id, order.body.mass, self.setup, self.motion, self.thorough)
         if (face := resting.tobytes()) not in known:
-            found = solution(simulator, order.body, self.setup, resting, effort=self.effort)
+            found = solution(order.body, self.setup, resting, SOLVED, self.motion, self.thorough)
             known[face] = NO_POSE if found is None else found
         return known[face]
 

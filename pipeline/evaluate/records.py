@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from grasp_data import GraspObject
 from grasp_data.records import GRASP_ARRAYS
 from grasp_data.writer import Header
@@ -19,7 +21,6 @@ def record(
 ) -> GraspObject:
     """`lineage` gives the `family` and the `split`, and any other field, such as `parents`."""
     lineage.setdefault("volume", enclosed_volume(solid.body.vertices, solid.body.faces))
-    arrays = {name: getattr(labels, name) for name in GRASP_ARRAYS if name != "simulated"}
     return GraspObject(
         id=id_of(solid),
         voxels=solid.voxels,
@@ -35,9 +36,15 @@ def record(
         placement=labels.resting_poses[0],
         resting_poses=labels.resting_poses,
         resting_probability=labels.resting_probability,
-        **arrays,
+        **grasp_arrays(labels),
         **lineage,
     )
+
+
+def grasp_arrays(labels: Labels) -> dict[str, Any]:
+    """Return the fields of a `GraspObject` that have a row for each grasp."""
+    arrays = {name: getattr(labels, name) for name in GRASP_ARRAYS if name != "simulated"}
+    return arrays | {"simulated": np.ones(len(labels.pose), bool)}
 
 
 def header_of(setup: Setup, settings: Mapping[str, Any]) -> Header:

@@ -9,6 +9,8 @@ import numpy as np
 from grasp_data import GraspObject, LabelledScene
 from grasp_data.mesh import Bools, Floats
 from grasp_sim import Scene, Setup
+from grasp_sim.clearance import collides
+from grasp_sim.engines import open_engine
 
 from ..errors import BuildError
 from ..runtime.isolation import Failure
@@ -52,14 +54,10 @@ class StoredJudge:
 
 
 def _openings(scene: Scene, setup: Setup, poses: Floats, *, only_free: bool) -> Floats:
-    """With which each grasp keeps a body, or NaN."""
-    from grasp_sim.clearance import collides
-    from grasp_sim.simulator import Simulator
-
+    """Return the width at which each grasp keeps a body, or NaN if it keeps none."""
     openings = np.full(len(poses), np.nan)
-    skipped = collides(scene, setup.gripper, poses) if only_free else np.zeros(len(poses), bool)
-    with Simulator(setup.gripper, setup.physics) as simulator:
-        for i in np.flatnonzero(~skipped):
-            if (pick := simulator.pick(scene, poses[i])).kept:
-                openings[i] = pick.width
+    tried = ~collides(scene, setup.gripper, poses) if only_free else np.ones(len(poses), bool)
+    with open_engine(setup.engine, setup.gripper, setup.physics) as engine:
+        trials = engine.run(scene, poses[tried])
+    openings[tried] = np.where(trials.kept, trials.width, np.nan)
     return openings

@@ -1,12 +1,13 @@
 """Turns what a file stores back into what `grasp_sim` simulates, to see a trial again."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import numpy as np
 
 from grasp_data import Generation, GraspObject, LabelledScene
 from grasp_sim import Body, Gripper, Physics, Scene, Setup
 from grasp_sim.trajectory import Trajectory, record_trial
+from grasp_sim.trial import EngineId
 
 from ..runtime.isolation import import_pybullet
 
@@ -36,7 +37,8 @@ def stored_scene(scene: LabelledScene) -> Scene:
 
 
 def replay(o: GraspObject, setup: Setup, index: int) -> Trajectory:
-    """Of one of the object's labelled grasps. Format 1's came from another simulator."""
+    """Run a labelled grasp again, in the engine that labelled it."""
+    setup = replace(setup, engine="fast" if o.engine[index] == EngineId.FAST else "pybullet")
     import_pybullet()
     pose, width = o.pose[index], o.width[index]
     placement = o.placement_of(index) if setup.on_table else None

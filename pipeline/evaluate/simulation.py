@@ -29,6 +29,7 @@ def setup_of(s: PhysicsSettings) -> Setup:
         grasps=s.grasps,
         steady=s.criterion == "steady",
         chance_trials=Setup.chance_trials if s.chance_trials is None else s.chance_trials,
+        engine=s.engine,
     )
 
 

@@ -7,12 +7,15 @@ import numpy as np
 from grasp_data import GraspObject
 from grasp_sim import Outcome
 
+from .audit import Audit
+
 Stats = dict[str, Any]
 
 
 def hardness(objects: list[GraspObject]) -> Stats:
     outcomes = np.bincount(np.concatenate([o.outcome for o in objects]), minlength=len(Outcome))
-    return {
+    audit = sum(map(Audit.of, objects), Audit())
+    return ({"audit": vars(audit)} if audit.grasps else {}) | {
         "best_fitness": float(min(o.fitness for o in objects)),
         "mean_fitness": float(np.mean([o.fitness for o in objects])),
         "stable_share": float(np.mean([o.stable.sum() / max(len(o.stable), 1) for o in objects])),

@@ -12,7 +12,7 @@ from grasp_data.mesh import Bools, Floats
 from grasp_sim import Gripper, Scene, Setup
 
 from . import serve
-from .predicted_labels import GraspLabeller
+from .grasp_labels import GraspLabeller
 from .sensor import Cameras, Sensor
 
 OFFERED, SWEPT, NUDGED = range(3)
@@ -34,7 +34,7 @@ class TrainingSample:
     """(K, 4, 4) hand frame to table frame. The other arrays are (K,)."""
     chance: Floats
     simulated: Bools
-    """False where the chance is a prediction."""
+    """False where the chance was not simulated in this scene."""
     sure: Bools
     """It was simulated, or it closes on nothing."""
     collides: Bools

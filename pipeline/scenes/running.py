@@ -11,10 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from grasp_data import Generation, GraspObject, LabelledScene
+from grasp_data import GraspObject, LabelledScene
 from grasp_data.manifest import Manifest
 from grasp_data.writer import write_shard
-from grasp_sim import Setup
 
 from ..bench.drawing import LABELLED, Draw, Stock
 from ..bench.objects import BenchObject, Found, Name, find_sets, load_objects, stored_physics
@@ -25,7 +24,6 @@ from ..config.sources import given, validated
 from ..errors import BuildError
 from ..evaluate.picking import Entry
 from ..evaluate.records import header_of
-from ..evaluate.replays import stored_setup
 from ..runtime.folder import check_whole, locked, manifest_at
 from ..runtime.isolation import Failure
 from ..runtime.journal import JOURNAL, Journal
@@ -82,8 +80,7 @@ def open_writer(asked: Request) -> Iterator["SceneWriter"]:
         objects = load_objects(asked.found, s.bodies, s.physics, workers, s.layout.split)
         setup, layout = table_setup(s), layout_of(s.layout)
         assert layout
-        alike = {name for name, held in asked.found.items() if _labelled_alike(held, setup)}
-        objects = [replace(o, load=partial(_loaded, o, o.set in alike)) for o in objects]
+        objects = [replace(o, load=partial(_unlabelled, o)) for o in objects]
         stock = Stock(objects, layout, s.physics.seed, workers)
         stock.draws(LABELLED, range(min(s.layout.scenes, SCENES_A_SHARD)))  # This may refuse.
 
@@ -138,7 +135,6 @@ class SceneWriter:
         stats = {
             "bodies": sum(len(scene.objects) for scene in scenes),
             "grasps": len(chance),
-            "reused": int(sum((~scene.simulated).sum() for scene in scenes)),
             "mean_chance": float(chance.sum() / max(len(chance), 1)),
         }
         self.manifest.settings["scenes"] = numbers.stop
@@ -173,14 +169,5 @@ class SceneWriter:
         )
 
 
-def _labelled_alike(held: Generation | list[Path], setup: Setup) -> bool:
-    """With this gripper and these physics, by a simulator that gave chances."""
-    if not isinstance(held, Generation) or min(part.format_version for part in held.parts) < 3:
-        return False
-    theirs = stored_setup(held)
-    return (theirs.gripper, theirs.physics, theirs.steady) == (setup.gripper, setup.physics, False)
-
-
-def _loaded(o: BenchObject, with_labels: bool) -> GraspObject:
-    stored = replace(o.load(), split=o.split)
-    return stored if with_labels else stored.unlabelled()
+def _unlabelled(o: BenchObject) -> GraspObject:
+    return replace(o.load(), split=o.split).unlabelled()

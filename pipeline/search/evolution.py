@@ -2,10 +2,9 @@
 
 import math
 import time
-import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -22,12 +21,12 @@ from ..errors import BuildError
 from ..evaluate.evaluation import Evaluation
 from ..evaluate.evaluator import Cost, Evaluator, machine_at_fault
 from ..evaluate.fitness import Predicted
-from ..evaluate.records import record
+from ..evaluate.records import grasp_arrays, record
 from ..evaluate.simulation import id_of
 from ..evaluate.statistics import Stats, hardness
 from .inheritance import Families
 from .optimiser import make_optimiser
-from .rounds import Rounds
+from .rounds import Fruitless, Rounds
 
 
 class Evolution(ABC):
@@ -40,11 +39,19 @@ class Evolution(ABC):
         """One for each member."""
         self.set_aside: dict[str, Genome] = {}
         """The voxels of the last generation's objects whose sweeps kept failing."""
+        self._is_stored = True
+        self._drafts: dict[Individual, Labels] = {}
+        """The labels of each individual that only the fast engine has tried."""
 
-    def advance(self, seconds: float = math.inf) -> Stats:
-        """Make one generation, and return its figures. So many CPU `seconds` are left."""
+    def advance(self, seconds: float = math.inf, stored: bool = True) -> Stats:
+        """Make one generation, and return its figures. So many CPU `seconds` are left.
+
+        PyBullet is spared a generation that is not to be `stored`. Only the last may follow those.
+        """
+        self._is_stored = stored
         started, self.evaluator.cost, self.set_aside = time.thread_time(), Cost(), {}
         own = self._evolve(seconds)
+        self._confirm_members()
         stats = hardness(self.objects) | self._variety()
         if "founders" in own and (left_out := self._left_out(own.pop("founders"))):
             stats["left_out"] = left_out
@@ -66,13 +73,40 @@ class Evolution(ABC):
     def _id(self, genome: Genome) -> str:
         return id_of(self.space.solid(genome))
 
-    def _sweep(self, cutoffs: Mapping[Individual, float]) -> dict[Individual, Evaluation]:
-        jobs = [(self.space.solid(child.genome), cutoff) for child, cutoff in cutoffs.items()]
-        if machine_at_fault(batch := self.evaluator.sweep(jobs)):
+    def _draft(self, cutoffs: Mapping[Individual, float]) -> dict[Individual, Evaluation]:
+        """Sweep each on the fast engine."""
+        done = self._evaluated(self.evaluator.draft, cutoffs)
+        self._drafts |= {one: draft.labels for one, draft in done.items() if draft.labels}
+        return done
+
+    def _confirm(self, chosen: Iterable[Individual]) -> dict[Individual, Evaluation]:
+        """Confirm those that are drafts, if this generation is to be stored."""
+        due = [one for one in chosen if self._is_stored and one in self._drafts]
+        return self._evaluated(self.evaluator.confirm, {one: self._drafts.pop(one) for one in due})
+
+    def _confirm_members(self) -> None:
+        """Confirm the survivors of generations that were not stored. Some may then fall short."""
+        known = dict(zip(self.members, self.objects, strict=True))
+        for one, done in self._confirm(self.members).items():
+            fitness = known[one].fitness if known[one].picks else done.fitness
+            if done.labels and fitness < math.inf:
+                known[one] = replace(known[one], fitness=fitness, **grasp_arrays(done.labels))
+            else:
+                del known[one]
+        if not known:
+            raise Fruitless("PyBullet confirmed none of the objects that the search ended with")
+        self.members, self.objects = list(known), list(known.values())
+        self._drafts = {one: self._drafts[one] for one in known if one in self._drafts}
+
+    def _evaluated(
+        self, evaluate: Callable[[list[Any]], list[Evaluation]], given: Mapping[Individual, Any]
+    ) -> dict[Individual, Evaluation]:
+        jobs = [(self.space.solid(one.genome), value) for one, value in given.items()]
+        if machine_at_fault(batch := evaluate(jobs)):
             raise BuildError(f"every sweep of a batch failed: {batch[0].failure}")
         failed = (solid for (solid, _), done in zip(jobs, batch, strict=True) if done.failure)
         self.set_aside |= {id_of(solid): solid.voxels for solid in failed}
-        return dict(zip(cutoffs, batch, strict=True))
+        return dict(zip(given, batch, strict=True))
 
     def _record(self, one: Individual, labels: Labels, fitness: float, **own: Any) -> GraspObject:
         own |= {
@@ -111,6 +145,7 @@ class SweepEvolution(Evolution):
             s,
             self.space,
             self._predict if isinstance(evaluator.sweeper.objective, Predicted) else None,
+            resample=self._resample,
             noisy=evaluator.sweeper.setup.on_table,
             resuming=resuming,
             given=families.given,
@@ -120,13 +155,14 @@ class SweepEvolution(Evolution):
 
     def _evolve(self, seconds: float) -> Stats:
         optimiser = self.optimiser
-        # A new sample for each population, or the search would fit its shapes to the one.
-        self.evaluator.screen_seed = zlib.crc32("".join(o.id for o in self.objects).encode())
         rounds = Rounds(None if optimiser.started else optimiser.size)
         while not (rounds and optimiser.started):  # Only generation 0 takes more than one.
             children = optimiser.ask()  # Proposed, by earl.
-            swept = self._sweep({child: child.cutoff for child in children})  # By grasp_sim.
-            survivors = optimiser.tell({c: swept[c].fitness for c in children})  # Kept or dropped.
+            swept = self._draft({child: child.cutoff for child in children})  # By grasp_sim.
+            # A child that PyBullet does not bear out may leave its place to another.
+            while confirmed := self._confirm(optimiser.would_survive(_fitnesses(swept))):
+                swept |= confirmed
+            survivors = optimiser.tell(_fitnesses(swept))  # Kept or dropped.
             self._admit({child: swept[child] for child in survivors})
             rounds.add(children, survivors)
         return rounds.stats()
@@ -138,6 +174,10 @@ class SweepEvolution(Evolution):
         self.optimiser.restore(state)
         self.families.restore(state)
         self.members, self.objects = list(self.optimiser.members), objects
+
+    def _resample(self) -> None:
+        """Have the screen try other grasps, or the search would fit its shapes to one sample."""
+        self.evaluator.screen_seed = int(self.optimiser.rng.integers(2**31))
 
     def _predict(self, genomes: list[Genome]) -> Floats:
         return self.evaluator.predict(list(map(self.space.solid, genomes)))
@@ -151,3 +191,7 @@ class SweepEvolution(Evolution):
             known[child] = self._record(child, swept.labels, child.fitness, parents=parents)
         self.members = list(self.optimiser.members)
         self.objects = [known[member] for member in self.members]
+
+
+def _fitnesses(swept: Mapping[Individual, Evaluation]) -> dict[Individual, float]:
+    return {child: evaluation.fitness for child, evaluation in swept.items()}

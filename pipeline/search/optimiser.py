@@ -43,6 +43,7 @@ def make_optimiser(
     space: ShapeSpace,
     predict: Callable[[list[Genome]], Floats] | None,
     *,
+    resample: Callable[[], None] | None = None,
     noisy: bool = False,
     edits: bool = False,
     resuming: bool = False,
@@ -55,7 +56,7 @@ def make_optimiser(
     if s.screen and not predict:
         raise BuildError("screen is on, but the fitness has no predict method: leave screen unset")
     control = {"fixed": Control, "one-fifth": OneFifth, "sarsa": Sarsa}[s.mutation_control]
-    screen = Screen(predict, s.screen_proposals, s.screen_rounds) if predict else None
+    screen = Screen(predict, s.screen_proposals, s.screen_rounds, resample) if predict else None
     options = {
         "survival": Crowding(s.max_overlap) if s.survival == "crowding" else Elitist(s.elites),
         "crossover_rate": s.crossover_rate,

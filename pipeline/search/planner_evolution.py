@@ -12,6 +12,7 @@ from grasp_data.picks import Picks
 from grasp_sim import Labels
 
 from ..config.settings import EvolutionSettings
+from ..evaluate.evaluation import Evaluation
 from ..evaluate.evaluator import Evaluator
 from ..evaluate.picking import STORED, Picker, Picking
 from ..evaluate.statistics import Stats
@@ -98,13 +99,14 @@ class PlannerEvolution(Evolution):
         ranked: Iterator[Candidate],
         rounds: Rounds | None = None,
     ) -> dict[Candidate, Labels | None]:
-        """Add the first that are unlike the others and meet the floor, with any new labels."""
+        """Add the first that are unlike the others and can be grasped, with any new labels."""
         while room := self.settings.population - len(chosen):
             apart = unlike(ranked, self.space, self.settings.max_overlap, list(chosen))
             batch = list(islice(apart, room))
-            swept = self._sweep({one: math.inf for one in batch if one not in self.members})
+            swept = self._draft({one: math.inf for one in batch if one not in self.members})
+            swept |= self._confirm(one for one in batch if _may_be_stored(one, swept.get(one)))
             for one in batch:
-                one.barred = one in swept and swept[one].fitness == math.inf
+                one.barred = not _may_be_stored(one, swept.get(one))
                 chosen |= {} if one.barred else {one: swept[one].labels if one in swept else None}
             if rounds is not None:
                 rounds.add(list(batch), [one for one in batch if one in chosen])
@@ -125,3 +127,11 @@ class PlannerEvolution(Evolution):
             one.forebear = id_
         self.members, self.objects = list(chosen), [known[one] for one in chosen]
         return picking
+
+
+def _may_be_stored(one: Candidate, swept: Evaluation | None) -> bool:
+    """An object needs `min_stable` grasps only if no grasp is proven to lift it from a table."""
+    if swept is None:  # It is stored already.
+        return True
+    is_proven = bool(one.picks and one.picks.solvable.any())
+    return swept.labels is not None and (is_proven or swept.fitness < math.inf)

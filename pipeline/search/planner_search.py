@@ -33,9 +33,6 @@ from .racing import CLEAR, FIRST, Candidate, failures, packed, ranked_by, rival,
 
 TRIALS = 4
 """The most that a failed pick's chance is a share of."""
-EFFORT = 32
-"""Trials after which a placement counts as unsolvable. A search drifts to the edge of what can be
-grasped, where a thorough look would take half of its time."""
 BROOD = 3
 """A round's most children for each object that has failed. The rest are random, since children of
 easy objects are easy too, and less varied."""
@@ -74,7 +71,8 @@ class PlannerSearch:
             families,
             families.space,
         )
-        hasty = replace(picker, trials=TRIALS, trusts=True, effort=EFFORT)
+        # A search drifts to the edge of what can be grasped, and should prefer plainer objects.
+        hasty = replace(picker, trials=TRIALS, trusts=True, thorough=False)
         self.picking = Picking(hasty, self._run, journal)
         self.surrogate = PlannerSurrogate(picker.setup, self._run)
         immigrants = 1 if s.method == "random" else planning.immigrants

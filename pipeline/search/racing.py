@@ -42,7 +42,7 @@ class Candidate(Individual):
     prior: float = 0.0
     """The failure that is expected of its shape."""
     barred: bool = False
-    """Its sweep failed, or fell short of the floor."""
+    """Its sweep failed; or it fell short of the floor, and has no proven grasp on a table."""
 
     @property
     def failure(self) -> float:

@@ -1,17 +1,17 @@
 """Tests planners at placements that no search has used, with each pick replayed in MuJoCo."""
 
 from collections.abc import Sequence
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from grasp_sim import Body, Scene
 from grasp_sim.arrays import Floats, Ints
-from grasp_sim.chance import MOST_TRIALS, errors
+from grasp_sim.chance import MOST_TRIALS, draws_for, perturbed_trials
+from grasp_sim.fast.simulator import FastSimulator
 from grasp_sim.replay import replay_pick
 from grasp_sim.simulator import Simulator
-from grasp_sim.solving import PATIENCE, solution
+from grasp_sim.solving import ALL_TRIALS, solution
 from grasp_sim.table import Hull
 
 from ..evaluate.picking import BENCH, Order, Picker, placed
@@ -53,13 +53,10 @@ class Replays:
 
     def other_chances(self) -> list[float]:
         """Of the grasps that lift it where the planners failed, by trials that chose none."""
-        found = []
-        with self.pickers[0].simulator() as simulator:
-            for scene, pose in filter(None, self._solutions.values()):
-                new = islice(
-                    errors(self.setup.gripper, pose, PATIENCE + MOST_TRIALS), PATIENCE, None
-                )
-                found.append(sum(simulator.pick(scene, pose, e).kept for e in new) / MOST_TRIALS)
+        fast, found = FastSimulator(self.setup.gripper, self.setup.physics), []
+        for scene, pose in filter(None, self._solutions.values()):
+            fresh = draws_for(pose[None], ALL_TRIALS + MOST_TRIALS)[:, ALL_TRIALS:]
+            found.append(float(perturbed_trials(fast, scene, pose[None], fresh).mean()))
         return found
 
     def _run(self, simulator: Simulator, number: int) -> Ints:
@@ -68,13 +65,13 @@ class Replays:
         choices = [picker.choose(scene, seed) for picker in self.pickers]
         mujoco = [not (c.offered and self._lifts(scene, c.pose)) for c in choices]
         pybullet = [not (c.offered and simulator.pick(scene, c.pose).kept) for c in choices]
-        solvable = not all(mujoco) or self._has_a_grasp(simulator, resting)
+        solvable = not all(mujoco) or self._has_a_grasp(resting)
         return np.array([np.ones(len(choices), int), mujoco, pybullet]) * solvable
 
-    def _has_a_grasp(self, simulator: Simulator, resting: Floats) -> bool:
-        """One that is likely in PyBullet, and lifts in MuJoCo too."""
+    def _has_a_grasp(self, resting: Floats) -> bool:
+        """Say whether a grasp is likely in the fast engine, and lifts in MuJoCo too."""
         if (face := resting.tobytes()) not in self._solutions:
-            found = solution(simulator, body := self._order.body, self.setup, resting)
+            found = solution(body := self._order.body, self.setup, resting)
             scene = Scene.of(body, resting)
             self._solutions[face] = None
             if found is not None and self._lifts(scene, resting @ found):

@@ -11,19 +11,20 @@ import numpy as np
 from trimesh.transformations import rotation_matrix
 
 from grasp_data import GraspObject, LabelledScene
-from grasp_data.records import Floats
-from grasp_sim import Scene, Setup
+from grasp_data.records import PYBULLET, Floats
+from grasp_sim import Outcome, Scene, Setup
 from grasp_sim.clutter import Layout, NoScene, random_scene
 from grasp_sim.pieces import with_pieces
 from grasp_sim.sampling import cover
 from grasp_sim.table import Hull
+from grasp_sim.trial import EngineId
 
 from ..config.improve import Kind
 from ..evaluate.picking import OFFSET
 from ..evaluate.replays import stored_body
 from ..planners.calling import Planner
 from ..planners.geometry import random_turns, turned
-from ..planners.predicted_labels import GraspLabeller
+from ..planners.grasp_labels import GraspLabeller
 from ..planners.samples import NUDGED, OFFERED, SWEPT
 from ..planners.sensor import Arrays, Cameras, Sensor
 from .lessons import views_text
@@ -36,7 +37,7 @@ NUDGES = (3, 14, 50), (2, 8, 18), (2, 5, 10)
 FORMS = 1 + sum(count for count, *_ in NUDGES)
 LEAST_STARTS, SHIFT = 32, 0.002
 OWN_BEST = 1 / 3
-"""The share of the trials that go to the planner's best grasps. The rest go to doubtful ones."""
+"""The share of the trials that go to the planner's best grasps. The rest are drawn at random."""
 BODIES = 3, 6
 
 
@@ -84,8 +85,9 @@ class SceneLabeller:
                     views=views_text(cameras, sensor.asked),
                     **labels,
                 )
-                kept = scene.simulated if not self.labels else np.ones(len(scene.pose), np.bool_)
-                scenes.append(scene.with_grasps(kept))
+                # The fast engine's labels in clutter are only estimates, which guide the nudges.
+                stores_all = self.labels and not world.cluttered
+                scenes.append(scene if stores_all else scene.with_grasps(scene.engine == PYBULLET))
         return scenes, time.process_time() - started
 
     def _labelled(self, simulator: "Simulator", sensor: Sensor, rng: np.random.Generator) -> Arrays:
@@ -94,17 +96,17 @@ class SceneLabeller:
         offered = np.reshape(offered, (-1, 4, 4))[: (count + 1) // 2 if self.labels else count]
         swept = self._swept(world, (count - len(offered)) * bool(self.labels), rng)
 
-        predict = GraspLabeller(world, self.setup)
-        parts = [best := predict(np.vstack([offered, swept]))]
+        label = GraspLabeller(world, self.setup)
+        parts = [best := label(np.vstack([offered, swept]))]
         for times, tilt, yaw in NUDGES if self.labels else [(2, *NUDGES[1][1:])]:
             start = best["pose"]
             for _ in range(times):
-                parts.append(new := predict(self._nudged(start, tilt, yaw, rng)))
+                parts.append(new := label(self._nudged(start, tilt, yaw, rng)))
                 better = new["chance"] > best["chance"]
                 best = {k: np.where(better, new[k].T, best[k].T).T for k in ("pose", "chance")}
         if (short := self.labels - sum(len(part["pose"]) for part in parts)) > 0:
             again = best["pose"] if len(best["pose"]) else self._overhead(world)
-            parts.append(predict(self._nudged(np.resize(again, (short, 4, 4)), 14, 50, rng)))
+            parts.append(label(self._nudged(np.resize(again, (short, 4, 4)), 14, 50, rng)))
         labels = {k: np.concatenate([p[k] for p in parts])[: self.labels or None] for k in parts[0]}
         counts = len(offered), len(swept), len(labels["pose"]) - len(offered) - len(swept)
         labels["source"] = np.repeat(np.array([OFFERED, SWEPT, NUDGED], np.uint8), counts)
@@ -131,17 +133,24 @@ class SceneLabeller:
     def _tried(
         self, simulator: "Simulator", world: Scene, labels: Arrays, rng: np.random.Generator
     ) -> Arrays:
-        chance, sure = labels["chance"], labels.pop("sure")
-        urgency = np.log(chance * (1 - chance) + 0.01) + rng.gumbel(size=len(chance)) - 100 * sure
-        own = np.flatnonzero(labels["source"] == OFFERED)[: math.ceil(OWN_BEST * self.trials)]
-        urgency[own] = 100
-        simulated = np.zeros(len(chance), np.bool_)
-        for i in np.argsort(-urgency)[: min(self.trials, (urgency > -50).sum())]:
-            pick = simulator.pick(world, labels["pose"][i])
-            if pick.outcome != "diverged":
-                chance[i], labels["collides"][i], simulated[i] = pick.kept, pick.collides, True
-                labels["target"][i] = pick.body if pick.kept else labels["target"][i]
-        return labels | {"simulated": simulated}
+        """Have PyBullet label the planner's best grasps again, and a random few of the others."""
+        count = len(labels["pose"])
+        urgency = rng.random(count) + (labels["target"] >= 0)
+        urgency[
+            np.flatnonzero(labels["source"] == OFFERED)[: math.ceil(OWN_BEST * self.trials)]
+        ] = 2
+        rows = np.argsort(-urgency, kind="stable")[: self.trials]
+        trials = simulator.run(world, labels["pose"][rows])
+        converged = trials.outcome != Outcome.DIVERGED
+        rows, trials = rows[converged], trials[converged]
+        labels["chance"][rows] = trials.kept
+        labels["collides"][rows] = trials.collides
+        labels["width"][rows] = np.nan_to_num(trials.width)
+        labels["target"][rows] = np.where(trials.kept, trials.body, labels["target"][rows])
+        engine = np.full(count, EngineId.FAST, np.uint8)
+        engine[rows] = EngineId.PYBULLET
+        del labels["sure"]
+        return labels | {"simulated": np.ones(count, bool), "engine": engine}
 
 
 def _made(

@@ -15,10 +15,11 @@ from hardgrasp.pipeline.config.physics import PhysicsSettings
 from hardgrasp.pipeline.evaluate.records import header_of
 from hardgrasp.pipeline.evaluate.simulation import setup_of
 
-FORMAT_1, FORMAT_2 = (Path(__file__).parents[1] / f"format_{n}" for n in (1, 2))
+FORMAT_1, FORMAT_2, FORMAT_3 = (Path(__file__).parents[1] / f"format_{n}" for n in (1, 2, 3))
 OLD_SETS = [
     *(FORMAT_1 / name for name in ("build", "labelled")),
     *(FORMAT_2 / name for name in ("build", "labelled", "against", "large")),
+    *(FORMAT_3 / name for name in ("build", "labelled")),
 ]
 TIP, CELL = 0.1122, 0.01
 LYING, ON_END = np.eye(4), rotation_matrix(np.pi / 2, (1, 0, 0))

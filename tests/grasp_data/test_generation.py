@@ -28,7 +28,7 @@ def test_the_reference_names_every_array_of_a_file(built, rows):
 def test_h5py_alone_reads_a_file(built):
     with h5py.File(built / "gen_0002.h5") as file:
         facts = [file.attrs[k] for k in ("format", "format_version", "generation")]
-        assert facts == ["hardgrasp", 3, 2]
+        assert facts == ["hardgrasp", 4, 2]
         assert json.loads(file.attrs["settings"])["population"] == len(file["objects/id"]) == 4
         assert {len(array) for array in file["grasps"].values()} == {
             file["objects/grasp_offsets"][-1]
@@ -118,8 +118,8 @@ def test_the_reader_explains_what_it_cannot_open(tmp_path):
         file["grasps"] = [1]
     refused("foreign.h5", "not a hardgrasp generation")
     with h5py.File(shutil.copy(whole, tmp_path / "newer.h5"), "a") as file:
-        file.attrs["format_version"] = 4
-    refused("newer.h5", "version 4.*upgrade")
+        file.attrs["format_version"] = 5
+    refused("newer.h5", "version 5.*upgrade")
     with h5py.File(shutil.copy(whole, tmp_path / "cut.h5"), "a") as file:
         del file["grasps/pose"]
     refused("cut.h5", "lacks grasps/pose")

@@ -6,27 +6,27 @@ from scipy.spatial.transform import Rotation
 from scipy.stats import norm
 
 from grasp_sim import PANDA, Scene, judge
-from grasp_sim.chance import FRICTION, SHIFT, TURN, chances, errors
-from grasp_sim.simulator import Simulator
+from grasp_sim.chance import FRICTION, SHIFT, TURN, chances, draws_for, errors_of
+from grasp_sim.engines import open_engine
 from tests.bodies import box
 from tests.grasp_sim.grasps import PAD_HALF, PHYSICS, SLIP_MASS, at, from_above, standing
 
 CUBE = box(0.04, 0.04, 0.04, mass=0.1)
 
 
-@pytest.fixture(scope="module")
-def simulator():
-    with Simulator(PANDA, PHYSICS) as simulator:
+@pytest.fixture(scope="module", params=["pybullet", "fast"])
+def simulator(request):
+    with open_engine(request.param, PANDA, PHYSICS) as simulator:
         yield simulator
 
 
 def test_the_errors_are_as_stated():
-    drawn, pads = list(errors(PANDA, from_above(), 2000)), np.array([0, 0, PANDA.pad_depth, 1])
-    poses = np.array([error.pose for error in drawn])
+    drawn = errors_of(PANDA, draws_for(from_above()[None], 2000)[0])
+    poses, pads = drawn.pose, np.array([0, 0, PANDA.pad_depth, 1])
     turns = Rotation.from_matrix(poses[:, :3, :3]).magnitude()
     assert math.sqrt(3 * (poses @ pads - pads)[:, :3].var()) == pytest.approx(SHIFT, rel=0.05)
     assert math.sqrt(np.mean(turns**2)) == pytest.approx(TURN, rel=0.05)
-    assert np.log([error.friction for error in drawn]).std() == pytest.approx(FRICTION, rel=0.05)
+    assert np.log(drawn.friction).std() == pytest.approx(FRICTION, rel=0.05)
 
 
 @pytest.mark.parametrize("load", [0.75, 1.3])

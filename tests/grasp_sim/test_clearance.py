@@ -17,7 +17,7 @@ def test_the_gripper_stops_where_separating_axes_say():
     for turn in Rotation.random(100, rng).as_matrix():
         pose = np.eye(4)
         pose[:3, :3], pose[:3, 3] = turn, rng.normal(0, 0.015, 3) - PANDA.pad_depth * turn[:, 2]
-        short = approach(scene, PANDA, pose).bodies
+        short = approach(scene, PANDA, pose[None]).bodies[0]
         assert collides(scene, PANDA, pose[None])[0] == touches(as_box, swept, pose) == (short > 0)
         if short:
             hit += 1
@@ -27,12 +27,12 @@ def test_the_gripper_stops_where_separating_axes_say():
 
 
 def test_the_table_and_the_margin_stop_it_too():
-    scene, pose = standing((CUBE, 0, 0.2)), from_above(z=0)
-    assert approach(scene, PANDA, pose, 0.1) == (0, pytest.approx(PAD_HALF), False)
+    scene, pose = standing((CUBE, 0, 0.2)), from_above(z=0)[None]
+    assert np.ravel(approach(scene, PANDA, pose, 0.1)) == pytest.approx([0, PAD_HALF, 0])
     assert approach(scene, PANDA, pose, 0.1, 0.002).fixtures == pytest.approx(PAD_HALF + 0.002)
     assert approach(scene, PANDA, pose, 0.005).blocked
 
 
 def test_first_touches_tell_which_bodies_are_between_the_fingers():
-    touched = first_touches(standing((CUBE, 0, 0.1), (CUBE, 0.01, 0)), PANDA, from_above())
+    touched = first_touches(standing((CUBE, 0, 0.1), (CUBE, 0.01, 0)), PANDA, from_above()[None])
     assert touched.ravel() == pytest.approx([np.inf, -np.inf, -0.01, 0.03])

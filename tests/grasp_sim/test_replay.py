@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from grasp_sim import PANDA, Scene, Setup, random_placement
-from grasp_sim.chance import errors
+from grasp_sim.chance import draws_for, errors_of
 from grasp_sim.mjcf import teeth
 from grasp_sim.protocol import ROBOT, VGN_MOTION
 from grasp_sim.replay import replay_pick
@@ -49,7 +49,7 @@ def test_the_engines_agree_on_picks_that_are_off_their_mark(solids):
             body = solid.body.weighing(0.4)
             scene = Scene.of(body, placement := random_placement(body, 0))
             for pose in placement @ cover(body, Setup(physics=PHYSICS), 10, placement)[0].pose:
-                off = pose @ next(errors(PANDA, pose, 1)).pose
+                off = pose @ errors_of(PANDA, draws_for(pose[None], 1)[0]).pose[0]
                 ours.append(simulator.pick(scene, off).kept)
                 theirs.append(replay_pick(scene, off, PANDA, PHYSICS, step=0.001))
     assert 0.25 < np.mean(theirs) < 0.75

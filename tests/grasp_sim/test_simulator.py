@@ -90,6 +90,14 @@ def test_a_body_that_lies_on_the_one_picked_is_moved():
     assert np.linalg.norm(found.scene.poses[2] - scene.poses[2]) > 0.05
 
 
+def test_a_body_that_rides_on_the_one_picked_is_counted():
+    alone = standing((CUBE, 0, 0), (CUBE, 0, 0.2))
+    topped = alone.adding(box(0.01, 0.01, 0.004, mass=0.005), at(z=0.042))
+    with Simulator(PANDA, PHYSICS) as simulator:
+        trials = [simulator.run(scene, from_above()[None])[0] for scene in (alone, topped)]
+    assert [(trial.body, trial.passengers) for trial in trials] == [(0, 0), (0, 1)]
+
+
 def test_the_pads_meet_the_true_surface_and_not_the_pieces(ring):
     hull_only = replace(ring, pieces=())
     wide = hull_only.scaled(2.0)  # One finger goes into the bore, which the hull fills.
@@ -127,7 +135,7 @@ def test_a_solver_that_diverges_on_any_body_is_no_success(monkeypatch, speed, fl
     scene, lift = standing((CUBE, 0, 0), (CUBE, 0, 0.3)), Attempt._lift
 
     def flinging(attempt):
-        pb.resetBaseVelocity(attempt.world.ids[flung], (0, speed, 0), (0, 0, 0), attempt.client)
+        pb.resetBaseVelocity(attempt.world.ids[flung], (0, speed, 0), (0, 0, 0), attempt.client_id)
         return lift(attempt)
 
     monkeypatch.setattr(Attempt, "_lift", flinging)
@@ -154,7 +162,9 @@ def test_a_trial_depends_on_no_other_and_leaves_no_memory_behind(solids):
         with Simulator(PANDA, PHYSICS) as simulator:
             found = {}
             for i in order:
-                found[i] = simulator.trial(scene, fits.pose[i], fits.stops[i])
+                found[i] = simulator.run(
+                    scene, fits.pose[[i]], stops=fits.stops[[i]]
+                ).motion.tolist()
                 if i == order[5]:
                     simulator.settle(ALONE)
                     simulator.pick(standing((CUBE, 0, 0), (body, 0, 0.2)), from_above())

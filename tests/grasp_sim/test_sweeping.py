@@ -1,22 +1,24 @@
 """A sweep's labels and chances, and the search for a grasp that solves a placement."""
 
 from dataclasses import asdict, replace
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 from benchmarks.replay import Replay
-from grasp_sim import PANDA, Scene, predict_tally
+from grasp_sim import PANDA, Outcome, Scene, predict_tally
 from grasp_sim.chance import chances
+from grasp_sim.fast.simulator import FastSimulator
+from grasp_sim.labels import NOT_AUDITED
 from grasp_sim.simulator import Simulator
 from grasp_sim.solving import PATIENCE, SOLVED, is_likely, solution
-from grasp_sim.sweeping import sweep
+from grasp_sim.sweeping import LEAST_AUDITED, draft, sweep
 from grasp_sim.table import Hull
+from grasp_sim.trial import EngineId
 from tests.bodies import SETUP, bolt, box, cone, washer
 
 BAR = box(0.02, 0.03, 0.15, mass=0.55)
-ON_TABLE = replace(SETUP, on_table=True, grasps=32, chance_trials=1)
+ON_TABLE = replace(SETUP, on_table=True, grasps=32)
 
 
 @pytest.fixture(scope="module")
@@ -24,14 +26,44 @@ def swept():
     return sweep(BAR, ON_TABLE)
 
 
-def test_perturbed_trials_keep_to_their_budget_and_go_to_the_grasps_in_doubt(swept):
-    labels, bare = swept.labels, sweep(BAR, replace(ON_TABLE, chance_trials=0)).labels
-    assert (labels.trials.sum(), swept.trials, bare.trials.sum()) == (32, 64, 0)
-    assert np.array_equal(labels.kept, bare.kept)
-    doubt, tried = bare.chance * (1 - bare.chance), labels.trials > 0
-    assert doubt[tried].min() >= doubt[~tried].max()
-    assert np.array_equal(labels.chance[~tried], bare.chance[~tried])
+def test_pybullet_gives_every_kept_and_the_fast_engine_every_chance(swept):
+    labels = swept.labels
+    assert set(labels.engine) == {EngineId.PYBULLET}
+    assert set(labels.chance_engine) == {EngineId.FAST}
+    assert set(labels.audit) == {NOT_AUDITED}
+    assert set(labels.trials) == {4, 8}
+    assert set(labels.chance[labels.trials == 4]) <= {0, 1}
+    assert swept.trials == 2 * 32 + labels.trials.sum()
     assert labels.tally.holding == pytest.approx(labels.chance.sum())
+
+
+def test_on_the_fast_engine_pybullet_audits_a_sample(swept):
+    fast, reference = sweep(BAR, replace(ON_TABLE, engine="fast")).labels, swept.labels
+    audited = fast.audit != NOT_AUDITED
+    assert (set(fast.engine), audited.sum()) == ({EngineId.FAST}, LEAST_AUDITED)
+    assert np.array_equal(fast.audit[audited], reference.kept[audited])
+    assert np.array_equal(fast.chance, reference.chance)
+
+
+def test_with_no_perturbed_trials_a_chance_is_the_exact_trials():
+    labels = sweep(BAR, replace(ON_TABLE, grasps=12, chance_trials=0)).labels
+    assert 0 < labels.kept.mean() < 1
+    assert np.array_equal(labels.chance, labels.kept)
+    assert (set(labels.trials), set(labels.chance_engine)) == ({0}, {EngineId.PYBULLET})
+
+
+def test_a_grasp_on_which_a_solver_diverges_is_left_out(monkeypatch):
+    run = FastSimulator.run
+
+    def diverging_on_the_first(*arguments, **options):
+        trials = run(*arguments, **options)
+        trials.outcome[0], trials.kept[0] = Outcome.DIVERGED, False
+        return trials
+
+    setup = replace(SETUP, grasps=8, chance_trials=0)
+    whole = draft(BAR, setup).labels
+    monkeypatch.setattr(FastSimulator, "run", diverging_on_the_first)
+    assert np.array_equal(draft(BAR, setup).labels.pose, whole.pose[1:])
 
 
 def test_a_chance_foretells_fresh_trials_better_than_the_label_does(swept):
@@ -45,10 +77,11 @@ def test_a_chance_foretells_fresh_trials_better_than_the_label_does(swept):
     assert np.mean((labels.chance - fresh) ** 2) < np.mean((labels.kept - np.array(fresh)) ** 2)
 
 
-def test_labels_on_a_table_agree_with_mujoco(solids):
+@pytest.mark.parametrize("engine", ["pybullet", "fast"])
+def test_labels_on_a_table_agree_with_mujoco(solids, engine):
     ours, theirs = [], []
     for body in (solid.body for solid in solids):
-        labels = sweep(body, replace(ON_TABLE, grasps=12, chance_trials=0)).labels
+        labels = sweep(body, replace(ON_TABLE, grasps=12, chance_trials=0, engine=engine)).labels
         how = body.mass, body.inertia, asdict(PANDA), asdict(SETUP.physics)
         replay = Replay((body.vertices, body.faces), *how, placement=labels.resting_poses[0])
         for pose, width, row in zip(labels.pose, labels.width, labels.resting, strict=True):
@@ -57,12 +90,6 @@ def test_labels_on_a_table_agree_with_mujoco(solids):
         ours += labels.kept.tolist()
     assert 0.2 < np.mean(theirs) < 0.9
     assert np.mean(np.equal(ours, theirs)) >= 0.85
-
-
-def test_with_enough_trials_no_chance_is_left_to_prediction():
-    labels = sweep(box(0.02, 0.02, 0.02), replace(SETUP, grasps=3, chance_trials=8)).labels
-    assert labels.trials.tolist() == [8, 8, 8]
-    assert labels.resting.tolist() == [-1, -1, -1]
 
 
 def test_a_bodys_own_friction_reaches_its_margins_and_its_trials():
@@ -85,22 +112,20 @@ def test_a_bodys_own_friction_reaches_its_margins_and_its_trials():
 )
 def test_a_placement_is_solved_if_a_grasp_lifts_the_body(body, down, least, solved):
     placement = Hull(body).settle(np.array(down, float))
+    pose = solution(body, SETUP, placement, least)
+    assert (pose is not None) == solved
     with Simulator(PANDA, SETUP.physics) as simulator:
-        pose = solution(simulator, body, SETUP, placement, least)
-        assert (pose is not None) == solved
         assert not solved or simulator.pick(Scene.of(body, placement), placement @ pose).kept
 
 
-def test_a_hopeless_placement_takes_no_more_than_the_effort(monkeypatch):
-    body, spent = box(0.03, 0.03, 0.03, mass=3), []
+def test_only_a_thorough_search_goes_on_at_a_hopeless_placement(monkeypatch):
+    body, spent, run = box(0.03, 0.03, 0.03, mass=3), [], FastSimulator.run
     placement = Hull(body).settle(np.array([0.0, 0, -1]))
-    with Simulator(PANDA, SETUP.physics) as simulator:
-        monkeypatch.setattr(simulator, "pick", pick := Mock(wraps=simulator.pick))
-        for effort in (5, np.inf):
-            assert solution(simulator, body, SETUP, placement, effort=effort) is None
-            spent.append(pick.call_count)
-    assert spent[0] == 5
-    assert spent[1] > 20
+    monkeypatch.setattr(FastSimulator, "run", lambda *a: spent.append(len(a[2])) or run(*a))
+    assert solution(body, SETUP, placement, thorough=False) is None
+    assert 32 <= sum(spent) <= 64
+    assert solution(body, SETUP, placement) is None
+    assert sum(spent) > 400
 
 
 @pytest.mark.parametrize(("chance", "least", "most"), [(0.5, 0, 0.01), (0.95, 0.99, 1)])
@@ -111,10 +136,10 @@ def test_the_best_of_many_grasps_does_not_pass_by_luck(chance, least, most):
 
 
 @pytest.mark.parametrize("on_table", [False, True])
-def test_the_surrogate_predicts_the_mean_chance(solids, on_table):
-    setup, errors = replace(SETUP, on_table=on_table, grasps=24, chance_trials=0), []
+def test_the_screen_estimates_the_mean_chance(solids, on_table):
+    setup, errors = replace(SETUP, on_table=on_table, grasps=100), []
     for solid in solids[:3]:
-        true, predicted = sweep(solid.body, setup).labels.tally, predict_tally(solid, setup)
+        true, predicted = draft(solid.body, setup).labels.tally, predict_tally(solid, setup)
         assert predicted.reachable == pytest.approx(true.reachable)
         errors.append((predicted.holding - true.holding) / true.reachable)
     assert np.abs(errors).mean() < 0.12

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 from scipy.spatial.transform import Rotation
 
 from grasp_data.mesh import Bools, Floats
 from grasp_sim import Gripper
+from grasp_sim.compiling import compiled_with
 
 from .cloud import BLOCK, Cloud
 
@@ -104,7 +104,7 @@ def _unit(vectors: Floats) -> Floats:
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@compiled_with(fastmath=True, inline="always")
 def local(tip: Floats, points: np.ndarray, n: int) -> tuple[float, float, float]:
     """Point n in the frame of `tip`."""
     a, b, c = points[n, 0] - tip[0, 3], points[n, 1] - tip[1, 3], points[n, 2] - tip[2, 3]
@@ -115,7 +115,7 @@ def local(tip: Floats, points: np.ndarray, n: int) -> tuple[float, float, float]
     )
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@compiled_with(fastmath=True, error_model="numpy")
 def _fit(
     tips: Floats,
     centred: Bools,
@@ -153,7 +153,7 @@ def _fit(
     return fits
 
 
-@njit(cache=True, fastmath=True)
+@compiled_with(fastmath=True)
 def _sunk(tip: Floats, boxes: Floats) -> float:
     """How far the gripper must rise to clear the table."""
     lowest = np.inf
@@ -165,7 +165,7 @@ def _sunk(tip: Floats, boxes: Floats) -> float:
     return TABLE_CLEARANCE - lowest
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@compiled_with(fastmath=True, error_model="numpy")
 def _room_for_fingers(tip: Floats, cloud: Cloud, fingers: Floats, room: Floats) -> None:
     """For each box of a finger and each step along x, how far it could advance there."""
     room[:] = 1.0
@@ -182,7 +182,7 @@ def _room_for_fingers(tip: Floats, cloud: Cloud, fingers: Floats, room: Floats) 
                     room[b, step] = min(room[b, step], z - fingers[b, 2] - fingers[b, 5])
 
 
-@njit(cache=True, fastmath=True)
+@compiled_with(fastmath=True)
 def _reach(room: Floats, fingers: Floats, centre: int) -> float:
     """How far both fingers can advance, at most 0, with the gripper's middle at this step."""
     reach = FINGER_CLEARANCE
@@ -193,7 +193,7 @@ def _reach(room: Floats, fingers: Floats, centre: int) -> float:
     return reach - FINGER_CLEARANCE
 
 
-@njit(cache=True, fastmath=True)
+@compiled_with(fastmath=True)
 def _middle_of_best(reach: Floats) -> int:
     """Of the longest run of places that are about as good as the best."""
     least, run, longest, middle = reach.max() - 0.001, 0, 0, 0
@@ -204,7 +204,7 @@ def _middle_of_best(reach: Floats) -> int:
     return middle
 
 
-@njit(cache=True, fastmath=True)
+@compiled_with(fastmath=True)
 def _room_for_palm(tip: Floats, cloud: Cloud, palm: Floats) -> float:
     room, widest = 0.0, palm[:, 4].max() + PALM_CLEARANCE
     front = (palm[:, 2] + palm[:, 5]).max() + PALM_CLEARANCE
@@ -217,7 +217,7 @@ def _room_for_palm(tip: Floats, cloud: Cloud, palm: Floats) -> float:
     return room
 
 
-@njit(cache=True, fastmath=True)
+@compiled_with(fastmath=True)
 def _avoids(tips: Floats, points: Floats, boxes: Floats) -> Bools:
     """Whether no point lies in the way of any box."""
     clear, widest = np.ones(len(tips), np.bool_), boxes[:, 4].max() + WALL_CLEARANCE

@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from grasp_data.mesh import Floats, Ints, Singles
+from grasp_sim.compiling import compiled, compiled_with
 
 FINE, PATCH, BLOCK = 0.002, 0.004, 0.008
 """The sides of the cells that each give one point, one normal and one block. Metres."""
@@ -87,7 +87,7 @@ def cloud_of(points: Floats) -> Cloud | None:
     )
 
 
-@njit(cache=True)
+@compiled
 def cells_of(points: Floats, side: float) -> Ints:
     """(N,) numbers from 0, the same for the points of one cell of a grid."""
     numbers, seen = np.empty(len(points), np.int64), {-1: -1}
@@ -102,7 +102,7 @@ def cells_of(points: Floats, side: float) -> Ints:
     return numbers
 
 
-@njit(cache=True, fastmath=True)
+@compiled_with(fastmath=True)
 def _moments(points: Floats, groups: Ints) -> Floats:
     """(G, 4, 4) each group's sum of the outer products of (1, x, y, z)."""
     sums = np.zeros((groups.max() + 1, 4, 4))
@@ -114,7 +114,7 @@ def _moments(points: Floats, groups: Ints) -> Floats:
     return sums
 
 
-@njit(cache=True, fastmath=True)
+@compiled_with(fastmath=True)
 def _flattened(
     points: Floats, patch: Ints, solid: np.ndarray, means: Floats, normals: Floats, pull: Floats
 ) -> tuple[Floats, Ints]:

@@ -6,11 +6,11 @@ A gripper is its own mirror image, so each grasp is mirrored to one of its four 
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from grasp_data.mesh import Floats
 from grasp_sim import Gripper
+from grasp_sim.compiling import compiled_with
 
 from .candidates import local, tips_of
 from .cloud import BLOCK, Cloud
@@ -38,7 +38,7 @@ def describe(poses: Floats, cloud: Cloud, gripper: Gripper) -> Features:
     return _describe(tips_of(poses, gripper), cloud, gripper.stroke / 2, gripper.finger_boxes[0][4])
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@compiled_with(fastmath=True, error_model="numpy")
 def _describe(tips: Floats, cloud: Cloud, half_stroke: float, half_pad: float) -> Features:
     features, row = np.empty((len(tips), STARTS[-1]), np.int8), np.empty(STARTS[-1])
     depths, blocks = np.empty((2, *FINGER)), np.empty((len(cloud.centres), 3))
@@ -60,12 +60,12 @@ def _describe(tips: Floats, cloud: Cloud, half_stroke: float, half_pad: float) -
     return features
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@compiled_with(fastmath=True, error_model="numpy")
 def _squashed(value: float) -> float:
     return value / (1 + abs(value))
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@compiled_with(fastmath=True, error_model="numpy")
 def _mirror(
     tip: Floats, cloud: Cloud, half_stroke: float, blocks: Floats, numbers: Floats
 ) -> tuple[float, float]:
@@ -108,7 +108,7 @@ def _mirror(
     return across, along
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@compiled_with(fastmath=True, error_model="numpy")
 def _pixel(image: int, shape: tuple[int, int], row: float, column: float) -> int:
     """Its place among the features, or -1."""
     if 0 <= row < shape[0] and 0 <= column < shape[1]:
@@ -116,7 +116,7 @@ def _pixel(image: int, shape: tuple[int, int], row: float, column: float) -> int
     return -1
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@compiled_with(fastmath=True, error_model="numpy")
 def _coarse_images(
     blocks: Floats, signs: tuple[float, float], cloud: Cloud, half_stroke: float, row: Floats
 ) -> None:
@@ -130,7 +130,7 @@ def _coarse_images(
             row[i] += (1 - row[i]) * (0.1 + 0.01 * (cloud.starts[block + 1] - cloud.starts[block]))
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@compiled_with(fastmath=True, error_model="numpy")
 def _fine_images(
     tip: Floats,
     blocks: Floats,
@@ -169,7 +169,7 @@ def _fine_images(
                             touches[side, 2], touches[side, 3] = z, n
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@compiled_with(fastmath=True, error_model="numpy")
 def _finger(
     tip: Floats, cloud: Cloud, side: int, depths: Floats, touch: Floats, out: Floats
 ) -> None:

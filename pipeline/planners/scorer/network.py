@@ -1,4 +1,4 @@
-"""The scorer's networks, and the file that holds them. NumPy runs them, and torch trains them."""
+"""The scorer's network, and the file that holds it. NumPy runs it, and torch trains it."""
 
 import json
 import math
@@ -23,7 +23,8 @@ from .features import FULL, SIZES, STARTS, Features
 Layers = Mapping[str, Any]
 """Arrays or tensors, by name. A layer has a `weight` and a `bias`."""
 
-WIDTH, FACTS = 224, 56
+WIDTH = 224
+"""The width of the layers after the images are joined."""
 BRANCHES = {"finger": 96, "top": 64, "section": 48, "around": 32, "side": 32, "numbers": 48}
 """The width of each image's first layer. The two fingers share theirs."""
 CRAMPED = 0.7
@@ -37,9 +38,6 @@ SHAPES = {
     "last": (WIDTH, 96),
     "out": (96, 2),
     "calibration": (1, 1),
-    "teacher0": (FACTS, 96),
-    "teacher1": (96, 96),
-    "teacher2": (96, 1),
 }
 
 
@@ -56,12 +54,6 @@ def outputs(layers: Layers, x: Any) -> Any:
 def calibrated(layers: Layers, odds: Any) -> Any:
     """Platt's scaling, to the outcomes of the planner's own picks."""
     return odds + _linear(layers, "calibration", odds[:, None])[:, 0]
-
-
-def taught(layers: Layers, facts: Any) -> Any:
-    """The teacher's log-odds of an exact pick, from (K, FACTS) of its true contacts."""
-    hidden = _relu(_linear(layers, "teacher1", _relu(_linear(layers, "teacher0", facts))))
-    return _linear(layers, "teacher2", hidden)[:, 0]
 
 
 def _linear(layers: Layers, name: str, x: Any) -> Any:
@@ -88,7 +80,7 @@ class Weights:
     @classmethod
     def untrained(cls, seed: int) -> Self:
         rng, layers = np.random.default_rng(seed), {}
-        gains = {"calibration": 0, "teacher2": 0.1, "out": 0.1}
+        gains = {"calibration": 0, "out": 0.1}
         for name, shape in SHAPES.items():
             weight = rng.normal(0, math.sqrt(2 * gains.get(name, 1) / shape[0]), shape)
             layers[f"{name}/weight"] = weight.astype(np.float32)

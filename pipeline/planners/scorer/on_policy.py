@@ -17,7 +17,6 @@ from grasp_data.mesh import Floats, Singles, transformed
 from grasp_sim import Body, Gripper, Scene, Setup
 from grasp_sim.table import Hull
 
-from ..predicted_labels import GraspLabeller
 from ..samples import OFFERED, TrainingSample
 from ..sensor import CAMERA, Cameras, Sensor
 from . import random_cameras
@@ -25,7 +24,7 @@ from .candidates import Sampler
 from .cloud import cloud_of
 from .features import Features, describe
 from .network import Weights
-from .teacher import Teacher
+from .targets import are_roomy, chances_of
 
 PROPOSALS, PARENTS, CHILDREN, STAGES = 300, 8, 6, 3
 """It climbs as a plan does, and so meets the grasps that it most overrates."""
@@ -86,20 +85,14 @@ def visit(
     poses = np.vstack([sample.pose[stored], poses[drawn]])
     features = np.vstack([describe(sample.pose[stored], cloud, gripper), features[drawn]])
     targets = np.full((len(poses), 3), np.nan, np.float32)
-    targets.T[:2] = Teacher(weights.layers, GraspLabeller(world, setup)).labels(poses, rng)
+    targets[:, 0] = chances_of(world, setup, poses, rng)
+    targets[:, 1] = are_roomy(world, gripper, poses)
     targets[: len(stored), 0] = (targets[: len(stored), 0] + sample.chance[stored]) / 2
     # Only these were simulated whatever the truth, and so only they can calibrate.
     picks = np.logical_and.accumulate(sample.simulated & (sample.source == OFFERED))
     if sample.cameras:
         targets[: len(stored), 2] = np.where(picks, sample.chance, np.nan)[stored]
     return Labelled(features, targets)
-
-
-def any_grasps(world: Scene, gripper: Gripper, rng: np.random.Generator) -> Floats:
-    """Some proposals, with no network to choose among them."""
-    if (cloud := cloud_of(_seen(world, random_cameras(rng), rng))) is None:
-        return np.empty((0, 4, 4))
-    return Sampler(cloud, gripper, np.empty((0, 6)), rng).propose(PROPOSALS)
 
 
 def block(gripper: Gripper, mass: float, rng: np.random.Generator) -> Scene:

@@ -1,9 +1,8 @@
-"""Trains the teacher on a set's simulated picks, and then the scorer on the teacher's labels."""
+"""Trains the scorer on a set's scenes, with labels that the fast engine gives as it goes."""
 
 import hashlib
 import math
 import time
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -18,19 +17,15 @@ from grasp_data.files import sha256
 
 from ...errors import BuildError
 from ...runtime.progress import progress_bar
-from ..predicted_labels import GraspLabeller
 from ..samples import TrainingSample, TrainingSet
 from .features import FULL, STARTS
-from .network import Weights, calibrated, outputs, taught
-from .on_policy import LABELS, Labelled, any_grasps, block, visit
-from .teacher import examples
+from .network import Weights, calibrated, outputs
+from .on_policy import LABELS, Labelled, visit
 
 BATCH, RATE = 1024, 4e-3
 """The rate falls with the square root of the share of all the weights' steps that are new."""
 FIRST_VISITS, MEMORY, MOST_REMEMBERED = 0.15, 0.5, 6000
 """A training has as many visits as steps. This share come first, and it remembers this share."""
-TEACHER_BATCH, TEACHER_RATE, TEACHER_EPOCHS, TEACHER_SCENES = 256, 2e-3, 24, 4000
-STEPS_A_BLOCK, MOST_BLOCKS, BLOCK_TRIALS = 10, 250, 12
 MOST_CACHED, PATIENCE, SAVE_SECONDS = 8192, 200, 60
 
 
@@ -38,9 +33,9 @@ def train(data: TrainingSet) -> None:
     """On a GPU if torch finds one. A training that was cut off goes on from its checkpoint."""
     assert data.weights
     first, checkpoint = Weights.load(data.weights), _checkpoint(data)
-    weights = Weights.load(checkpoint) if checkpoint.exists() else _with_teacher(first, data)
+    weights = Weights.load(checkpoint) if checkpoint.exists() else first
     done = weights.steps - first.steps
-    rng, layers = np.random.default_rng([data.seed, done]), _tensors(weights, teacher=False)
+    rng, layers = np.random.default_rng([data.seed, done]), _tensors(weights)
     optimiser, saved = _optimiser(layers, weight_decay=0.02), time.monotonic()
     rate = RATE * math.sqrt(data.steps / (data.steps + first.steps))
 
@@ -94,67 +89,6 @@ def _loss(layers: dict[str, Tensor], batch: Labelled) -> Tensor:
     return chance + 0.5 * roomy + calibration
 
 
-def _with_teacher(weights: Weights, data: TrainingSet) -> Weights:
-    """An untrained one first learns the predictions of `grasp_sim`."""
-    rng, layers = np.random.default_rng(data.seed), _tensors(weights, teacher=True)
-    if not weights.steps:
-        _fit_teacher(layers, list(_predicted(data, rng)), TEACHER_RATE, rng)
-    simulated = [*_simulated(data, rng), *_tried_on_blocks(data, _updated(weights, layers), rng)]
-    share = min(sum(len(chances) for _, chances in simulated) / 4000, 1)
-    _fit_teacher(layers, simulated, TEACHER_RATE * share, rng)
-    return _updated(weights, layers)
-
-
-Examples = tuple[np.ndarray, np.ndarray]
-
-
-def _predicted(data: TrainingSet, rng: np.random.Generator) -> Iterator[Examples]:
-    for number in rng.integers(len(data.lessons), size=min(data.steps, 100)):
-        lesson = data.lessons[number]
-        facts, chances, closes = examples(
-            data.marker(lesson), any_grasps(lesson.world, lesson.gripper, rng)
-        )
-        yield facts[closes], chances[closes]
-
-
-def _simulated(data: TrainingSet, rng: np.random.Generator) -> Iterator[Examples]:
-    for number in rng.permutation(len(data.lessons))[:TEACHER_SCENES]:
-        if (rows := (lesson := data.lessons[number]).simulated).any():
-            facts, _, closes = examples(data.marker(lesson), lesson.pose[rows])
-            yield facts[closes], lesson.chance[rows][closes]
-
-
-def _tried_on_blocks(
-    data: TrainingSet, weights: Weights, rng: np.random.Generator
-) -> Iterator[Examples]:
-    """Grasps that the teacher believes in. Untold, it takes any pinch of a light one to hold."""
-    from grasp_sim.simulator import Simulator  # It prints a line as it loads.
-
-    gripper = data.setup.gripper
-    with Simulator(gripper, data.setup.physics) as simulator:
-        for _ in range(min(data.steps // STEPS_A_BLOCK, MOST_BLOCKS)):
-            world = block(gripper, data.lessons[data.draw(rng)].world.bodies[0].mass, rng)
-            poses = any_grasps(world, gripper, rng)
-            facts, _, closes = examples(GraspLabeller(world, data.setup), poses)
-            odds = taught(weights.layers, facts).clip(max=1) + rng.gumbel(size=len(poses))
-            rows = np.flatnonzero(closes)[np.argsort(-odds[closes])[:BLOCK_TRIALS]]
-            yield facts[rows], np.array([simulator.pick(world, p).kept for p in poses[rows]], float)
-
-
-def _fit_teacher(
-    layers: dict[str, Tensor], parts: list[Examples], rate: float, rng: np.random.Generator
-) -> None:
-    if not (count := sum(len(chances) for _, chances in parts)):
-        return
-    columns = map(np.concatenate, zip(*parts, strict=True))
-    facts, chances = (torch.tensor(c, dtype=torch.float32, device=_device()) for c in columns)
-    optimiser, steps = _optimiser(layers, weight_decay=0.1), TEACHER_EPOCHS * count // TEACHER_BATCH
-    for step in range(steps):
-        rows = rng.integers(count, size=TEACHER_BATCH)
-        loss = cross_entropy(taught(layers, facts[rows]), chances[rows])
-        _step(optimiser, loss, rate * min((step + 1) / 20, 1 - step / steps))
-
-
 def _optimiser(layers: dict[str, Tensor], weight_decay: float) -> torch.optim.Optimizer:
     """SOAP (Vyas et al., 2024)."""
     tensors, betas = list(layers.values()), (0.9, 0.99)
@@ -172,14 +106,14 @@ def _device() -> str:
     return "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def _tensors(weights: Weights, teacher: bool) -> dict[str, Tensor]:
-    own = {k: v for k, v in weights.layers.items() if k.startswith("teacher") == teacher}
-    return {k: torch.tensor(v, device=_device(), requires_grad=True) for k, v in own.items()}
+def _tensors(weights: Weights) -> dict[str, Tensor]:
+    layers = weights.layers.items()
+    return {name: torch.tensor(a, device=_device(), requires_grad=True) for name, a in layers}
 
 
 def _updated(weights: Weights, layers: dict[str, Tensor]) -> Weights:
     arrays = {name: tensor.detach().cpu().numpy() for name, tensor in layers.items()}
-    return replace(weights, layers={**weights.layers, **arrays})
+    return replace(weights, layers=arrays)
 
 
 def _checkpoint(data: TrainingSet) -> Path:

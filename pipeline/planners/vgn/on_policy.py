@@ -11,7 +11,7 @@ import numpy as np
 from grasp_data.mesh import Ints
 from grasp_data.records import Bools, Floats
 
-from ..predicted_labels import GraspLabeller
+from ..grasp_labels import GraspLabeller
 from ..samples import TrainingSet
 from .planner import CELLS, near_a_surface, observe, poses_at
 

@@ -11,7 +11,6 @@ from grasp_data import GraspObject
 from grasp_sim import Solid
 from grasp_sim.shapes.deformation import POWERS, Deformation
 
-from ...config.bodies import BodySettings, MeshSettings
 from ...config.shapes import ShapeSettings
 from ...errors import BuildError
 from ...evaluate.simulation import id_of
@@ -26,7 +25,7 @@ STEP = 0.4
 class VariantSpace(ShapeSpace):
     def __init__(self, s: ShapeSettings, workers: Workers) -> None:
         super().__init__(s, np.zeros((1 + len(POWERS), 3)))
-        reading = MeshSettings(**s.model_dump(include={*BodySettings.model_fields, "grid"}))
+        reading = s.for_meshes(grid=s.grid)
         read = [(id_of(part.solid), part) for part in read_objects(s.meshes, reading, workers)]
         self._ids = list(dict(read))
         self._files = [[part for other, part in read if other == id_] for id_ in self._ids]

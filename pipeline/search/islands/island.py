@@ -100,6 +100,7 @@ class Island:
                 history.append(stats)
         except Fruitless as error:
             reason = remedied(error, self.settings)
+            objects = []  # Those of an earlier generation are only drafts.
         objects = list(map(with_pieces, objects))
         meshes = [bundle(mesh_texts(o)) for o in objects]
         facts: Stats = {key: sum(stats[key] for stats in history) for key in COUNTED}
@@ -121,8 +122,8 @@ class Island:
             ancestors.append(Ancestor(genome, id_of(space.solid(genome)), space.split(genome)))
         evaluator = Evaluator(self.sweeper, in_this_process, NoJournal())
         evolution = make_evolution(s, evaluator, space, self.planner, ancestors)
-        for _ in range(s.run.generations + 1):
-            stats = evolution.advance()
+        for generation in range(s.run.generations + 1):
+            stats = evolution.advance(stored=generation == s.run.generations)
             # Only stored objects are named, so that a line of descent can be followed.
             leads = (parents.get(space.key(member.founder), "") for member in evolution.members)
             pairs = zip(evolution.objects, leads, strict=True)

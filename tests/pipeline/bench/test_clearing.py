@@ -10,7 +10,7 @@ import trimesh
 
 import hardgrasp
 from grasp_sim import PANDA
-from grasp_sim.engine import SimulationError
+from grasp_sim.client import SimulationError
 from grasp_sim.replay import replay_pick
 from grasp_sim.simulator import Simulator
 from hardgrasp.pipeline.bench.figures import changes

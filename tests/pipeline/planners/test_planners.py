@@ -9,7 +9,7 @@ from grasp_sim.clearance import collides
 from grasp_sim.clutter import walls_around
 from hardgrasp.pipeline.planners.calling import Planner
 from hardgrasp.pipeline.planners.geometry import random_turns, turned
-from hardgrasp.pipeline.planners.predicted_labels import GraspLabeller
+from hardgrasp.pipeline.planners.grasp_labels import GraspLabeller
 from hardgrasp.pipeline.planners.sensor import Sensor
 from tests.pipeline.planners.scenes import (
     BRICK,
@@ -69,7 +69,7 @@ def test_no_grasp_meets_the_wall_of_a_bin(planner):
     assert lifts(binned, aware[0])
 
 
-def test_predicted_labels_of_a_cluttered_scene_agree_with_the_simulator():
+def test_grasp_labels_of_a_cluttered_scene_agree_with_the_simulator():
     other, rng = body_of(trimesh.creation.box((0.03, 0.03, 0.05))), np.random.default_rng(0)
     world = resting(BRICK).adding(other, resting(other, 0.055).poses[0])
     above = np.diag([1.0, -1, -1, 1])

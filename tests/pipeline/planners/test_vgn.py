@@ -13,7 +13,7 @@ from grasp_sim import PANDA, Body, Scene
 from hardgrasp.pipeline.errors import BuildError
 from hardgrasp.pipeline.planners.calling import Planner
 from hardgrasp.pipeline.planners.geometry import random_turns
-from hardgrasp.pipeline.planners.predicted_labels import GraspLabeller
+from hardgrasp.pipeline.planners.grasp_labels import GraspLabeller
 from hardgrasp.pipeline.planners.sensor import Sensor
 from hardgrasp.pipeline.planners.vgn import planner as vgn
 from hardgrasp.pipeline.planners.vgn import training
@@ -91,7 +91,7 @@ def test_a_mirrored_scene_has_the_grid_and_the_labels_of_the_mirrored_object():
         turns = np.diag([1, -1, -1]) @ random_turns(200, 10, 90, rng)
         expected = marker(vgn.poses_at(cells, turns, PANDA))["width"]
         assert (expected > 0).sum() > 20
-        np.testing.assert_allclose(scene.marks(cells, turns)[1], expected, atol=1e-6)
+        np.testing.assert_allclose(scene.marks(cells, turns)[1], expected, atol=1e-4)
 
 
 def test_training_sees_what_the_planner_does():

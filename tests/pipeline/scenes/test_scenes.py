@@ -9,13 +9,18 @@ import trimesh
 
 import hardgrasp
 from grasp_data import Selection, open_generation, verify
-from grasp_sim.clearance import collides
+from grasp_sim import PANDA
+from grasp_sim.clearance import collides, first_touches
+from grasp_sim.protocol import ROBOT
 from grasp_sim.replay import replay_pick
 from grasp_sim.simulator import Simulator
+from grasp_sim.trial import EngineId
 from hardgrasp.flows.cli import main
 from hardgrasp.pipeline.evaluate.replays import stored_scene, stored_setup
 from hardgrasp.pipeline.runtime.workers import in_this_process
 from hardgrasp.pipeline.scenes import labelling, running
+from tests.bodies import SETUP, box
+from tests.grasp_sim.grasps import at, from_above, standing
 
 TINY = {"per_scene": 2, "grasps": 8}
 
@@ -94,20 +99,28 @@ def test_a_broken_run_resumes_and_grows_to_the_same_scenes(quick, monkeypatch):
         made(scenes=5)
 
 
-def test_own_labels_are_reused_only_apart_and_under_the_same_physics(no_workers, quick):
-    hardgrasp.label("parts/brick.stl", out="set", grasps=40)
-    (apart,) = made("set", scene="packed", scenes=1, workspace=2.0)
-    reused, setup = apart.with_grasps(~apart.simulated), stored_setup(open_generation("out"))
-    assert len(reused.pose) >= 4
-    with Simulator(setup.gripper, setup.physics) as simulator:
-        taken = [simulator.pick(stored_scene(apart), pose).body for pose in reused.pose]
-    assert taken == reused.target.tolist()
+def test_every_label_is_simulated_in_its_scene_and_is_of_its_target_alone(no_workers, quick):
+    hardgrasp.label("parts/brick.stl", out="set", grasps=8)
+    (crowded,) = made("set", scene="bin", scenes=1, bin_size=[0.16, 0.09, 0.02], per_scene=3)
+    assert len(crowded.pose) >= 4
+    assert crowded.simulated.all()
+    assert set(crowded.engine) == {EngineId.PYBULLET}
+    for pose, target, width in zip(crowded.pose, crowded.target, crowded.width, strict=True):
+        (stops,) = first_touches(stored_scene(crowded), PANDA, pose[None])
+        assert np.flatnonzero(np.isfinite(stops[:, 0])).tolist() == [target]
+        assert stops[target] == pytest.approx([-width / 2, width / 2], abs=1e-6)
 
-    (touching,) = made("set", "near", scene="bin", scenes=1, bin_size=[0.08, 0.06, 0.02])
-    (slippery,) = made("set", "slippery", scene="packed", scenes=1, workspace=2.0, friction=0.2)
-    for scene in (touching, slippery):
-        assert len(scene.pose)
-        assert scene.simulated.all()
+
+def test_a_grasp_that_lifts_two_bodies_or_the_wrong_one_is_no_success():
+    cube, labeller = box(0.04, 0.04, 0.04, mass=0.1), labelling.Labeller(SETUP, ROBOT, trials=0)
+    apart = standing((cube, 0, 0), (cube, 0, 0.2))
+    topped = apart.adding(box(0.01, 0.01, 0.004, mass=0.005), at(z=0.042))
+    with Simulator(PANDA, SETUP.physics) as simulator:
+        found = [
+            labeller.chance(simulator, scene, labelling.Grasp(from_above(), 0.04, target))
+            for scene, target in ((apart, 0), (apart, 1), (topped, 0))
+        ]
+    assert found == [1, 0, 0]
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def test_parts_evolve_and_seed_the_next_build(tmp_path, no_workers):
     assert str(tmp_path) not in (tmp_path / "b/manifest.json").read_text()
 
 
-@pytest.mark.parametrize("stored", ["format_1", "format_2"])
+@pytest.mark.parametrize("stored", ["format_1", "format_2", "format_3"])
 def test_an_older_set_seeds_a_build(stored, tmp_path, no_workers):
     older = list(open_generation(path := Path(__file__).parents[2] / stored / "build"))
     values = {"grid": 6, "extent": 0.07, "generations": 0, "min_stable": 0, "max_overlap": 1.0}

@@ -8,16 +8,19 @@ import pytest
 from grasp_data import open_build, verify
 from grasp_data.picks import Picks
 from hardgrasp.pipeline.errors import BuildError, PlannerError
-from hardgrasp.pipeline.evaluate.picking import NO_POSE, entry_of
+from hardgrasp.pipeline.evaluate.picking import NO_POSE, Picker, entry_of
 from hardgrasp.pipeline.evaluate.simulation import setup_of
 from hardgrasp.pipeline.runtime.arrays import load_arrays
 from hardgrasp.pipeline.runtime.journal import NoJournal
 from hardgrasp.pipeline.runtime.workers import in_this_process
-from hardgrasp.pipeline.search.builder import build
+from hardgrasp.pipeline.search.builder import build, open_builder
 from hardgrasp.pipeline.search.genomes import shape_space
 from hardgrasp.pipeline.search.inheritance import Families
+from hardgrasp.pipeline.search.objective import Objective
 from hardgrasp.pipeline.search.planner_search import PlannerSearch, hard_objects
 from hardgrasp.pipeline.search.racing import FIRST, MOST, Candidate, failures, ranked_by
+from tests.bodies import box
+from tests.grasp_sim.grasps import from_above, standing
 from tests.pipeline.search.small import history, small
 from tests.support import data_of
 from tests.user import planners
@@ -33,7 +36,7 @@ class MadeUp:
     solvable: bool = True
     trials: int = 0
     trusts: bool = False
-    effort: int = 0
+    thorough: bool = True
     setup = setup_of(PARTS.physics)
     planner = type("Named", (), {"name": "made up"})
 
@@ -118,6 +121,28 @@ def test_a_failure_needs_a_lost_object_a_low_chance_and_a_grasp_that_works():
     assert list(failures(picks)) == [True, False, False, False]
 
 
+def test_min_stable_bars_no_object_that_has_a_proven_grasp_on_a_table(
+    tmp_path, no_workers, monkeypatch
+):
+    """After generation 0, no sweep meets the floor."""
+    values = {"planner": "antipodal", "genome": "parts", "mass": None, "planner_rounds": 1}
+    with open_builder(small(tmp_path, placements=1, **values)) as builder:
+        builder.advance()
+        monkeypatch.setattr(Objective, "score", lambda *_: np.inf)
+        search, founders = builder.evolution.search, list(builder.evolution.members)
+        hardest = search.hardest
+        monkeypatch.setattr(search, "hardest", lambda: [c for c in hardest() if c not in founders])
+        builder.advance()
+    assert len(members := builder.evolution.members) == 2
+    assert all(one.picks.solvable.any() and one not in founders for one in members)
+
+
+def test_the_planners_own_best_grasp_is_run_even_if_it_is_in_the_table():
+    poses = np.array([from_above(z=-0.15), from_above()])
+    picker = Picker(lambda *_: (poses, [1.0, 0.5]), MadeUp.setup)
+    assert picker.choose(standing((box(0.04, 0.04, 0.04), 0, 0)), 0).score == 1
+
+
 def test_a_build_stores_held_out_picks_resumes_exactly_and_refuses_other_weights(
     tmp_path, no_workers
 ):
@@ -137,7 +162,7 @@ def test_a_build_stores_held_out_picks_resumes_exactly_and_refuses_other_weights
     used = load_arrays(whole.folder / "checkpoint/state_0002.npz")["candidates/placement"]
     for o in whole[-1]:
         assert o.fitness == 1 - failures(o.picks).mean()
-        assert (o.stable & o.confident).any()
+        assert (o.stable & o.confident).any() or o.picks.solvable.any()
         assert not any(np.allclose(a, b) for a in used for b in o.picks.placement)
         assert o.parents[0] in ("", *whole[0].ids, *whole[1].ids)
 

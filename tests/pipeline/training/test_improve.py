@@ -12,6 +12,7 @@ import trimesh
 
 import hardgrasp
 from grasp_data import GraspDataset, Selection
+from grasp_data.records import PYBULLET
 from grasp_sim import PANDA
 from hardgrasp.flows.cli import main
 from hardgrasp.pipeline.errors import BuildError, PlannerError
@@ -41,18 +42,19 @@ def one_round(out, planner=planners.from_above, **values):
     return courses[0]
 
 
-def test_a_lesson_says_which_labels_are_simulated_and_those_are_true(tmp_path, no_workers):
+def test_a_lesson_has_simulated_labels_and_says_which_engine_gave_each(tmp_path, no_workers):
     course = one_round(tmp_path, trials=3, scenes=1)
     (lesson,) = course.lessons
     assert lesson.pose.shape == (64, 4, 4)
-    assert (lesson.simulated.sum(), lesson.simulated[0], lesson.source[0]) == (3, True, OFFERED)
+    tried = Selection(tmp_path / "scenes").scenes[0].engine == PYBULLET
+    assert (tried.sum(), tried[0], lesson.source[0]) == (3, True, OFFERED)
     poses, scores = planners.from_above(lesson.scene)
     np.testing.assert_allclose(poses[scores.argmax()], lesson.pose[0], atol=1e-6)
-    tried, again = lesson.simulated, course.marker(lesson)(lesson.pose)
+    again = course.marker(lesson)(lesson.pose)
     kept = [lifts(lesson.world, pose, physics=course.setup.physics) for pose in lesson.pose[tried]]
     assert kept == lesson.chance[tried].tolist()
     np.testing.assert_allclose(again["chance"][~tried], lesson.chance[~tried], atol=1e-3)
-    assert GraspDataset(tmp_path / "scenes")[list(range(64))]["simulated"].tolist() == list(tried)
+    assert GraspDataset(tmp_path / "scenes")[list(range(64))]["simulated"].all()
 
 
 def test_the_scorer_goes_on_from_its_shipped_weights_in_clutter_too(tmp_path, no_workers):

@@ -1,4 +1,4 @@
-"""The scorer learns, learns from simulated picks, and resumes."""
+"""The scorer learns, learns from stored labels too, and resumes."""
 
 from dataclasses import replace
 
@@ -11,9 +11,14 @@ from grasp_sim.shapes import random_part
 from grasp_sim.simulator import Simulator
 from hardgrasp.pipeline.planners import scorer
 from hardgrasp.pipeline.planners.scorer import on_policy, training
-from hardgrasp.pipeline.planners.scorer.network import Weights, taught
-from hardgrasp.pipeline.planners.scorer.teacher import examples
+from hardgrasp.pipeline.planners.scorer.cloud import cloud_of
+from hardgrasp.pipeline.planners.scorer.features import describe
+from hardgrasp.pipeline.planners.scorer.network import Weights
+from hardgrasp.pipeline.planners.scorer.targets import are_roomy, chances_of
 from hardgrasp.pipeline.planners.sensor import Sensor
+from hardgrasp.pipeline.runtime.arrays import load_arrays, save_arrays
+from tests.bodies import box
+from tests.grasp_sim.grasps import from_above, standing
 from tests.pipeline.planners.scenes import BALL, BRICK, SETUP, resting, training_set
 
 
@@ -40,30 +45,32 @@ def test_it_learns_from_nothing_to_rank_the_grasps_of_unseen_parts(
     assert abs(before) < 0.3 < after
 
 
-def test_the_teacher_believes_simulated_picks_and_not_predicted_ones(tmp_path):
-    data = training_set([resting(BRICK)], scorer.SHIPPED, tmp_path / "w.npz", steps=1)
-    (sample,), rng = data.lessons, np.random.default_rng(0)
-    poses = np.vstack([on_policy.any_grasps(sample.world, PANDA, rng) for _ in range(8)])
-    facts, _, closes = examples(data.marker(sample), poses)
-    beliefs = []
-    for simulated in (False, True):
-        flags = np.full(len(poses), simulated)
-        slippery = replace(
-            sample, pose=poses, chance=0.0 * flags, simulated=flags, source=1 * flags
-        )
-        training.train(replace(data, lessons=[slippery]))
-        beliefs.append(expit(taught(Weights.load(data.out).layers, facts[closes])).mean())
-    assert beliefs[0] > 0.5 > 0.2 > beliefs[1]
+def test_a_stored_label_changes_the_trained_weights(tmp_path, monkeypatch):
+    monkeypatch.setattr(on_policy, "AS_STORED", 1)
+    data = training_set([resting(BRICK)], scorer.SHIPPED, tmp_path / "w.npz", steps=12)
+    (sample,), beliefs = data.lessons, []
+    points = Sensor(sample.world, 0).cloud(None)["points"]
+    poses = scorer.load(scorer.SHIPPED).plan(points, PANDA)[0][:16]
+    features, every = describe(poses, cloud_of(points), PANDA), np.ones(len(poses), bool)
+    for chance in (1.0, 0.0):
+        told = replace(sample, pose=poses, chance=chance * every, simulated=every, source=1 * every)
+        training.train(replace(data, lessons=[told]))
+        beliefs.append(Weights.load(data.out).odds(features)[0].mean())
+    assert beliefs[0] > beliefs[1]
 
 
-def test_the_teacher_is_told_that_a_pinch_of_a_light_blocks_corner_fails():
-    data, rng = training_set([resting(BRICK.weighing(0.02))], steps=100), np.random.default_rng(0)
-    shipped = Weights.load(scorer.SHIPPED)
-    facts, kept = map(
-        np.concatenate, zip(*training._tried_on_blocks(data, shipped, rng), strict=True)
-    )
-    beliefs = expit(taught(shipped.layers, facts))
-    assert beliefs[kept == 0].mean() < 0.3 < 0.7 < beliefs[kept == 1].mean()
+def test_a_grasps_target_is_its_simulated_chance_and_whether_it_has_room():
+    poses = np.array([from_above(), from_above(y=0.2), from_above(x=0.019)])
+    cube, rng = box(0.04, 0.04, 0.04, mass=0.1), np.random.default_rng(0)
+    for body, chance in ((cube, 1), (cube.weighing(5), 0)):
+        scene = standing((body, 0, 0))
+        assert chances_of(scene, SETUP, poses[:2], rng).tolist() == [chance, 0]
+        assert are_roomy(scene, PANDA, poses).tolist() == [True, False, False]
+
+
+def test_weights_that_were_stored_with_a_teacher_load(tmp_path):
+    save_arrays(tmp_path / "old.npz", load_arrays(scorer.SHIPPED) | {"teacher0/bias": np.zeros(96)})
+    assert Weights.load(tmp_path / "old.npz").steps == Weights.load(scorer.SHIPPED).steps
 
 
 def test_a_training_that_was_cut_off_resumes(untrained, tmp_path, monkeypatch):

@@ -13,7 +13,8 @@ import pybullet as pb
 from grasp_sim.arrays import Floats, Ints
 from grasp_sim.body import Body
 from grasp_sim.gripper import Box
-from grasp_sim.trial import Numbers
+
+Numbers = Sequence[float]
 
 MARGIN = 2e-4
 """Around each convex piece, in metres. Without one, every contact takes the slow way to a depth."""
@@ -40,24 +41,24 @@ class Link(NamedTuple):
     centre: Numbers = ORIGIN
 
 
-class Engine:
+class Client:
     def __init__(self) -> None:
-        self.client: int = pb.connect(pb.DIRECT)
+        self.id: int = pb.connect(pb.DIRECT)
         self._bodies: list[int] = []
         self._reset()
 
     def close(self) -> None:
-        pb.disconnect(self.client)
+        pb.disconnect(self.id)
 
     def clear(self) -> None:
         """Remove every body. Cached contact points would make a trial depend on the one before."""
         while self._bodies:
-            pb.removeBody(self._bodies.pop(), self.client)
+            pb.removeBody(self._bodies.pop(), self.id)
         if self._made > MOST_BODIES or self._triangles > MOST_TRIANGLES:
             self._reset()
 
     def set(self, **parameters: float) -> None:
-        pb.setPhysicsEngineParameter(**parameters, physicsClientId=self.client)
+        pb.setPhysicsEngineParameter(**parameters, physicsClientId=self.id)
 
     def add(self, shape: int, mass: float = 0.0, links: Sequence[Link] = (), **more: Any) -> int:
         """A body with these links, which are given depth first."""
@@ -77,7 +78,7 @@ class Engine:
                 pb.JOINT_PRISMATIC if link.slides else pb.JOINT_FIXED for link in links
             ],
             linkJointAxis=[link.slides or ORIGIN for link in links],
-            physicsClientId=self.client,
+            physicsClientId=self.id,
             **more,
         )
         self._bodies.append(body)
@@ -85,11 +86,11 @@ class Engine:
         return body
 
     def change(self, body: int, link: int, **dynamics: Any) -> None:
-        pb.changeDynamics(body, link, **dynamics, physicsClientId=self.client)
+        pb.changeDynamics(body, link, **dynamics, physicsClientId=self.id)
 
     def filter(self, body: int, link: int, group: int, meets: int = 0) -> None:
         """Two parts collide if either `meets` the other's `group`."""
-        pb.setCollisionFilterGroupMask(body, link, group, meets, self.client)
+        pb.setCollisionFilterGroupMask(body, link, group, meets, self.id)
 
     def boxes(self, boxes: tuple[Box, ...]) -> int:
         if boxes not in self._boxes:
@@ -97,7 +98,7 @@ class Engine:
                 [pb.GEOM_BOX] * len(boxes),
                 halfExtents=[box[3:] for box in boxes],
                 collisionFramePositions=[box[:3] for box in boxes],
-                physicsClientId=self.client,
+                physicsClientId=self.id,
             )
             self._boxes[boxes] = self._with_margin(shape, EDGE)
         return self._boxes[boxes]
@@ -118,7 +119,7 @@ class Engine:
     def _with_margin(self, shape: int, margin: float) -> int:
         """Only the base of a body can set the margins of a shape's parts. They stay set."""
         self.change(self.add(shape), -1, collisionMargin=margin)
-        pb.removeBody(self._bodies.pop(), self.client)
+        pb.removeBody(self._bodies.pop(), self.id)
         return shape
 
     def _mesh(self, vertices: Floats, corners: list[int]) -> int:
@@ -129,7 +130,7 @@ class Engine:
             row[:] = vertex
         points[:], indices[:] = rows[: len(vertices)], corners
         shape: int = pb.createCollisionShape(
-            pb.GEOM_MESH, vertices=points, indices=indices, physicsClientId=self.client
+            pb.GEOM_MESH, vertices=points, indices=indices, physicsClientId=self.id
         )
         return shape
 
@@ -143,7 +144,7 @@ class Engine:
             path = Path(folder, "pieces.obj")
             path.write_text("\n".join(lines))
             shape: int = pb.createCollisionShape(
-                pb.GEOM_MESH, fileName=str(path), physicsClientId=self.client
+                pb.GEOM_MESH, fileName=str(path), physicsClientId=self.id
             )
         return shape
 
@@ -152,7 +153,7 @@ class Engine:
         return -1 if shape < 0 else self._speck
 
     def _reset(self) -> None:
-        client = self.client
+        client = self.id
         pb.resetSimulation(physicsClientId=client)
         self.set(contactSlop=0, deterministicOverlappingPairs=1, collisionFilterMode=1)
         self.set(enableFileCaching=0)

@@ -1,0 +1,133 @@
+"""Decorators that compile functions with Numba, and the cache that keeps the machine code.
+
+Numba's own cache has two faults that these mend. It fails at import if it finds no folder to write
+to. And it notices an edit only in a function's own file, and not in the code that it calls.
+"""
+
+import hashlib
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from filelock import FileLock
+from numba.core import caching, event
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parent
+_IMPORT = re.compile(rb"^from grasp_sim([\w.]*) import ([\w, ]*)", re.MULTILINE)
+_INNER_LOOP = {
+    # These allow fused multiply-adds and the like. NaN still fails every comparison.
+    "fastmath": {"afn", "arcp", "contract", "nsz", "reassoc"},
+    "error_model": "numpy",
+    # Such a function allocates nothing, so its arrays need no reference counts.
+    "_nrt": False,
+}
+
+
+def compiled(function: Function, **options: Any) -> Function:
+    """Compile a function at its first call, and keep the machine code for later processes."""
+    config: Any = numba.config
+    default = config.CACHE_LOCATOR_CLASSES
+    config.CACHE_LOCATOR_CLASSES = ",".join(f"{__name__}.{c.__name__}" for c in _LOCATORS)
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # No folder at all can be written to.
+        return numba.njit(**options)(function)
+    finally:
+        config.CACHE_LOCATOR_CLASSES = default
+
+
+def compiled_with(**options: Any) -> Callable[[Function], Function]:
+    """Return `compiled` with these options of `numba.njit`."""
+    return lambda function: compiled(function, **options)
+
+
+def subroutine(function: Function) -> Function:
+    """Let compiled code call a function that allocates nothing."""
+    return register_jitable(**_INNER_LOOP)(function)
+
+
+def inlined(function: Function) -> Function:
+    """Make a `subroutine` that is copied into each of its callers."""
+    return register_jitable(**_INNER_LOOP, forceinline=True)(function)
+
+
+@contextmanager
+def compiling_once(function: Any, message: str) -> Iterator[None]:
+    """Wrap the first call of a `compiled` function that is slow to compile.
+
+    One process prints the `message` and compiles. The others wait, and then load its work.
+    """
+
+    class Announcer(event.Listener):
+        def on_start(self, started: Any) -> None:
+            if started.data["dispatcher"] is function:
+                print(message, file=sys.stderr, flush=True)
+
+        def on_end(self, ended: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        if folder := function.stats.cache_path:
+            with FileLock(Path(folder, f"{function.__name__}.lock")):
+                yield
+        else:
+            yield
+
+
+@cache
+def _digest_with_imports(path: Path) -> bytes:
+    """Hash a source file, and every file of this package that it imports, however indirectly."""
+    sources, pending = dict[Path, bytes](), [path]
+    while pending:
+        if (file := pending.pop()) in sources or not file.is_file():
+            continue
+        sources[file] = file.read_bytes()
+        for module, names in _IMPORT.findall(sources[file]):
+            imported = _PACKAGE.joinpath(*module.decode().split("."))
+            pending.append(imported.with_suffix(".py"))
+            pending += (imported / f"{name.strip()}.py" for name in names.decode().split(","))
+    return hashlib.sha256(b"".join(sources.values())).digest()
+
+
+class _StampedWithImports:
+    _py_file: str
+
+    def get_source_stamp(self) -> bytes:
+        return _digest_with_imports(Path(self._py_file))
+
+
+class _InChosenFolder(_StampedWithImports, caching.UserProvidedCacheLocator):
+    """The cache is in NUMBA_CACHE_DIR, if that is set."""
+
+
+class _BesideSource(_StampedWithImports, caching.InTreeCacheLocator):
+    """The cache is in `__pycache__`."""
+
+
+class _InHome(_StampedWithImports, caching.UserWideCacheLocator):
+    """The cache is in the user's cache folder."""
+
+
+class _InTemporaryFolder(_InHome):
+    """The cache is in a temporary folder of the user's own."""
+
+    def get_cache_path(self) -> str:
+        folder = Path(tempfile.gettempdir(), f"hardgrasp-compiled-{os.getuid()}")
+        folder.mkdir(mode=0o700, exist_ok=True)
+        status = folder.lstat()
+        if status.st_uid != os.getuid() or status.st_mode & 0o077:
+            raise PermissionError(f"others could put code into {folder}")
+        return str(folder / Path(self._cache_path).name)
+
+
+_LOCATORS = _InChosenFolder, _BesideSource, _InHome, _InTemporaryFolder

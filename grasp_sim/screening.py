@@ -1,0 +1,44 @@
+"""Estimates a sweep's tally from a few fast trials, to screen a search's proposals."""
+
+from itertools import islice
+
+import numpy as np
+
+from grasp_sim.fast.simulator import FastSimulator
+from grasp_sim.labels import Setup, Tally
+from grasp_sim.sampling import MOST_LINES, sample
+from grasp_sim.scene import Scene
+from grasp_sim.shapes import Solid
+from grasp_sim.table import Hull
+
+POSES = 4
+"""On a table it looks at so many of the likeliest resting poses."""
+LINES = 300
+"""The closing lines that it draws on as much surface as one side of the solid's grid has."""
+SOUND_SHARE = 0.5
+"""The share of a hard object's stable grasps that a sweep finds to be confident too."""
+
+
+def predict_tally(solid: Solid, setup: Setup) -> Tally:
+    """Estimate the tally of a sweep, at a few hundredths of its cost.
+
+    It tries a sample of grasps once each, with no errors. The sample follows from the seed and is
+    not the sweep's, so a search that climbs on it cannot fit a shape to the stored grasps.
+    """
+    body, engine = solid.body, FastSimulator(setup.gripper, setup.physics)
+    resting = zip(*Hull(body).resting(), strict=True) if setup.on_table else [(None, 1.0)]
+    shares, weights, grasps, attempts = [], [], 0, 0
+    for i, (placement, probability) in enumerate(islice(resting, POSES)):
+        seed = POSES * setup.seed % 2**31 + i
+        fits, lines = sample(body, setup, probability * LINES / solid.extent**2, seed, placement)
+        grasps += len(fits)
+        attempts += lines
+        if len(fits):
+            scene = Scene.of(body, placement)
+            trials = engine.run(scene, scene.poses[0] @ fits.pose, stops=fits.stops)
+            shares.append(setup.success(trials).mean())
+            weights.append(probability)
+    # The sweep goes on until it has its grasps, or runs out of lines.
+    scale = setup.grasps / max(grasps, attempts / MOST_LINES, 1)
+    holding = scale * grasps * float(np.average(shares, weights=weights)) if grasps else 0.0
+    return Tally(max(round(attempts * scale), 1), scale * grasps, holding, SOUND_SHARE * holding)
