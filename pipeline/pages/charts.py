@@ -18,9 +18,12 @@ from .stage import FAILURE, SUCCESS
 History = Sequence[dict[str, Any]]
 
 _CAUSE_COLOURS = (
-    *(SUCCESS, "#5e3c99", "#b2abd2", "#f2b134", FAILURE, "#444444"),
-    *("#7a2e0e", "#f6d55c", "#ee8866"),  # Out of the hand.
+    SUCCESS,
+    *("#5e3c99", "#b2abd2", "#f2b134", FAILURE, "#444444"),  # It moved too far, or lost contact.
+    *("#7a2e0e", "#f6d55c", "#ee8866"),  # It left the gripper.
+    *("#009e73", "#cc79a7", "#999999"),  # It was never gripped, or the solver failed.
 )
+"""A colour for each `Outcome`, in their order."""
 
 
 class Chart(NamedTuple):

@@ -10,6 +10,8 @@ import numpy as np
 from grasp_data import Selection
 from grasp_data.splits import SPLITS
 
+from .label_sources import LabelSources
+
 _H5PY_EXAMPLE = """import h5py
 
 with h5py.File("{file}") as file:
@@ -36,9 +38,10 @@ class SetFacts:
     def of(cls, selection: Selection) -> Self:
         counts, has_scenes = _split_counts(selection), bool(len(selection.scene_places))
         columns = ("objects", "scenes", "grasps") if has_scenes else ("objects", "grasps")
+        sources = LabelSources.of(selection)
         return cls(
-            origin=_origin(selection),
-            trial=f"{_trial(selection, has_scenes)} {_chance(selection, has_scenes)}",
+            origin=sources.of_verdicts(),
+            trial=f"{_trial(selection, has_scenes)} {sources.of_chances()}",
             splits=[
                 {"split": name} | {column: f"{row[column]:,}" for column in columns}
                 for name, row in counts.items()
@@ -46,25 +49,6 @@ class SetFacts:
             grasps=sum(row["grasps"] for row in counts.values()),
             h5py_example=_h5py_example(selection.files[0].path.name, has_scenes),
         )
-
-
-def _origin(selection: Selection) -> str:
-    text = "The labels are simulated in PyBullet"
-    if unsimulated := _unsimulated(selection):
-        text += (
-            f", but for {unsimulated:,} that are predicted or were tried with the object alone, "
-            "which `simulated` marks"
-        )
-    return f"{text}. No robot tried them."
-
-
-def _unsimulated(selection: Selection) -> int:
-    total = 0
-    for file in selection.files:
-        with file:
-            group = "scene_grasps" if file.scene_count else "grasps"
-            total += int(np.sum(~file.array(f"{group}/simulated")))
-    return total
 
 
 def _trial(selection: Selection, has_scenes: bool) -> str:
@@ -87,21 +71,6 @@ def _trial(selection: Selection, has_scenes: bool) -> str:
         shift, turn = 1000 * physics["max_shift"], math.degrees(physics["max_turn"])
         success += f", and has never moved {shift:g} mm or turned {turn:.0f}°"
     return f"In a trial, {steps}. A grasp holds if {success}."
-
-
-def _chance(selection: Selection, has_scenes: bool) -> str:
-    if any(one.format_version < 3 for one in selection.sets):
-        return "Some grasps had only that one trial, and their `chance` is 0 or 1."
-    text = (
-        "Its `chance` estimates the share of trials that succeed under small errors of pose, "
-        "friction and centre of mass."
-    )
-    if has_scenes:
-        return text
-    return (
-        f"{text} It is predicted from the exact trial, and doubtful grasps also have perturbed "
-        "trials, which `trials` counts."
-    )
 
 
 def _split_counts(selection: Selection) -> dict[str, Counter[str]]:

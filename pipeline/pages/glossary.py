@@ -117,7 +117,7 @@ GLOSSARY = {
         "regret", "The placement is solvable, but the planner's grasp has a chance under a half."
     ),
     "resting pose": Term(
-        "resting poses?", "A way in which an object can lie still after it is dropped on a table."
+        "resting poses?", "A way in which an object can lie still after it falls on a table."
     ),
     "round": Term(
         "rounds?",

@@ -9,7 +9,7 @@ import numpy as np
 
 from grasp_data import GraspObject
 from grasp_data.picks import Picks
-from grasp_data.records import Floats
+from grasp_data.records import PREDICTOR, Floats
 from grasp_data.scenes import LabelledScene
 from grasp_data.views import View
 from grasp_sim import Outcome, Scene, Setup
@@ -98,7 +98,9 @@ def labelled_grasps(o: GraspObject, setup: Setup, has_chances: bool) -> dict[str
 
 
 def _labelled(o: GraspObject, i: int, scene: Scene, setup: Setup, has_chance: bool) -> Grasp:
-    trials = f"after {count(o.trials[i], 'perturbed trial')}" if o.trials[i] else "predicted"
+    trials = f"after {count(o.trials[i], 'perturbed trial')}"
+    if not o.trials[i]:
+        trials = "predicted" if o.chance_engine[i] == PREDICTOR else "from its exact trial alone"
     notes = [
         f"Chance {percent(o.chance[i])}, {trials}." * has_chance,
         f"Width {1e3 * o.width[i]:.1f} mm, margin {o.margin[i]:.2f}.",

@@ -5,11 +5,13 @@ import subprocess
 from pathlib import Path
 from textwrap import dedent
 
+import numpy as np
 import pytest
 import trimesh
 import yaml
 
 from grasp_data import open_build
+from grasp_data.records import ENGINES
 from hardgrasp.flows.cli import main
 from hardgrasp.pipeline.pages.readme import write_readme
 from tests.grasp_data.sets import block, row_of, stored
@@ -67,6 +69,38 @@ def test_its_example_runs(shard, printed, monkeypatch, capsys):
     monkeypatch.chdir("set")
     exec(card.split("```python\n")[1].split("```")[0])
     assert capsys.readouterr().out.strip() == printed
+
+
+def labelled_by(engine, chance_engine, audit=(-1, -1), cells=(3, 9, 4)):
+    """A block whose first grasp is kept, and whose second is not."""
+    engines = {"engine": engine, "chance_engine": chance_engine}
+    numbers = {key: np.full(2, ENGINES.index(name), np.uint8) for key, name in engines.items()}
+    return block(cells, **numbers, audit=np.int8(audit), trials=np.full(2, 8, np.uint8))
+
+
+@pytest.mark.parametrize(
+    ("objects", "said", "unsaid"),
+    [
+        (
+            [labelled_by("pybullet", "fast")],
+            ["labels are simulated in PyBullet.", "Every chance is simulated by the fast engine."],
+            ["predicted", "audited"],
+        ),
+        (
+            [labelled_by("fast", "fast", (1, 1)), labelled_by("fast", "fast", (-1, 0), (2, 9, 4))],
+            ["labels are simulated by the fast engine.", "agrees on 2 of 3 audited grasps (67%)"],
+            ["predicted", "in PyBullet"],
+        ),
+        (
+            [labelled_by("pybullet", "predictor"), labelled_by("fast", "fast", cells=(2, 9, 4))],
+            ["in PyBullet (2 grasps) and by the fast", "For 2 grasps a network predicted it"],
+            ["Every chance", "audited"],
+        ),
+    ],
+)
+def test_it_says_which_engine_gave_the_labels(objects, said, unsaid):
+    card = card_of(stored("set", objects))
+    assert [words for words in (*said, *unsaid) if words in card] == said
 
 
 def test_a_card_of_ones_own_is_kept_and_handed_on():
