@@ -18,7 +18,7 @@ from .runs import tag_this_run, watch_this_run
 
 @flow(name="bench-planner", persist_result=False)
 @refusing
-@with_parameters_of(BenchSettings)
+@with_parameters_of("bench", BenchSettings)
 def bench_planner(
     sets: str | list[str],
     planner: str | list[str],

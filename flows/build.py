@@ -12,6 +12,7 @@ from prefect.states import Cancelled
 
 from grasp_data import open_build
 from hardgrasp.pipeline.config.settings import Settings
+from hardgrasp.pipeline.config.sources import build_in_effect
 from hardgrasp.pipeline.errors import Busy
 from hardgrasp.pipeline.evaluate.statistics import Stats
 from hardgrasp.pipeline.pages.gallery import contact_sheet, data_uri, gallery
@@ -29,7 +30,7 @@ from .runs import AWAY, tag_this_run, watch_this_run
 
 @flow(name="build-dataset", persist_result=False)
 @refusing
-@with_parameters_of(Settings)
+@with_parameters_of("build", Settings)
 def build_dataset(
     preset: str | None = None,
     settings_file: str | None = None,
@@ -48,7 +49,7 @@ def build_dataset(
         keep: How many of a series' last sets stay on this machine.
     """
     watch_this_run()
-    asked = load_settings(settings_file, preset, **values)
+    asked = build_in_effect(load_settings(settings_file, preset, **values), settings_file, values)
     check_options(series, publish, keep)
     when = runtime.flow_run.scheduled_start_time  # A retried run thus resumes its own build.
     dated = next_in_series(asked, series, when, publish, keep) if series else nullcontext(asked)

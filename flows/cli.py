@@ -4,6 +4,7 @@ import argparse
 import difflib
 import sys
 from collections.abc import Sequence
+from functools import cache
 from importlib.metadata import version
 from typing import Any, NoReturn
 
@@ -15,16 +16,9 @@ from .commands import bench, build, data, label, pages, scenes, serve, train, va
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and turn any error that is the user's to mend into a line and an exit code."""
     try:
-        args, unknown = _parser().parse_known_args(argv)
-        if unknown:
-            if (name := unknown[0].removeprefix("--").partition("=")[0]) in PLAIN_ENGINE:
-                raise BuildError(unknown_setting(name, None, ()))
-            flags = [f"--{name.replace('_', '-')}" for name in vars(args)]
-            nearest = difflib.get_close_matches(unknown[0], flags, 1)
-            hint = f": did you mean {nearest[0]}?" if nearest else ""
-            raise BuildError(f"unknown argument {unknown[0]}{hint}")
-        return int(args.run(args) or 0)
+        return run(argv)
     except (BuildError, DataError, OSError) as error:
         print(f"hardgrasp: {explain(error)}", file=sys.stderr)
         return 2
@@ -33,15 +27,29 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
 
 
+def run(argv: Sequence[str] | None) -> int:
+    """Run a command, and return its exit code or raise its error."""
+    args, unknown = parser().parse_known_args(argv)
+    if unknown:
+        if (name := unknown[0].removeprefix("--").partition("=")[0]) in PLAIN_ENGINE:
+            raise BuildError(unknown_setting(name, None, ()))
+        flags = [f"--{name.replace('_', '-')}" for name in vars(args)]
+        nearest = difflib.get_close_matches(unknown[0], flags, 1)
+        hint = f": did you mean {nearest[0]}?" if nearest else ""
+        raise BuildError(f"unknown argument {unknown[0]}{hint}")
+    return int(args.run(args) or 0)
+
+
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise BuildError(f"{message} (see {self.prog} --help)")
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = _Parser("hardgrasp", description="Evolve and label objects that are hard to grasp.")
-    parser.add_argument("--version", action="version", version=f"%(prog)s {version('hardgrasp')}")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+@cache
+def parser() -> argparse.ArgumentParser:
+    whole = _Parser("hardgrasp", description="Evolve and label objects that are hard to grasp.")
+    whole.add_argument("--version", action="version", version=f"%(prog)s {version('hardgrasp')}")
+    commands = whole.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, run: Any, text: str) -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
@@ -50,4 +58,4 @@ def _parser() -> argparse.ArgumentParser:
 
     for module in (build, label, bench, scenes, train, data, pages, serve, validate):
         module.add_commands(command)
-    return parser
+    return whole

@@ -19,7 +19,7 @@ from .runs import AWAY, tag_this_run, watch_this_run
 
 @flow(name="improve-planner", persist_result=False)
 @refusing
-@with_parameters_of(ImproveSettings)
+@with_parameters_of("improve", ImproveSettings)
 def improve_planner(**values: Any) -> Any:
     """Evolve objects against a planner, train it on them, and benchmark it, round after round."""
     watch_this_run()

@@ -16,7 +16,7 @@ from .runs import tag_this_run, watch_this_run
 
 @flow(name="label-scenes", persist_result=False)
 @refusing
-@with_parameters_of(ScenesSettings)
+@with_parameters_of("scenes", ScenesSettings)
 def label_scenes(sets: str | list[str], **values: Any) -> Any:
     """Label grasps in packed scenes, piles or bins.
 

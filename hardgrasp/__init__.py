@@ -67,11 +67,13 @@ def build(
     Raises:
         BuildError: A setting is wrong, or the folder cannot be used. The message says which.
     """
+    from hardgrasp.pipeline.config.sources import build_in_effect
     from hardgrasp.pipeline.planners.calling import named
     from hardgrasp.pipeline.search import builder, preflight
 
     name, plan = named(planner)
     chosen = preflight.load_settings(settings_file, preset, planner=name, **settings)
+    chosen = build_in_effect(chosen, settings_file, settings | {"planner": name}, fitness)
     return open_build(builder.build(chosen, fitness, plan).parent)
 
 
@@ -242,11 +244,11 @@ def improve(planner: "str | Plan", train: "Train | None" = None, **settings: Any
 
 
 def _gripper(hand: _Path) -> "Gripper":
-    from hardgrasp.pipeline.config.label import LabelSettings
+    from hardgrasp.pipeline.config.label import JudgeSettings
     from hardgrasp.pipeline.config.sources import given, validated
     from hardgrasp.pipeline.evaluate.simulation import setup_of
 
-    return setup_of(validated(LabelSettings, given({"hand": hand})).physics).gripper
+    return setup_of(validated(JudgeSettings, given({"hand": hand})).physics).gripper
 
 
 def __getattr__(name: str) -> object:

@@ -7,9 +7,11 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from hardgrasp.pipeline.config.bench import BenchSettings
+from hardgrasp.pipeline.config.conditions import RULES, Only
+from hardgrasp.pipeline.config.effect import offered_fields
 from hardgrasp.pipeline.config.group import Composite
 from hardgrasp.pipeline.config.improve import ImproveSettings
-from hardgrasp.pipeline.config.label import LabelSettings
+from hardgrasp.pipeline.config.label import JudgeSettings, LabelSettings
 from hardgrasp.pipeline.config.scenes import ScenesSettings
 from hardgrasp.pipeline.config.settings import Settings
 from hardgrasp.pipeline.config.sources import PRESETS, read_settings
@@ -18,7 +20,7 @@ PAGE = Path(__file__).parents[1] / "docs/reference/settings.md"
 COMMANDS: dict[str, type[Composite]] = {
     "build": Settings,
     "label": LabelSettings,
-    "judge": LabelSettings,
+    "judge": JudgeSettings,
     "bench": BenchSettings,
     "scenes": ScenesSettings,
     "improve": ImproveSettings,
@@ -32,7 +34,15 @@ A setting has one name everywhere: `min_stable = 12` in a TOML file, `--min-stab
 `min_stable=12` in Python and `-p min_stable=12` for a deployment. Flags override the file, which
 overrides its `preset`; `data/` has examples. Relative paths start from the working folder. Units
 are metres, kilograms and newtons. `--help` shows where a command has another default.
+A setting that [would have no effect](#when-a-setting-has-an-effect) is refused.
 """
+CONDITIONS = """
+## When a setting has an effect
+
+If the condition does not hold, any value but the default is refused, and a preset's is dropped.
+
+| in | these settings | have an effect only if |
+|---|---|---|"""
 
 
 def page() -> str:
@@ -41,14 +51,28 @@ def page() -> str:
         values = ", ".join(f"{key} = {value}" for key, value in read_settings(path).items())
         lines.append(f"| `{name}` | {values} |")
     sections: dict[tuple[str, ...], dict[str, FieldInfo]] = {}
-    for model in COMMANDS.values():
-        for name, field in model.flat_fields().items():
-            takers = tuple(c for c, other in COMMANDS.items() if name in other.flat_fields())
+    offered = {command: offered_fields(command, model) for command, model in COMMANDS.items()}
+    for own in offered.values():
+        for name, field in own.items():
+            takers = tuple(command for command in COMMANDS if name in offered[command])
             sections.setdefault(takers, {}).setdefault(name, field)
     for takers, fields in sections.items():
         lines += [f"\n## Of {', '.join(takers)}\n", "| setting | default | allowed | meaning |"]
         lines += ["|---|---|---|---|", *(_row(name, field) for name, field in fields.items())]
-    return "\n".join(lines) + "\n"
+    return "\n".join([*lines, CONDITIONS, *_conditions()]) + "\n"
+
+
+def _conditions() -> list[str]:
+    """Return a row for each rule, with all the commands that have it."""
+    commands: dict[tuple[str, str], list[str]] = {}
+    for command, rules in RULES.items():
+        for rule in rules:
+            if isinstance(rule, Only):
+                commands.setdefault((rule.names, rule.condition), []).append(command)
+    return [
+        f"| {', '.join(takers)} | {', '.join(f'`{n}`' for n in names.split())} | {condition} |"
+        for (names, condition), takers in commands.items()
+    ]
 
 
 def _row(name: str, field: FieldInfo) -> str:

@@ -6,7 +6,8 @@ import subprocess
 from importlib.util import find_spec
 from pathlib import Path
 
-from hardgrasp.flows.cli import main
+from hardgrasp.flows.cli import run
+from hardgrasp.pipeline.errors import BuildError
 from tests.support import TINY
 
 ROOT = Path(__file__).parents[1]
@@ -15,17 +16,10 @@ SMALL_LABEL = {"grid": 6, "grasps": 8, "workers": 1}
 SMALL = {
     "build": SMALL_BUILD,
     "label": SMALL_LABEL,
-    "bench": SMALL_LABEL | {"placements": 1},
+    "bench": {"grid": 6, "workers": 1, "placements": 1},
     "improve": {
-        **{key: SMALL_BUILD[key] for key in ("grid", "extent", "min_stable", "placements")},
-        **{
-            "rounds": 1,
-            "easy_rounds": 0,
-            "population": 2,
-            "cpu_minutes": 0.001,
-            "method": "ga",
-            "grasps": 8,
-        },
+        **{key: SMALL_BUILD[key] for key in ("grid", "extent", "placements")},
+        **{"rounds": 1, "easy_rounds": 0, "population": 2, "cpu_minutes": 0.001, "method": "ga"},
         **{"scenes": 2, "labels": 64, "trials": 1, "steps": 2, "validation_objects": 2},
     },
     "scenes": SMALL_LABEL | {"scenes": 1, "per_scene": 2},
@@ -52,15 +46,38 @@ def commands_of(text):
     return [words for line in lines if (words := shlex.split(line, comments=True))]
 
 
+def shrunk(command, small):
+    """Call it with those of the `small` settings that have an effect on this very example.
+
+    Any that it refuses for having none are left out, so only the page's own can still be refused.
+    """
+    try:
+        return command(**small)
+    except BuildError as error:
+        if not (unused := small.keys() & re.findall(r"(\w+) has no effect", str(error))):
+            raise
+    return shrunk(command, {name: value for name, value in small.items() if name not in unused})
+
+
+def _main(words, values):
+    return run([*words, *(f"--{k.replace('_', '-')}={v}" for k, v in values.items())])
+
+
 def run_command(words):
     """Fails if the command does, or if its program is not known here."""
     match words:
         case ["hardgrasp", name, *rest]:
-            small = [f"--{k.replace('_', '-')}={v}" for k, v in SMALL.get(name, {}).items()]
-            small += ["--objects=3", "--population=2", "--method=ga"] * ("large" in rest)
-            small += ["--no-prefect"] * (name == "build")
+            small = SMALL.get(name, {})
+            small = (
+                small | {"objects": 3, "population": 2, "method": "ga"}
+                if "large" in rest
+                else small
+            )
+            rest += ["--no-prefect"] * (name == "build")
             try:
-                code = main([name, *rest, *small])
+                code = shrunk(lambda **values: _main([name, *rest], values), small)
+            except BuildError as error:
+                code = str(error)
             except SystemExit as stop:  # --help and --version.
                 code = stop.code
         case ["make", *targets]:

@@ -18,6 +18,7 @@ import trimesh
 from benchmarks.collision import hand_boxes
 from grasp_data import DataError
 from grasp_data.views import open3d
+from hardgrasp.pipeline.config.effect import without_effect
 from hardgrasp.pipeline.config.settings import Settings
 
 BIN = Path(sys.executable).parent
@@ -39,7 +40,13 @@ def tiny(out, **changes):
 
 
 def tiny_flags(out, **changes):
-    return flags_of(TINY | {"out": out} | changes)
+    return flags_of(tiny_values(out=out, **changes))
+
+
+def tiny_values(**changes):
+    """The settings as a user may give them: without those of `TINY` that would have no effect."""
+    unused = without_effect("build", Settings.of().flat() | changes | {"fitness": None})
+    return {name: value for name, value in TINY.items() if name not in unused} | changes
 
 
 def flags_of(values):

@@ -12,7 +12,7 @@ import hardgrasp
 from hardgrasp.flows.deployments import deployments
 from hardgrasp.pipeline.config.sources import PRESETS
 from hardgrasp.pipeline.viewer.catalogue import open_catalogue
-from tests.shell import ROOT, SMALL, SMALL_BUILD, SMALL_LABEL, commands_of, run_command
+from tests.shell import ROOT, SMALL, commands_of, run_command, shrunk
 from tests.support import TINY, needs_open3d
 
 PAGES = {
@@ -70,13 +70,11 @@ def test_the_pages_are_found():
 
 @pytest.mark.parametrize("code", EXAMPLES)
 def test_an_example_runs_and_prints(code, desk, monkeypatch, capsys):
-    build, label = hardgrasp.build, hardgrasp.label
-    monkeypatch.setattr(hardgrasp, "build", lambda *a, **given: build(*a, **given | SMALL_BUILD))
-    monkeypatch.setattr(hardgrasp, "label", lambda *a, **given: label(*a, **given | SMALL_LABEL))
-    bench = hardgrasp.bench
-    monkeypatch.setattr(hardgrasp, "bench", lambda *a, **given: bench(*a, **given | SMALL["bench"]))
-    improve, small = hardgrasp.improve, SMALL["improve"]
-    monkeypatch.setattr(hardgrasp, "improve", lambda *a, **given: improve(*a, **given | small))
+    def shrink(function, small):
+        return lambda *a, **own: shrunk(lambda **values: function(*a, **own | values), small)
+
+    for name in ("build", "label", "bench", "improve"):
+        monkeypatch.setattr(hardgrasp, name, shrink(getattr(hardgrasp, name), SMALL[name]))
     exec(code, {})
     assert capsys.readouterr().out
 
@@ -88,7 +86,14 @@ def test_a_pages_commands_succeed_in_their_order(page, desk, no_services):
 
 
 @pytest.mark.parametrize(
-    "line", ["hardgrasp label absent/", "hardgrasp serve --cron never", "make tea", "frobnicate"]
+    "line",
+    [
+        "hardgrasp label absent/",
+        "hardgrasp serve --cron never",
+        "hardgrasp build --elites 2",
+        "make tea",
+        "frobnicate",
+    ],
 )
 def test_a_wrong_command_would_be_noticed(line, no_services):
     (words,) = commands_of(f"```sh\n{line}  # A remark.\n```")

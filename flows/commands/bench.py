@@ -37,7 +37,7 @@ def add_commands(command: AddCommand) -> None:
         help="for vgn first, and then for functions, in order",
     )
     sub.add_argument("--against", metavar="DIR", help="exit 1 if worse than this earlier result")
-    add_setting_flags(sub, BenchSettings, out=OUT)
+    add_setting_flags(sub, "bench", BenchSettings, out=OUT)
 
 
 def _bench(args: argparse.Namespace) -> int:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from grasp_data import Build, open_build
 from hardgrasp.pipeline.config.settings import Settings
-from hardgrasp.pipeline.config.sources import PRESETS
+from hardgrasp.pipeline.config.sources import PRESETS, build_in_effect
 from hardgrasp.pipeline.errors import BuildError
 from hardgrasp.pipeline.search.preflight import check_free, load_settings
-from hardgrasp.pipeline.wording import count
+from hardgrasp.pipeline.wording import count, percent
 
 from ..options import AddCommand, add_setting_flags, given_settings
 from .common import quiet_prefect
@@ -20,7 +20,7 @@ def add_commands(command: AddCommand) -> None:
     sub.add_argument("--preset", choices=PRESETS)
     sub.add_argument("--no-prefect", action="store_true", help="the same steps without Prefect")
     sub.add_argument("--estimate", action="store_true", help="only print its CPU hours and disk")
-    add_setting_flags(sub, Settings)
+    add_setting_flags(sub, "build", Settings)
 
     sub = command("train-policy", _train_policy, "Train EARL's policy against the screen.")
     sub.add_argument("file", nargs="?", metavar="SETTINGS.toml")
@@ -33,7 +33,7 @@ def add_commands(command: AddCommand) -> None:
 
 def _build(args: argparse.Namespace) -> None:
     values = given_settings(args, Settings)
-    settings = load_settings(args.file, args.preset, **values)
+    settings = build_in_effect(load_settings(args.file, args.preset, **values), args.file, values)
     if args.estimate:
         return _estimate(settings)
     check_free(settings)
@@ -80,9 +80,10 @@ def _say_totals(build: Build, settings: Settings) -> None:
     from hardgrasp.pipeline.pages.shards import totals
 
     whole = totals(build.manifest)
-    print(f"{count(whole['objects'], 'object')}, of whose grasps {whole['stable_share']:.0%} hold")
+    holding = percent(whole["stable_share"])
+    print(f"{count(whole['objects'], 'object')}, of whose grasps {holding} hold")
     if settings.planning.planner:
-        print(f"{settings.planning.planner} lifts: {whole['lifted']:.0%}")
+        print(f"{settings.planning.planner} lifts: {percent(whole['lifted'])}")
 
 
 def _say_history(build: Build, settings: Settings) -> None:
@@ -92,4 +93,4 @@ def _say_history(build: Build, settings: Settings) -> None:
     print(f"Mean fitness: {history[0]['mean_fitness']:.3f} -> {history[-1]['mean_fitness']:.3f}")
     if settings.planning.planner:
         first, last = (history[i]["planner"]["kept"] for i in (0, -1))
-        print(f"{settings.planning.planner} lifts: {first:.0%} -> {last:.0%}")
+        print(f"{settings.planning.planner} lifts: {percent(first)} -> {percent(last)}")

@@ -6,6 +6,7 @@ from pathlib import Path
 from grasp_data import open_build, verify
 from grasp_data.exports import FORMATS
 from grasp_data.remote import is_address
+from hardgrasp.pipeline.config.effect import refuse_without_effect
 from hardgrasp.pipeline.config.run import RunSettings
 from hardgrasp.pipeline.config.sources import validated_group
 from hardgrasp.pipeline.wording import count
@@ -45,6 +46,7 @@ def _merge(args: argparse.Namespace) -> None:
 def _export(args: argparse.Namespace) -> None:
     from hardgrasp.pipeline.pages.exporting import export_sets
 
+    refuse_without_effect("export", vars(args))
     run = validated_group(RunSettings, {"workers": args.workers})
     generations = generations_of(args.generations, -1) if args.generations else None
     what = export_sets(args.folders, args.format, args.out, generations, args.confident_only, run)

@@ -6,9 +6,10 @@ from collections import Counter
 from pathlib import Path
 
 from hardgrasp.pipeline.config.grippers import fitted_to, is_urdf
-from hardgrasp.pipeline.config.label import LabelSettings
+from hardgrasp.pipeline.config.label import JudgeSettings, LabelSettings
 from hardgrasp.pipeline.config.physics import PhysicsSettings
-from hardgrasp.pipeline.config.sources import validated
+from hardgrasp.pipeline.config.run import RunSettings
+from hardgrasp.pipeline.config.sources import validated, validated_group
 from hardgrasp.pipeline.errors import HAND_FRAME, BuildError, warn
 from hardgrasp.pipeline.wording import count
 
@@ -16,8 +17,6 @@ from ..options import AddCommand, add_setting_flags, given_settings
 
 LABELLED = "data/builds/labelled"
 """The default folder of `label`."""
-JUDGED = "judged.npz"
-"""The default file of `judge`."""
 
 
 def add_commands(command: AddCommand) -> None:
@@ -28,7 +27,7 @@ def add_commands(command: AddCommand) -> None:
         metavar="MESH",
         help="OBJ, STL, PLY, OFF, glTF, 3MF, DAE, STEP, binvox, or a folder",
     )
-    add_setting_flags(sub, LabelSettings, out=LABELLED)
+    add_setting_flags(sub, "label", LabelSettings, out=LABELLED)
     sub.set_defaults(out=LABELLED)
 
     sub = command("judge", _judge, "Try your own grasps on a mesh, as a robot would run them.")
@@ -38,8 +37,10 @@ def add_commands(command: AddCommand) -> None:
         metavar="GRASPS",
         help="a .npy of (K, 4, 4) hand poses in the mesh's frame and units, or ACRONYM's .h5",
     )
-    add_setting_flags(sub, LabelSettings, out=JUDGED)
-    sub.set_defaults(out=JUDGED)
+    sub.add_argument(
+        "--out", dest="result", default="judged.npz", metavar="FILE", help="default: %(default)s"
+    )
+    add_setting_flags(sub, "judge", JudgeSettings)
 
     sub = command("gripper", _gripper, "Draw a gripper as it is simulated, to check it by.")
     sub.add_argument("hand", metavar="HAND", help="a URDF, a TOML file, or a preset's name")
@@ -66,8 +67,9 @@ def _label(args: argparse.Namespace) -> int:
 
 
 def _judge(args: argparse.Namespace) -> None:
-    values = given_settings(args, LabelSettings)
-    out = Path(values["out"]).expanduser()
+    values = given_settings(args, JudgeSettings)
+    out = Path(args.result).expanduser()
+    validated_group(RunSettings, {"out": args.result})  # It refuses an address.
     if out.is_dir() or out.resolve() in (Path(args.mesh).resolve(), Path(args.poses).resolve()):
         raise BuildError(f"--out {out} is a folder or an input: name a file for the result")
     from hardgrasp.pipeline.meshes.judging import judge_grasps
@@ -99,7 +101,7 @@ def _judge(args: argparse.Namespace) -> None:
 def _gripper(args: argparse.Namespace) -> None:
     if (out := Path(args.out).expanduser()).suffix.lower() != ".png" or "://" in args.out:
         raise BuildError(f"--out {args.out} must be a local .png file")
-    _draw(args.hand, validated(LabelSettings, {"hand": args.hand}).physics, out)
+    _draw(args.hand, validated(JudgeSettings, {"hand": args.hand}).physics, out)
 
 
 def _draw(hand: str, physics: PhysicsSettings, out: Path) -> None:

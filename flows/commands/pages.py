@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from hardgrasp.pipeline.errors import needs_extra
+from grasp_data.remote import is_address
+from hardgrasp.pipeline.errors import BuildError, needs_extra
 
 from ..options import AddCommand
 
@@ -20,7 +21,7 @@ def add_commands(command: AddCommand) -> None:
         "--placement", "--attempt", type=int, metavar="N", help="open at this pick, from 0"
     )
 
-    sub = command("report", _report, "Write a build's report.html again.")
+    sub = command("report", _report, "Write the report of a set, benchmark or improvement again.")
     sub.add_argument("folder", metavar="DIR")
 
     sub = command("compare", _compare, "Set a lab's results against a printed kit's predictions.")
@@ -36,9 +37,18 @@ def _view(args: argparse.Namespace) -> None:
 
 
 def _report(args: argparse.Namespace) -> None:
-    from hardgrasp.pipeline.bench.report import write_set_report
+    from hardgrasp.pipeline.bench.report import rewrite_report
+    from hardgrasp.pipeline.training.history import RECORD, RunHistory
+    from hardgrasp.pipeline.training.report import write_report
 
-    print(f"Report: {write_set_report(args.folder)}")
+    folder = Path(args.folder).expanduser()
+    if not RECORD.path(folder).is_file():
+        report = rewrite_report(args.folder if is_address(args.folder) else folder)
+    elif (history := RunHistory.load(folder)).rounds:
+        report = write_report(history)
+    else:
+        raise BuildError(f"the improvement in {folder} has no round yet: run its command again")
+    print(f"Report: {report}")
 
 
 def _compare(args: argparse.Namespace) -> None:

@@ -12,7 +12,7 @@ def add_commands(command: AddCommand) -> None:
     sub.add_argument(
         "sets", nargs="+", metavar="SET", help="a build, a generation file, a mesh or a folder"
     )
-    add_setting_flags(sub, ScenesSettings, **FOR_SCENES)
+    add_setting_flags(sub, "scenes", ScenesSettings, **FOR_SCENES)
 
 
 def _scenes(args: argparse.Namespace) -> int:

@@ -5,15 +5,22 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from hardgrasp.pipeline.config.sources import BUILDS, PRESETS, given, read_settings
+from hardgrasp.pipeline.config.effect import offered_fields, refuse_without_effect
+from hardgrasp.pipeline.config.improve import ImproveSettings
+from hardgrasp.pipeline.config.sources import BUILDS, PRESETS, build_in_effect, given, read_settings
 from hardgrasp.pipeline.errors import BuildError
 
 from ..options import AddCommand
 
+DEFAULTS = {"port": 4200, "improve_cron": "0 22 * * *"}
+"""The defaults of the flags that have an effect only under some condition."""
+
 
 def add_commands(command: AddCommand) -> None:
     sub = command("serve", _serve, "Serve the Prefect deployments and the nightly schedule.")
-    sub.add_argument("--port", type=int, default=4200, help="of the server, if none is configured")
+    sub.add_argument(
+        "--port", type=int, default=DEFAULTS["port"], help="of the server, if none is configured"
+    )
     sub.add_argument("--cron", default="0 2 * * *", help="of nightly runs (default: %(default)s)")
     sub.add_argument("--timezone", default="UTC", help="of the schedule (default: %(default)s)")
     sub.add_argument(
@@ -36,18 +43,25 @@ def add_commands(command: AddCommand) -> None:
         metavar="FILE",
         help="TOML; adds a round of improve a night",
     )
-    sub.add_argument("--improve-cron", default="0 22 * * *", help="default: %(default)s")
+    sub.add_argument(
+        "--improve-cron", default=DEFAULTS["improve_cron"], help="default: %(default)s"
+    )
 
     sub = command("write-server", _write_server, "Write the file that serves a planner over HTTP.")
     sub.add_argument("file", nargs="?", type=Path, default=Path("serve_planner.py"), metavar="FILE")
 
 
 def _serve(args: argparse.Namespace) -> None:
+    from prefect.settings import get_current_settings
+
     from hardgrasp.pipeline.search.preflight import load_settings
     from hardgrasp.pipeline.search.series import check_options
 
-    preset = args.nightly_preset or (None if args.nightly_settings else "standard")
-    load_settings(args.nightly_settings, preset)  # Refuse now, not in the night.
+    flags = vars(args) | {"api_url": get_current_settings().api.url}
+    refuse_without_effect("serve", flags, DEFAULTS)
+    file = args.nightly_settings
+    preset = args.nightly_preset or (None if file else "standard")
+    build_in_effect(load_settings(file, preset), file, {})  # Refuse now, not in the night.
     check_options(args.nightly, args.nightly_publish, args.nightly_keep)
     improving = None
     if args.improve_settings:
@@ -56,7 +70,8 @@ def _serve(args: argparse.Namespace) -> None:
         values: dict[str, Any] = {"rounds": 1} | read_settings(args.improve_settings)
         values["add"] = True
         request(**values)
-        improving = args.improve_cron, values
+        offered = offered_fields("improve", ImproveSettings)  # A deployment takes no others.
+        improving = args.improve_cron, {k: v for k, v in values.items() if k in offered}
     from ..deployments import serve_deployments
 
     nightly = {"series": args.nightly, "preset": preset, "out": str(args.nightly_out.absolute())}

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from hardgrasp.pipeline.config.improve import FOR_TRAINING, ImproveSettings
-from hardgrasp.pipeline.wording import count
+from hardgrasp.pipeline.wording import count, percent
 
 from ..options import AddCommand, add_setting_flags, given_settings
 from .common import add_selection, generations_of
@@ -22,7 +22,7 @@ def add_commands(command: AddCommand) -> None:
     sub.add_argument("--seed", type=int, default=0, metavar="N")
 
     sub = command("improve", _improve, "Evolve objects against a planner, train it, and again.")
-    add_setting_flags(sub, ImproveSettings, **FOR_TRAINING)
+    add_setting_flags(sub, "improve", ImproveSettings, **FOR_TRAINING)
 
 
 def _train(args: argparse.Namespace) -> None:
@@ -57,6 +57,7 @@ def _improve(args: argparse.Namespace) -> None:
     done = improve(request(**given_settings(args, ImproveSettings)))
     for number, row in enumerate(done.ledger.rounds):
         print(
-            f"Round {number}: lifts {row.success:.0%}" + ", the best" * (number == done.ledger.best)
+            f"Round {number}: lifts {percent(row.success)}"
+            + ", the best" * (number == done.ledger.best)
         )
     print(f"Weights: {done.weights or 'none, since no round did better'}\nReport: {done.report}")

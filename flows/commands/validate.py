@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from hardgrasp.pipeline.config.effect import refuse_without_effect
 from hardgrasp.pipeline.errors import BuildError, Regression, warn
 from hardgrasp.pipeline.search.preflight import load_settings
 from hardgrasp.pipeline.studies import MOST_ROLLOUTS, NAMES
@@ -12,12 +13,9 @@ from .common import quiet_prefect
 
 SIZES = "quick", "short", "full", "long", "voxels"
 OPTIONS = "size", "out", "workers", "against", "rollouts", "cpu_minutes", "seeds", "outside"
-ONLY_FOR = {
-    **dict.fromkeys(("size long", "rollouts"), ("neuroevolution",)),
-    **dict.fromkeys(("size short", "size voxels"), ("finding",)),
-    **dict.fromkeys(("cpu_minutes", "seeds"), ("finding", "teaching")),
-    "outside": ("teaching",),
-}
+"""The flags that are handed on to a study's flow."""
+STUDY_OF_SIZE = {"long": "neuroevolution", "short": "finding", "voxels": "finding"}
+"""The sizes that only one study has."""
 
 
 def add_commands(command: AddCommand) -> None:
@@ -40,9 +38,9 @@ def add_commands(command: AddCommand) -> None:
 def _validate(args: argparse.Namespace) -> int:
     given = {key: value for key in OPTIONS if (value := getattr(args, key)) is not None}
     load_settings(workers=args.workers)
-    for flag, names in ONLY_FOR.items():
-        if args.name not in names and (flag in given or flag == f"size {args.size}"):
-            raise BuildError(f"--{flag.replace('_', '-')} is for {' and '.join(names)} only")
+    refuse_without_effect("validate", vars(args))
+    if (study := STUDY_OF_SIZE.get(args.size, args.name)) != args.name:
+        raise BuildError(f"--size {args.size} is for {study} only")
     for key, most in {"rollouts": MOST_ROLLOUTS, "cpu_minutes": 1440, "seeds": 100}.items():
         if not 0 < given.get(key, most) <= most:
             raise BuildError(f"--{key.replace('_', '-')} must be above 0, and at most {most}")

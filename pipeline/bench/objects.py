@@ -89,6 +89,10 @@ def find_sets(names: Name | Sequence[Name]) -> Found:
     return found | ({"files": mesh_files(loose)} if loose else {})
 
 
+def has_mesh_files(found: Found) -> bool:
+    return any(isinstance(held, list) for held in found.values())
+
+
 def stored_physics(found: Found, given: Mapping[str, Any]) -> dict[str, Any]:
     """The gripper and the physics that the builds were labelled with."""
     values: dict[str, Any] = {}

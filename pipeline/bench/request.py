@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from ..config.bench import FAILURES, OUT, BenchSettings
+from ..config.effect import in_effect
 from ..config.scenes import AS_VGN, with_protocol
 from ..config.sources import given, validated
 from ..errors import BuildError
 from ..planners.calling import Planner, named
 from ..planners.registry import BUILT_IN, Plan
 from .figures import matched
-from .objects import PHYSICS, Found, Name, find_sets, listed, stored_physics
+from .objects import PHYSICS, Found, Name, find_sets, has_mesh_files, listed, stored_physics
 from .result import RECORD, Bench
 
 COMPARABLE = (
@@ -41,11 +42,14 @@ def request(
     **values: Any,
 ) -> Request:
     """`values` are settings. Weights go to built-in planners first, and then to functions."""
-    values = with_protocol(given(values), AS_VGN | {"failures": FAILURES})
+    asked = given(values)
+    values = with_protocol(asked, AS_VGN | {"failures": FAILURES})
     found = find_sets(sets)
-    defaults = {"out": OUT, "choice": None if values.get("physics") == "vgn" else "best"}
-    settings = validated(BenchSettings, defaults | stored_physics(found, values) | values)
-    settings = settings.replace(criterion="kept")
+    defaults: dict[str, Any] = {"out": OUT} | stored_physics(found, values)
+    defaults |= AS_VGN if values.get("physics") == "vgn" else {"choice": "best"}
+    settings = validated(BenchSettings, defaults | values)
+    defaults["protocol"] = "table"
+    settings = in_effect("bench", settings, asked, defaults, reads_meshes=has_mesh_files(found))
     weights = [fspath(name) for name in listed(planner_weights or [])]
     planners = _planners(listed(planner), weights, settings.picks.planner_timeout)
     baseline = _baseline(Path(against).expanduser(), settings, list(planners)) if against else None

@@ -219,8 +219,8 @@ class Bench:
 
 
 def stored_settings(record: dict[str, Any]) -> dict[str, Any]:
-    """Return a record's settings, with the `choice` of grasp that older results left unsaid."""
-    settings = record["settings"]
+    """Return a record's settings, with the protocol and the choice that older ones left unsaid."""
+    settings = record["settings"] | {"protocol": "table"}
     if settings.get("choice") or settings.get("physics") == "vgn":
         return settings
     alone = settings.get("scene", "single") == "single"

@@ -18,6 +18,7 @@ FOR_TRAINING: dict[str, Any] = {
 }
 """Defaults that differ from a build's. Training needs objects of many sizes."""
 UNUSED = frozenset({"planner_rounds", "planner_hash", "early_stop", "protocol", "generations"})
+"""A build's settings that an improvement does not record."""
 
 Kind = Literal["single", "packed", "pile", "bin"]
 
@@ -74,9 +75,6 @@ class ImproveSettings(EvolutionSettings):
     def _problems(self) -> dict[str, object]:
         return super()._problems() | {
             "improve needs a planner": not self.planning.planner,
-            "a planner's pick counts if the object is kept: leave criterion unset": (
-                self.physics.criterion != "kept"
-            ),
             "train_on given needs meshes": (
                 self.training.train_on == "given" and not self.shapes.meshes
             ),

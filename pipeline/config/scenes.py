@@ -11,7 +11,13 @@ from .physics import LIFTED, PhysicsSettings
 from .run import ClusterSettings
 
 MOST_A_SCENE = 50
-FOR_SCENES: dict[str, Any] = {"out": "data/scenes/default", "scene": "pile", "grasps": 50}
+"""The most objects that one scene may have."""
+FOR_SCENES: dict[str, Any] = {
+    "out": "data/scenes/default",
+    "scene": "pile",
+    "grasps": 50,
+    "protocol": "table",
+}
 """Defaults of `scenes` that differ from those of other commands."""
 AS_VGN = {
     "friction": 1.0,
@@ -41,14 +47,7 @@ class LayoutSettings(Group):
     """Take only the objects of this split."""
 
     def _problems(self) -> dict[str, object]:
-        usual = LayoutSettings.model_fields
-        given = {name for name, value in self if value != usual[name].default}
         return super()._problems() | {
-            "scenes, per_scene and workspace need --scene packed, pile or bin": (
-                self.scene == "single" and given & {"scenes", "per_scene", "workspace"}
-            ),
-            "bin_size needs --scene bin": self.scene != "bin" and "bin_size" in given,
-            "a bin takes bin_size, and no workspace": self.scene == "bin" and "workspace" in given,
             "bin_size is in metres, each from 0.02 to 2": not all(
                 0.02 <= side <= 2 for side in self.bin_size
             ),
@@ -70,7 +69,7 @@ class ScenesSettings(Composite):
 
 
 def with_protocol(values: dict[str, Any], fixed_by_vgn: dict[str, Any]) -> dict[str, Any]:
-    """Settings by their flat names, with those that their `physics` stands for."""
+    """Add to these settings those that their `physics` stands for, and refuse any that clash."""
     if values.get("physics") != "vgn":
         return values
     if other := [name for name, own in fixed_by_vgn.items() if values.get(name, own) != own]:

@@ -10,8 +10,10 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from ..errors import BuildError
+from .effect import in_effect
 from .grippers import FORCES, BoxHand, Hand, OwnHand, fitted_to, is_urdf, values_of
 from .group import Composite, Group
+from .planner import AGAINST_A_PLANNER
 
 _FOLDER = Path(__file__).with_name("presets")
 PRESETS = {name: _FOLDER / f"{name}.toml" for name in ("demo", "standard", "large")}
@@ -35,6 +37,18 @@ def merged_values(
     name = Path(file).stem if file else preset or "default"
     base = read_settings(PRESETS[preset]) if preset else {}
     return {"out": str(BUILDS / name)} | base | from_file | given(values)
+
+
+def build_in_effect(
+    settings: Model,
+    file: str | os.PathLike[str] | None,
+    values: Mapping[str, Any],
+    fitness: object = None,
+) -> Model:
+    """Refuse what a build's file or single `values` ask for in vain. A preset is never at fault."""
+    asked = (read_settings(Path(file)) if file else {}) | given(values)
+    defaults = AGAINST_A_PLANNER if asked.get("planner") else {}
+    return in_effect("build", settings, asked, defaults, fitness=fitness)
 
 
 def given(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -16,8 +16,17 @@ from grasp_data.manifest import Manifest
 from grasp_data.writer import write_shard
 
 from ..bench.drawing import LABELLED, Draw, Stock
-from ..bench.objects import BenchObject, Found, Name, find_sets, load_objects, stored_physics
+from ..bench.objects import (
+    BenchObject,
+    Found,
+    Name,
+    find_sets,
+    has_mesh_files,
+    load_objects,
+    stored_physics,
+)
 from ..bench.protocol import layout_of, motion_of, table_setup, trials_of
+from ..config.effect import in_effect
 from ..config.fingerprint import Fingerprint
 from ..config.scenes import AS_VGN, FOR_SCENES, ScenesSettings, with_protocol
 from ..config.sources import given, validated
@@ -57,10 +66,13 @@ class Request:
 
 
 def request(sets: Name | Sequence[Name], **values: Any) -> Request:
-    values = with_protocol(FOR_SCENES | given(values), AS_VGN)
+    """Check what `scenes` is asked to do, before any work. `values` are its settings."""
+    own = given(values)
+    values = with_protocol(FOR_SCENES | own, AS_VGN)
     found = find_sets(sets)
     settings = validated(ScenesSettings, stored_physics(found, values) | values)
-    asked = Request(found, settings.replace(criterion="kept", protocol="table"))
+    settings = in_effect("scenes", settings, own, FOR_SCENES, reads_meshes=has_mesh_files(found))
+    asked = Request(found, settings)
     manifest_at(settings.run.folder, asked.fingerprint(), MAY_CHANGE)
     return asked
 

@@ -145,6 +145,7 @@ def run_pair(job: tuple[Size, str, int, Path]) -> Run:
     values = size.training | shapes | {"seed": seed, "cpu_minutes": size.cpu_minutes}
     ours = _trained(folder / stem((genome, seed, "evolved")), values)
     values |= {"train_on": CONTROLS[genome], "easy_rounds": NO_SEARCH, "rounds": MOST_ROUNDS}
+    values.pop("population", None)  # A control has no search.
     theirs = _trained(folder / stem((genome, seed, "control")), values, _minutes(ours))
     pickers = _pickers(ours.weights(-1), theirs.weights(-1), ours.weights(0))
 

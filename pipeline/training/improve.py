@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..bench.objects import Found, find_sets
+from ..bench.objects import Found, find_sets, has_mesh_files
+from ..config.effect import in_effect
 from ..config.improve import FOR_TRAINING, ImproveSettings
+from ..config.planner import AGAINST_A_PLANNER
 from ..config.sources import given, validated
 from ..errors import BuildError
 from ..planners.calling import Planner, named
@@ -50,7 +52,7 @@ class Improved:
 def request(
     planner: str | Plan | None = None, train: Train | None = None, **values: Any
 ) -> Request:
-    """`values` are settings."""
+    """Check what `improve` is asked to do, before any work. `values` are its settings."""
     name, plan = named(planner)
     values = given(values | {"planner": name})
     if isinstance(values.get("validation"), str):
@@ -60,6 +62,9 @@ def request(
     if values.get("meshes"):
         suited.pop("genome", None)
     s = validated(ImproveSettings, FOR_TRAINING | suited | values)
+    sets = find_sets(s.training.validation) if s.training.validation else {}
+    facts = {"reads_meshes": has_mesh_files(sets), "has_own_trainer": own, "train": train}
+    s = in_effect("improve", s, values, AGAINST_A_PLANNER | FOR_TRAINING | suited, **facts)
     pupil = Planner(
         str(s.planning.planner), s.planning.planner_weights, s.planning.planner_timeout, plan
     )
@@ -68,7 +73,6 @@ def request(
     if s.planning.planner_hash not in (None, digest(pupil.weights)):
         raise BuildError(f"the planner's weights do not have the hash {s.planning.planner_hash}")
     policy_file(s.search)
-    sets = find_sets(s.training.validation) if s.training.validation else {}
     asked = Request(s, pupil, trainer_of(s.training, pupil, s.run.folder / LESSONS, train), sets)
     asked.history()
     return asked

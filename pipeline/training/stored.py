@@ -13,6 +13,7 @@ from grasp_data.selection import Generations
 from grasp_data.splits import near_copies
 from grasp_sim import Setup
 
+from ..config.effect import refuse_without_effect
 from ..config.physics import LIFTED
 from ..errors import BuildError
 from ..evaluate.replays import stored_body, stored_setup
@@ -84,6 +85,7 @@ def request(
     if not (trainer := Planner(planner).trainer):
         names = " or ".join(name for name, one in BUILT_IN.items() if one.trainer)
         raise BuildError(f"train takes {names}. `hardgrasp improve` trains a planner of your own")
+    refuse_without_effect("train", {"planner": planner, "confident_only": confident_only})
     if fine_tune and (weights or not trainer.shipped):
         raise BuildError("--fine-tune starts from shipped weights: give it or --planner-weights")
     if steps < 1 or not 0 <= seed < 2**63:

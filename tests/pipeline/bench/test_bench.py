@@ -165,7 +165,7 @@ def test_a_finished_benchmark_of_a_users_planner_is_neither_reused_nor_lost(part
     assert "placements was 8, now 2" in capsys.readouterr().err
     assert rows("good") == rows("out/earlier/1")
     for flags in (("--mass", "1"), ("--views", "1"), ("--scene", "pile")):
-        assert bench("silent", out="other", flags=("--against", "good", *flags)) == 2
+        assert bench("silent", out="other", placements=20, flags=("--against", "good", *flags)) == 2
         assert f"it has another {flags[0][2:]}" in capsys.readouterr().err
 
 
@@ -217,7 +217,7 @@ def test_reading_the_mesh_and_a_wrong_frame_are_named(parts, no_workers, capsys)
         ("parts --planner antipodal --out parts", "is not a result"),
         ("parts --planner antipodal --against parts", "is not a result"),
         ("parts --planner antipodal --noise 1", "noise = 1.0"),
-        ("parts --planner antipodal --scenes 5", "need --scene packed, pile or bin"),
+        ("parts --planner antipodal --scenes 5", "unless scene is packed, pile or bin"),
         ("parts --planner antipodal --scene pile --per-scene 51", "less than or equal to 50"),
         ("parts --planner antipodal --scene bin --bin-size 300 200 100", "is in metres"),
         ("parts --planner antipodal --physics vgn --friction 0.5", "has its own friction"),

@@ -174,5 +174,5 @@ def test_bad_input_is_refused_before_any_run(tmp_path, capsys):
     with pytest.raises(BuildError, match="is of step-size"):
         validate("functions", "quick", against=str(RECORDED / "step-size-quick.json"))
     assert main(["validate", "functions", "--rollouts", "2"]) == 2
-    assert "neuroevolution only" in capsys.readouterr().err
+    assert "unless the study is neuroevolution" in capsys.readouterr().err
     assert list(tmp_path.iterdir()) == [notes]
