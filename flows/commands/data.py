@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from grasp_data import open_build, verify
+from grasp_data.errors import without_passwords
 from grasp_data.exports import FORMATS
 from grasp_data.remote import is_address
 from hardgrasp.pipeline.config.effect import refuse_without_effect
@@ -50,7 +51,11 @@ def _export(args: argparse.Namespace) -> None:
     run = validated_group(RunSettings, {"workers": args.workers})
     generations = generations_of(args.generations, -1) if args.generations else None
     what = export_sets(args.folders, args.format, args.out, generations, args.confident_only, run)
-    place = args.out if is_address(args.out) else Path(args.out).expanduser().resolve()
+    place = (
+        without_passwords(args.out)
+        if is_address(args.out)
+        else Path(args.out).expanduser().resolve()
+    )
     print(f"{what}: {place}{'/sheet.html' * (args.format == 'print')}")
 
 

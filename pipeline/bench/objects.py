@@ -12,6 +12,7 @@ import h5py
 import numpy as np
 
 from grasp_data import Generation, GraspObject, open_generation
+from grasp_data.errors import without_passwords
 from grasp_data.manifest import MANIFEST
 from grasp_data.records import Floats
 from grasp_data.remote import is_address
@@ -25,6 +26,7 @@ from ..errors import BuildError, warn
 from ..evaluate.replays import stored_body
 from ..evaluate.simulation import id_of, setup_of
 from ..meshes import mesh_files
+from ..meshes.names import stored_names
 from ..meshes.objects import MeshObject, read_objects
 from ..runtime.isolation import Failure
 from ..runtime.workers import Workers
@@ -39,6 +41,9 @@ PHYSICS = (
     "torsion",
 )
 """The settings that are taken from builds, unless they are given."""
+
+LOOSE = "files"
+"""The name of the set of those mesh files that were named one by one."""
 
 Name = str | PathLike[str]
 Found = dict[str, Generation | list[Path]]
@@ -69,24 +74,33 @@ def listed(values: Any) -> list[Any]:
 
 
 def find_sets(names: Name | Sequence[Name]) -> Found:
-    """Mesh files that are named one by one make one set."""
+    """Open each set. Mesh files that are named one by one make one set together.
+
+    A set's name is stored with the results, so it has no absolute path and no password in it.
+    """
     found: Found = {}
+    local: dict[Path, Generation | list[Path]] = {}
     loose = []
     for name in map(fspath, listed(names)):
         path = Path(name).expanduser()
         if is_address(name):
-            found[name] = open_generation(name)
+            found[without_passwords(name)] = open_generation(name)
         elif not path.exists():
             raise BuildError(f"{name} does not exist")
         elif (path / MANIFEST).is_file() or h5py.is_hdf5(path):
-            found[name] = open_generation(path)
+            local[path] = open_generation(path)
         elif path.is_dir():
-            found[name] = mesh_files([name], warn)
+            local[path] = mesh_files([name], warn)
         else:
             loose.append(name)
-    if not found and not loose:
+    found |= zip(stored_names(list(local), []), local.values(), strict=True)
+    if LOOSE in found:
+        found[f"./{LOOSE}"] = found.pop(LOOSE)
+    if loose:
+        found[LOOSE] = mesh_files(loose)
+    if not found:
         raise BuildError("give at least one set of objects")
-    return found | ({"files": mesh_files(loose)} if loose else {})
+    return found
 
 
 def has_mesh_files(found: Found) -> bool:
@@ -94,7 +108,7 @@ def has_mesh_files(found: Found) -> bool:
 
 
 def stored_physics(found: Found, given: Mapping[str, Any]) -> dict[str, Any]:
-    """The gripper and the physics that the builds were labelled with."""
+    """Return the gripper and the physics that the builds were labelled with, unless `given`."""
     values: dict[str, Any] = {}
     for name, generation in found.items():
         for key in PHYSICS if isinstance(generation, Generation) else ():
@@ -118,7 +132,7 @@ def load_objects(
     workers: Workers,
     split: str | None = None,
 ) -> list[BenchObject]:
-    """Their splits are reconciled over all the sets, and only then is one chosen."""
+    """Return the objects of one split, or all. Splits are first reconciled over all the sets."""
     files = [path for held in found.values() if isinstance(held, list) for path in held]
     parts = read_objects(files, settings, workers) if files else []
     read: dict[Path, BenchObject] = {}
@@ -153,7 +167,9 @@ def _of_set(name: str, generation: Generation, settings: BodySettings) -> list[B
             columns = [file.read(f"objects/{key}") for key in ("family", "split", "signature")]
             for i, (id_, *facts) in enumerate(zip(file.ids, failing, *columns, strict=True)):
                 load = partial(_stored, file, i, settings)
-                objects[id_] = BenchObject(id_, ", ".join(names[i]) or id_, name, load, *facts)
+                # Sets of format 2 may hold absolute paths.
+                own = (Path(n).name if Path(n).is_absolute() else n for n in names[i])
+                objects[id_] = BenchObject(id_, ", ".join(own) or id_, name, load, *facts)
     return list(objects.values())
 
 
@@ -182,10 +198,10 @@ def _of_part(physics: PhysicsSettings, part: MeshObject) -> BenchObject:
         volume=part.volume,
         friction=facts.friction or np.nan,
         source=part.source,
-        names=(part.path.name,),
+        names=(Path(part.source.file).name,),
         licence=facts.licence or "",
     )
     tally = predict_tally(part.solid, setup_of(physics))
     failing = 1 - tally.holding / tally.reachable if tally.reachable else np.nan
     load = partial(replace, o)
-    return BenchObject(id_, str(part.path), "", load, failing, id_, o.split, o.signature)
+    return BenchObject(id_, part.source.file, "", load, failing, id_, o.split, o.signature)

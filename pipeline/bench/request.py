@@ -6,6 +6,8 @@ from os import fspath
 from pathlib import Path
 from typing import Any
 
+from grasp_data.errors import without_passwords
+
 from ..config.bench import FAILURES, OUT, BenchSettings
 from ..config.effect import in_effect
 from ..config.scenes import AS_VGN, with_protocol
@@ -70,7 +72,7 @@ def _planners(asked: list[str | Plan], weights: list[str], timeout: float) -> di
     files, planners = dict(zip(takers, weights, strict=False)), {}
     for i, (name, one) in enumerate(zip(names, asked, strict=True)):
         label = f"{name} ({files.get(i) or i + 1})" if names.count(name) > 1 else name
-        planners[label] = Planner(
+        planners[without_passwords(label)] = Planner(
             name, files.get(i), timeout, one if callable(one) else None
         ).check()
     return planners

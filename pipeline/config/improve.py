@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from grasp_data.errors import without_passwords
+
 from .group import Group
 from .settings import PATHS, EvolutionSettings
 
@@ -63,6 +65,8 @@ class ImproveSettings(EvolutionSettings):
 
     def recorded(self) -> dict[str, Any]:
         used = {k: v for k, v in super().recorded().items() if k not in UNUSED}
+        used["planner"] = without_passwords(str(self.planning.planner))
+        used["validation"] = list(map(without_passwords, self.training.validation))
         return used | {"cpu_minutes": self.search.cpu_minutes}
 
     def handed_on(self) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from grasp_data.writer import write_shard
 
 from ..bench.drawing import LABELLED, Draw, Stock
 from ..bench.objects import (
+    LOOSE,
     BenchObject,
     Found,
     Name,
@@ -57,7 +58,7 @@ class Request:
         sets = [
             Path(path).absolute().name
             for name, held in self.found.items()
-            for path in (held if name == "files" and isinstance(held, list) else [name])
+            for path in (held if name == LOOSE and isinstance(held, list) else [name])
         ]
         table = s.parts_table and Path(s.parts_table).name
         reading = {"units": s.units, "scale": s.scale, "align": s.align, "parts_table": table}

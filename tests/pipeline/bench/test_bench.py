@@ -199,6 +199,19 @@ def test_a_split_is_chosen_and_copies_share_it(parts, quick, capsys):
     assert "there are 2 in test, 1 in train" in capsys.readouterr().err
 
 
+def test_no_absolute_path_of_a_set_is_stored(parts, quick, tmp_path, monkeypatch):
+    for name in ("a", "b"):
+        shutil.copytree("parts", tmp_path / name / "parts")
+    monkeypatch.chdir("parts")
+    sets = [tmp_path / name / "parts" for name in ("a", "b")]
+    hardgrasp.bench(sets, planners.silent, units="mm", grid=6, placements=1, out="out")
+    assert {row["set"] for row in rows()} == {"a/parts", "b/parts"}
+    assert len({row["object"] for row in rows()}) == 4
+    assert (
+        str(tmp_path) not in Path("out/picks.csv").read_text() + Path("out/bench.json").read_text()
+    )
+
+
 def test_reading_the_mesh_and_a_wrong_frame_are_named(parts, no_workers, capsys):
     assert bench("wrong_frame", placements=3) == 0
     assert "The likely cause is the" in capsys.readouterr().err
