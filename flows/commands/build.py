@@ -8,6 +8,7 @@ from hardgrasp.pipeline.config.settings import Settings
 from hardgrasp.pipeline.config.sources import PRESETS, build_in_effect
 from hardgrasp.pipeline.errors import BuildError
 from hardgrasp.pipeline.search.preflight import check_free, load_settings
+from hardgrasp.pipeline.training.claiming import claimed
 from hardgrasp.pipeline.wording import count, percent
 
 from ..options import AddCommand, add_setting_flags, given_settings
@@ -56,12 +57,12 @@ def _train_policy(args: argparse.Namespace) -> None:
     settings = load_settings(args.file, policy="untrained", seed=args.seed, workers=args.workers)
     if args.updates < 1:
         raise BuildError(f"--updates must be 1 or more, not {args.updates}")
-    if args.out.exists():
-        raise BuildError(f"{args.out} exists: choose a new file")
-    args.out.parent.mkdir(parents=True, exist_ok=True)
-    from hardgrasp.pipeline.search.policy_training import train_policy
+    with claimed(args.out):
+        if args.out.exists():
+            raise BuildError(f"{args.out} exists: choose a new file")
+        from hardgrasp.pipeline.search.policy_training import train_policy
 
-    train_policy(settings, args.updates, args.out, args.start)
+        train_policy(settings, args.updates, args.out, args.start)
     print(f"Weights: {args.out}")
 
 

@@ -26,6 +26,7 @@ from . import serve
 from .poses import checked_poses
 from .registry import BUILT_IN, BuiltIn, Plan, Trainer
 from .sensor import Arrays, Sensor
+from .training_record import read_record, write_record
 
 GRACE = 10
 """Seconds past the timeout at which a worker stuck outside Python prints where, and ends."""
@@ -61,7 +62,15 @@ class Planner:
     def trained_on(self) -> Floats | None:
         """The signatures of the objects that its weights were trained on, where that is known."""
         weights = Path(self.weights).expanduser() if self.weights else None
-        return self.built_in.trained_on(weights) if self.built_in else None
+        own = self.built_in.trained_on(weights) if self.built_in else None
+        return read_record(weights) if own is None else own
+
+    def note_training(self, weights: Path, signatures: Floats, start: Path | None) -> None:
+        """Record what new weights have seen: these objects, and those of the `start` weights."""
+        if not self.built_in or self.built_in.trained_on(weights) is None:
+            before = read_record(start)
+            seen = signatures if before is None else np.vstack([before, signatures])
+            write_record(weights, np.unique(seen, axis=0))
 
     def check(self) -> Self:
         """Refuse what is plainly wrong, without loading anything."""

@@ -34,8 +34,8 @@ class Trainer(Protocol):
 
     def train(self, data: "TrainingSet") -> None: ...
 
-    def publish(self, weights: Path) -> None:
-        """Write any other forms of the best weights beside them."""
+    def publish(self, weights: Path) -> list[Path]:
+        """Write any other forms of the best weights beside them, and return their paths."""
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +14,16 @@ import numpy as np
 from grasp_data import Selection, open_build
 from grasp_data.files import sha256, write_whole
 from grasp_data.manifest import MANIFEST, Manifest
+from grasp_data.mesh import Floats
 from grasp_data.picks import RESULTS, Picks
+from grasp_data.splits import near_copies
 from grasp_data.writer import write_shard
 from grasp_sim import Body, Setup
 
 from ..bench.figures import interval
 from ..bench.objects import Found, load_objects
-from ..config.bodies import BodySettings, MeshSettings
 from ..config.improve import ImproveSettings
-from ..errors import PlannerError
+from ..errors import BuildError, PlannerError
 from ..evaluate.picking import Picker
 from ..evaluate.records import header_of
 from ..evaluate.replays import stored_body
@@ -30,24 +32,29 @@ from ..pages.readme import write_readme
 from ..planners.calling import Planner
 from ..planners.samples import TrainingSet
 from ..planners.sensor import Cameras
+from ..planners.training_record import copy_record
 from ..runtime.arrays import load_arrays, save_arrays
 from ..runtime.isolation import Failure
 from ..runtime.journal import JOURNAL, Journal
 from ..runtime.progress import progress_bar
 from ..runtime.versions import current_versions
 from ..runtime.workers import Workers
-from ..search.genomes import shape_space
-from ..search.planner_search import hard_objects
+from ..search.genomes import ShapeSpace, shape_space
 from .history import Round, RunHistory
 from .labelling import SceneLabeller
 from .lessons import Lessons
+from .own_parts import OwnParts
 from .scene_sampling import HardObjects, SceneSampler
+from .searching import find_hard_objects
 from .trainers import Train, timed
 from .validation import validate
 
 SCENES = "scenes"
-SCENES_A_JOB, JOBS_A_SHARD = 10, 20
-MOST_HARD = 64
+"""The subfolder that holds the labelled scenes of all rounds."""
+SCENES_A_JOB = 10
+"""A worker makes so many scenes at a time, of objects that they share."""
+JOBS_A_SHARD = 20
+"""The scenes of so many jobs are written together."""
 
 
 @dataclass
@@ -104,8 +111,9 @@ class Improver:
         if not (best := self.history.weights(self.history.best)):
             return None
         write_whole(result := self.history.folder / best.name, best.read_bytes())
-        if self.planner.trainer:
-            self.planner.trainer.publish(result)
+        others = self.planner.trainer.publish(result) if self.planner.trainer else []
+        for copy in (result, *others):
+            copy_record(best, copy)
         return result
 
     @property
@@ -119,27 +127,29 @@ class Improver:
         given = self._given_weights
         if trainer := self.planner.trainer:
             trainer.start(given, self.settings.search.seed, path := self._folder(0) / "weights.npz")
-            return path
-        if not given:
+        elif given:
+            write_whole(path := self._folder(0) / f"weights{given.suffix}", given.read_bytes())
+        else:
             return None
-        write_whole(path := self._folder(0) / f"weights{given.suffix}", given.read_bytes())
+        copy_record(given, path)
         return path
 
     def _search(self, number: int, planner: Planner) -> tuple[HardObjects | None, float]:
-        """The last round's hard objects are tried first."""
+        """Find hard objects. The last round's, or the user's parts, are tried first."""
         if not (seconds := self._budget(number)) or self.settings.training.train_on != "evolved":
             return None, 0.0
         if not (path := self._folder(number) / "hard.npz").exists():
             before = self._folder(number - 1) / path.name
-            given = list(load_arrays(before)["genomes"]) if before.exists() else []
+            earlier = list(load_arrays(before)["genomes"]) if before.exists() else []
+            if not earlier and isinstance(self._space, OwnParts):
+                earlier = self._space.train_parts
             seeded = self.settings.replace(seed=self._seed(number))
             picker = Picker(planner, replace(self._setup, seed=self._seed(number)), choice="best")
-            found, spent = hard_objects(seeded, picker, self.workers, seconds, MOST_HARD, given)
-            own = len(self._sampler.space.given)
-            found = [one for one in found if one.failure and (own or one.split == "train")]
-            names = "genome", "founder", "failure"
-            columns = ([getattr(one, name) for one in found] for name in names)
-            save_arrays(path, vars(HardObjects(*map(np.array, columns))) | {"seconds": spent})
+            journal = self._journal(number, planner)
+            hard, spent = find_hard_objects(
+                seeded, self._space, picker, self.workers, journal, seconds, earlier
+            )
+            save_arrays(path, vars(hard) | {"seconds": spent})
         saved = load_arrays(path)
         spent = float(saved.pop("seconds"))
         return HardObjects(**saved), spent
@@ -196,35 +206,58 @@ class Improver:
                 self._seed(number),
                 setup,
                 sum(part.scenes for part in parts if part.stats["round"] == number),
-                selection.read("objects/signature"),
+                self._trained_signatures(selection),
             )
             out.parent.mkdir(parents=True, exist_ok=True)
-            save_arrays(mark, {"seconds": timed(self.train, data)})
+            seconds = timed(self.train, data)
+            self.planner.note_training(out, data.signatures, start)
+            save_arrays(mark, {"seconds": seconds})
         return out, float(load_arrays(mark)["seconds"])
 
+    def _trained_signatures(self, selection: Selection) -> Floats:
+        """Return those of the scenes' objects, and of the parts whose variants they are."""
+        signatures = selection.read("objects/signature")
+        if isinstance(self._space, OwnParts):
+            return np.vstack([signatures, self._space.train_signatures])
+        return signatures
+
     def _validate(self, number: int, planner: Planner) -> tuple[list[Picks], float]:
-        """Picks by other weights or other code are not this round's."""
-        name = f"{number}-{planner.hash[:16]}-{planner.code[:16]}"
-        journal = Journal(self.history.folder / JOURNAL / name)
-        placements = self.settings.planning.placements
+        journal, placements = self._journal(number, planner), self.settings.planning.placements
         return validate(planner, self._setup, self._held_out, placements, self.workers, journal)
+
+    def _journal(self, number: int, planner: Planner) -> Journal:
+        """Its name keeps out the work that was done with other weights or other code."""
+        name = f"{number}-{planner.hash[:16]}-{planner.code[:16]}"
+        return Journal(self.history.folder / JOURNAL / name)
 
     @cached_property
     def _held_out(self) -> dict[str, Body]:
-        s, rng = self.settings, np.random.default_rng(self._seed(0))
+        """The objects that choose the best weights. A part that is pinned as `test` is not one."""
+        s, space = self.settings, self._space
         if self.sets:
-            shared = s.shapes.model_dump(include=set(BodySettings.model_fields))
-            objects = load_objects(self.sets, MeshSettings(**shared), s.physics, self.workers)
+            objects = load_objects(self.sets, s.shapes.for_meshes(), s.physics, self.workers)
+            if isinstance(space, OwnParts):
+                for_testing = near_copies([o.signature for o in objects], space.test_signatures)
+                objects = list(compress(objects, ~for_testing))
+            if not objects:
+                raise BuildError("validation has only parts that are pinned as test: give others")
             return {o.id: o.body for o in objects}
-        count = s.training.validation_objects
-        drawn = (self._sampler.random(rng, "validation") for _ in range(count))
+        sampler, rng = self._sampler, np.random.default_rng(self._seed(0))
+        if isinstance(space, OwnParts):
+            sampler = replace(sampler, space=space.for_validation())
+        drawn = (sampler.random(rng, "validation") for _ in range(s.training.validation_objects))
         return {o.id: stored_body(o) for o in drawn}
 
     @cached_property
+    def _space(self) -> ShapeSpace:
+        shapes = self.settings.shapes
+        return OwnParts(shapes, self.workers) if shapes.meshes else shape_space(shapes)
+
+    @cached_property
     def _sampler(self) -> SceneSampler:
-        space, trainer = shape_space(self.settings.shapes, self.workers), self.planner.trainer
+        trainer = self.planner.trainer
         cameras = trainer.cameras if trainer else lambda _: Cameras()
-        return SceneSampler(self.settings.training, space, cameras)
+        return SceneSampler(self.settings.training, self._space, cameras)
 
     @cached_property
     def _setup(self) -> Setup:

@@ -17,6 +17,7 @@ from ..search.genomes import ShapeSpace
 from .labelling import BODIES, Job
 
 PATIENCE = 500
+"""The most random shapes that are drawn to find one of the wanted split."""
 AS_FOUND = 0.2
 """The share of a hard object's scenes that show it, and not a relative. Many scenes of a few
 objects teach little about any other."""
@@ -31,8 +32,9 @@ class HardObjects:
 
     @cached_property
     def shares(self) -> Floats:
-        """Of the scenes. Most is learned from what is solved sometimes (Rutherford et al., 2024).
+        """Return each object's share of the scenes.
 
+        Most is learned from what is solved only sometimes (Rutherford et al., 2024).
         Relatives teach much the same, so a family counts only by the root of its number.
         """
         families = [founder.tobytes() for founder in self.founders]
@@ -56,7 +58,7 @@ class SceneSampler:
         return Job(drawn, kind, [self.cameras(rng) for _ in range(count)], int(rng.integers(2**62)))
 
     def random(self, rng: np.random.Generator, split: str) -> GraspObject:
-        """A user's own parts are to be learned, and so any variant of them will do."""
+        """Draw a shape of this split. The space of a user's own parts sees to its splits itself."""
         for _ in range(PATIENCE):
             genome = self.space.random(rng)
             if len(self.space.given) or self.space.split(genome) == split:
@@ -66,7 +68,7 @@ class SceneSampler:
     def _for_training(self, rng: np.random.Generator) -> GraspObject:
         space, hard = self.space, self.hard
         if self.settings.train_on == "given":
-            return space.object(space.given[int(rng.integers(len(space.given)))])
+            return space.object(space.root(space.random(rng)))
         if not hard or not len(hard.failures) or rng.random() < self.settings.easy_share:
             return self.random(rng, "train")
         i = rng.choice(len(hard.shares), p=hard.shares)

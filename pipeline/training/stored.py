@@ -1,5 +1,6 @@
 """Trains a built-in planner on stored sets, and tries it on objects that it has not seen."""
 
+import hashlib
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from grasp_data import Selection
+from grasp_data.files import sha256, write_whole
 from grasp_data.picks import Picks
 from grasp_data.selection import Generations
 from grasp_data.splits import near_copies
@@ -22,10 +24,14 @@ from ..planners.registry import BUILT_IN, Trainer
 from ..planners.samples import TrainingSet
 from ..runtime.journal import NoJournal
 from ..runtime.workers import in_this_process
+from .claiming import claimed, work_folder
 from .lessons import Lessons
 from .validation import validate
 
-MOST_TESTED, PLACEMENTS = 24, 2
+MOST_TESTED = 24
+"""The most objects of each test set that the new weights are tried on."""
+PLACEMENTS = 2
+"""Picks of each of those objects."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +39,7 @@ class Tested:
     name: str
     objects: int
     left_out: int
-    """For being near-copies of objects that the weights were trained on."""
+    """How many were not tried, for being near-copies of objects that were trained on."""
     before: Picks | None
     after: Picks | None
     """With the first weights and with the new ones. None if no object is left."""
@@ -41,26 +47,50 @@ class Tested:
 
 @dataclass(frozen=True)
 class Training:
-    """One that has passed the quick checks."""
+    """A training that has passed the quick checks."""
 
     planner: str
     trainer: Trainer
     data: TrainingSet
     tests: dict[str, Selection]
+    confident_only: bool
 
     def run(self) -> Iterator[Tested]:
-        """Writes the weights before the first result."""
-        with tempfile.TemporaryDirectory() as folder:
-            first, data = Path(folder, "first.npz"), self.data
-            self.trainer.start(data.weights, data.seed, first)
-            self.trainer.train(replace(data, weights=first))
-            recorded = BUILT_IN[self.planner].trained_on(data.out)
-            seen = data.signatures if recorded is None else recorded
-            for name, objects in self.tests.items():
-                unseen = np.flatnonzero(~near_copies(objects.read("objects/signature"), seen))
-                rows = np.random.default_rng(0).permutation(unseen)[:MOST_TESTED].tolist()
-                picks = [self._picks(weights, objects, rows) for weights in (first, data.out)]
-                yield Tested(name, len(rows), len(objects) - len(unseen), *picks)
+        """Train, write the weights, and then give the result of each test.
+
+        Until the last test has ended, the same command goes on from where this one stopped.
+        """
+        out = self.data.out
+        with tempfile.TemporaryDirectory() as scratch:
+            first = Path(scratch, "first.npz")
+            self.trainer.start(self.data.weights, self.data.seed, first)
+            with claimed(out) as folder:
+                self._write_weights(first, folder / f"{self._name(first)}.npz")
+                seen = Planner(self.planner, str(out)).trained_on
+                assert seen is not None
+                for name, objects in self.tests.items():
+                    unseen = np.flatnonzero(~near_copies(objects.read("objects/signature"), seen))
+                    rows = np.random.default_rng(0).permutation(unseen)[:MOST_TESTED].tolist()
+                    picks = [self._picks(weights, objects, rows) for weights in (first, out)]
+                    yield Tested(name, len(rows), len(objects) - len(unseen), *picks)
+
+    def _write_weights(self, first: Path, trained: Path) -> None:
+        """The copy at `trained` shows a later run that the weights at `out` are its own."""
+        data = self.data
+        if not trained.exists() and not data.out.exists():
+            self.trainer.train(replace(data, weights=first, out=trained))
+        if not data.out.exists():
+            write_whole(data.out, trained.read_bytes())
+        elif not trained.exists() or sha256(trained) != sha256(data.out):
+            raise BuildError(f"{data.out} exists, and is not this training's: choose a new file")
+        Planner(self.planner).note_training(data.out, data.signatures, data.weights)
+
+    def _name(self, first: Path) -> str:
+        """Return a hash of all that decides the new weights."""
+        data = self.data
+        facts = sha256(first), data.steps, data.seed, data.setup, len(data.lessons)
+        content = repr((*facts, self.confident_only)).encode() + data.signatures.tobytes()
+        return hashlib.sha256(content).hexdigest()[:16]
 
     def _picks(self, weights: Path, objects: Selection, rows: list[int]) -> Picks | None:
         bodies = {o.id: stored_body(o) for o in map(objects.__getitem__, rows)}
@@ -90,7 +120,7 @@ def request(
         raise BuildError("--fine-tune starts from shipped weights: give it or --planner-weights")
     if steps < 1 or not 0 <= seed < 2**63:
         raise BuildError("--steps must be 1 or more, and --seed 0 or more")
-    if out.suffix != ".npz" or out.exists():
+    if out.suffix != ".npz" or (out.exists() and not work_folder(out).exists()):
         raise BuildError(f"{out} exists or does not end in .npz: choose a new file that does")
     if weights and not weights.is_file():
         raise BuildError(f"the planner's weights {weights} do not exist")
@@ -107,7 +137,8 @@ def request(
     lessons = Lessons.of(taught, setup.gripper, confident_only)
     first, signatures = trainer.shipped if fine_tune else weights, taught.read("objects/signature")
     data = TrainingSet(lessons, first, out, steps, seed, setup, len(lessons), signatures)
-    return Training(planner, trainer, data, {k: some for k, some in held_out.items() if len(some)})
+    held_out = {name: objects for name, objects in held_out.items() if len(objects)}
+    return Training(planner, trainer, data, held_out, confident_only)
 
 
 def _on_a_table(selection: Selection) -> Setup:

@@ -61,5 +61,5 @@ class Trainer:
 
         train(data)
 
-    def publish(self, weights: Path) -> None:
-        """It has no other form."""
+    def publish(self, weights: Path) -> list[Path]:
+        return []

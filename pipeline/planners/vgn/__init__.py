@@ -44,7 +44,9 @@ class Trainer:
 
         train(data)
 
-    def publish(self, weights: Path) -> None:
+    def publish(self, weights: Path) -> list[Path]:
         from .network import load_network, save_network
 
-        save_network(load_network(weights), weights.with_name(FOR_THE_AUTHORS))
+        theirs = weights.with_name(FOR_THE_AUTHORS)
+        save_network(load_network(weights), theirs)
+        return [theirs]

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,11 @@ import trimesh
 import hardgrasp
 from grasp_data import GraspDataset, Selection
 from grasp_data.records import PYBULLET
+from grasp_data.splits import near_copies
 from grasp_sim import PANDA
 from hardgrasp.flows.cli import main
+from hardgrasp.pipeline.bench.objects import load_objects
+from hardgrasp.pipeline.bench.request import request as bench_request
 from hardgrasp.pipeline.errors import BuildError, PlannerError
 from hardgrasp.pipeline.planners import scorer
 from hardgrasp.pipeline.planners.calling import Planner
@@ -23,6 +27,8 @@ from hardgrasp.pipeline.planners.scorer.network import Weights
 from hardgrasp.pipeline.planners.sensor import Sensor
 from hardgrasp.pipeline.planners.vgn.network import Network, load_network
 from hardgrasp.pipeline.runtime.arrays import load_arrays
+from hardgrasp.pipeline.runtime.workers import in_this_process
+from hardgrasp.pipeline.search.planner_search import PlannerSearch
 from hardgrasp.pipeline.training.history import RunHistory
 from hardgrasp.pipeline.training.scene_sampling import HardObjects
 from tests.pipeline.planners.scenes import BRICK, lifts, resting
@@ -38,7 +44,11 @@ QUICK |= {"method": "ga", "grid": 8, "extent": 0.07, "min_fill": 0.1, "mass": 0.
 def one_round(out, planner=planners.from_above, **values):
     """What its trainer is given."""
     courses = []
-    hardgrasp.improve(planner, scripted([0], courses), out=out, **QUICK | values)
+    searches = values.get("train_on", "evolved") == "evolved"
+    unused = [] if searches else ["population", "method", "easy_share"]
+    unused += ["extent", "min_fill"] * ("meshes" in values)
+    values = {name: value for name, value in (QUICK | values).items() if name not in unused}
+    hardgrasp.improve(planner, scripted([0], courses), out=out, **values)
     return courses[0]
 
 
@@ -83,6 +93,67 @@ def test_it_trains_on_the_users_exact_part(tmp_path, no_workers):
         assert lesson.scene.mesh.euler_number == 0
 
 
+@pytest.mark.parametrize("train_on", ["given", "evolved"])
+def test_parts_pinned_as_test_are_never_met_and_bench_knows_which_were(
+    train_on, tmp_path, no_workers
+):
+    (parts := tmp_path / "parts").mkdir()
+    sides = {"learned": (30, 30, 30), "chooses": (40, 50, 60), "secret": (10, 30, 30)}
+    sides["copy"] = (7, 21, 21)
+    for name, own in sides.items():
+        trimesh.creation.box(own).export(parts / f"{name}.stl")
+    (table := tmp_path / "parts.csv").write_text("file,split\nsecret,test\nchooses,validation\n")
+    met = {}
+
+    def watching(scene):
+        """It notes which part it sees a variant of, before the training and after it."""
+        cubic_mm = 1e9 * scene.mesh.volume
+        part = min(sides, key=lambda name: abs(np.log(np.prod(sides[name]) / cubic_mm)))
+        met.setdefault("after" if scene.weights else "before", set()).add(part)
+        return planners.silent(scene) if scene.seed % 2 else planners.from_above(scene)
+
+    reading = {"parts_table": table, "units": "mm", "grid": 6}
+    values = {
+        "meshes": [parts],
+        "max_deformation": 0.0005,
+        "easy_rounds": 0,
+        "validation_objects": 2,
+    }
+    one_round(tmp_path / "out", watching, train_on=train_on, **reading | values)
+    assert met == {"before": {"learned", "chooses"}, "after": {"chooses"}}
+    assert {o.names[0].split()[-1] for o in Selection(tmp_path / "out/scenes")} == {"learned.stl"}
+
+    flags = {"planner_weights": tmp_path / "out/rounds/0001/weights.npz", "placements": 1}
+    asked = bench_request(parts, planners.silent, **reading | flags)
+    objects = load_objects(
+        asked.found, asked.settings.bodies, asked.settings.physics, in_this_process
+    )
+    (planner,) = asked.planners.values()
+    seen = near_copies([o.signature for o in objects], planner.trained_on)
+    assert [o.name for o in compress(objects, seen)] == ["learned.stl"]
+
+
+def test_a_killed_search_goes_on_from_its_last_batch(tmp_path, no_workers, monkeypatch):
+    """Each batch of children counts as one CPU second, so the budget is three of them."""
+    tried, step = [], PlannerSearch.round
+
+    def batch(search):
+        tried.append(len(search.candidates))
+        if len(tried) == 3:
+            raise KeyboardInterrupt
+        search.batches = getattr(search, "batches", 0) + 1
+        return step(search)
+
+    monkeypatch.setattr(PlannerSearch, "round", batch)
+    monkeypatch.setattr(PlannerSearch, "seconds", property(lambda search: search.batches))
+    values = {"easy_rounds": 0, "cpu_minutes": 0.05, "validation_objects": 2}
+    with pytest.raises(KeyboardInterrupt):
+        one_round(tmp_path, **values)
+    one_round(tmp_path, **values)
+    assert tried == [0, 2, 4, 4]
+    assert RunHistory.load(tmp_path).rounds[1].seconds["searching"] == 3
+
+
 def test_evolved_scenes_show_what_the_planner_fails_and_the_control_gets_more(tmp_path, no_workers):
     def shy(scene):
         """It offers nothing for most placements."""
@@ -104,6 +175,9 @@ def test_vgn_is_saved_for_its_authors_code_too(tmp_path, no_workers):
     flags = flags_of(unset | {"out": tmp_path})
     assert main(["improve", "--planner", "vgn", *flags]) == 0
     assert f"adds {QUICK['scenes']} scenes," in (tmp_path / "report.html").read_text()
+    (tmp_path / "report.html").unlink()
+    assert main(["report", str(tmp_path)]) == 0
+    assert (tmp_path / "report.html").exists()
     theirs = torch.load(tmp_path / "vgn_conv_improved.pth", weights_only=True)
     assert theirs.keys() == Network().state_dict().keys()
     torch.testing.assert_close(theirs, load_network(tmp_path / "weights.npz").state_dict())

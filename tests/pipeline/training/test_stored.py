@@ -1,6 +1,8 @@
 """`hardgrasp train`."""
 
+import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -31,6 +33,45 @@ def test_fine_tuning_remembers_what_the_shipped_weights_saw(built, tmp_path, mon
     assert main(["train", str(built), "--fine-tune", "--steps", "1", "--out", str(out)]) == 0
     assert near_copies(scorer.trained_on(None), scorer.trained_on(out)).all()
     assert scorer.load(out).weights.steps == scorer.load(None).weights.steps + 1
+
+
+@pytest.fixture
+def scripted(built, tmp_path, monkeypatch):
+    """The command, and a list of what happens in turn as a training runs in place of the real."""
+    during = []
+
+    def train(_, data):
+        during.pop(0)()
+        shutil.copy(data.weights, data.out)
+
+    monkeypatch.setattr(scorer.Trainer, "train", train)
+    monkeypatch.setattr(stored.Training, "_picks", lambda *_: None)
+    return ["train", str(built), "--test", str(built), "--out", str(tmp_path / "w.npz")], during
+
+
+def test_a_second_training_cannot_take_the_file_of_one_that_runs(scripted, tmp_path, capsys):
+    command, during = scripted
+    codes = []
+    during.append(lambda: codes.append(main([*command, "--seed", "1"])))
+    assert (main(command), codes) == (0, [2])
+    assert "another training is making" in capsys.readouterr().err
+    assert [path.name for path in tmp_path.iterdir()] == ["w.npz"]
+
+
+def test_after_ctrl_c_in_its_test_the_same_command_tests_the_same_weights(
+    scripted, tmp_path, monkeypatch, capsys
+):
+    command, during = scripted
+    during.append(lambda: None)  # A second training would find the list empty, and fail.
+    with monkeypatch.context() as patch:
+        patch.setattr(stored.Training, "_picks", Mock(side_effect=KeyboardInterrupt))
+        assert main(command) == 130
+    written = (tmp_path / "w.npz").read_bytes()
+    assert main([*command, "--seed", "1"]) == 2
+    assert "is not this training's" in capsys.readouterr().err
+    assert main(command) == 0
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [written]
+    assert main(command) == 2
 
 
 @pytest.mark.parametrize(
