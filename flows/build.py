@@ -1,8 +1,7 @@
 """The `build-dataset` flow."""
 
 import html
-from collections.abc import Callable, Iterable
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +13,20 @@ from grasp_data import open_build
 from hardgrasp.pipeline.config.settings import Settings
 from hardgrasp.pipeline.config.sources import build_in_effect
 from hardgrasp.pipeline.errors import Busy
-from hardgrasp.pipeline.evaluate.statistics import Stats
+from hardgrasp.pipeline.evaluate.statistics import Stats, hardness
 from hardgrasp.pipeline.pages.gallery import contact_sheet, data_uri, gallery
 from hardgrasp.pipeline.pages.page import results_table, write_report
 from hardgrasp.pipeline.search.builder import open_builder
-from hardgrasp.pipeline.search.islands.coordinator import open_islands
+from hardgrasp.pipeline.search.islands.coordinator import Coordinator, open_islands
 from hardgrasp.pipeline.search.islands.island import Island
 from hardgrasp.pipeline.search.preflight import load_settings
 from hardgrasp.pipeline.search.series import Series, check_options, next_in_series
+from hardgrasp.pipeline.wording import percent
 
 from .options import with_parameters_of
+from .progress import Status, run_each
 from .refusal import refusing
-from .runs import AWAY, tag_this_run, watch_this_run
+from .runs import tag_this_run, watch_this_run
 
 
 @flow(name="build-dataset", persist_result=False)
@@ -64,10 +65,7 @@ def build_dataset(
         f"<pre>Folder: {html.escape(str(report.parent))}\nReport: {html.escape(str(report))}</pre>"
     )
     artifacts.create_markdown_artifact(paths, "paths", "Where the set and its report are")
-    build = open_build(settings.run.folder)
-    if history := [entry.stats for entry in build.manifest.generations]:
-        artifacts.create_table_artifact(results_table(history), "results", "Results by generation")
-    sheet = contact_sheet(gallery(build))
+    sheet = contact_sheet(gallery(open_build(settings.run.folder)))
     artifacts.create_image_artifact(data_uri(sheet), "gallery", "Blue hands hold, red ones fail")
     get_run_logger().info("Report: %s", report)
     return str(report)
@@ -78,15 +76,35 @@ def _make_shards(settings: Settings) -> Path:
     @refusing
     def part(index: int) -> None:
         stats = coordinator.advance()
-        get_run_logger().info("Part %d: mean fitness %.3f", index, stats["mean_fitness"])
-
-    def percent() -> float:
-        return min(100 * len(coordinator.writer) / coordinator.wanted, 100)
+        log = get_run_logger()
+        log.info("Part %d: mean fitness %.3f", index, stats["mean_fitness"])
+        for island, reason in stats["set_aside"].items():
+            log.warning("Left out %s: %s", island, reason)
 
     with open_islands(Island(settings)) as coordinator:
         tag_this_run(coordinator.folder)
-        run_each(part, coordinator.remaining(), percent, "Objects made")
+        run_each(part, coordinator.remaining(), lambda: _shards_status(coordinator), "Objects made")
     return write_report(coordinator.folder)
+
+
+def _shards_status(coordinator: Coordinator) -> Status:
+    """Its table has a row for each written part, and one for the objects that await the next."""
+    parts = enumerate(coordinator.manifest.parts)
+    rows = [_shard_row(str(number), len(part.grasps), part.stats) for number, part in parts]
+    if waiting := [o for o, _ in coordinator.writer.waiting]:
+        rows.append(_shard_row(f"{len(rows)}, under way", len(waiting), hardness(waiting)))
+    made, wanted = len(coordinator.writer), coordinator.wanted
+    return Status(made / wanted, f"{made:,} of {wanted:,}", rows)
+
+
+def _shard_row(name: str, objects: int, stats: Stats) -> dict[str, Any]:
+    return {
+        "part": name,
+        "objects": objects,
+        "mean fitness": round(stats["mean_fitness"], 3),
+        "grasps": stats["grasps"],
+        "grasps that hold": percent(stats["stable_share"]),
+    }
 
 
 def _make_generations(settings: Settings) -> Path:
@@ -100,15 +118,11 @@ def _make_generations(settings: Settings) -> Path:
             log.warning("Set aside object %s: %s", id_, reason)
         return stats
 
+    def status() -> Status:
+        history = [entry.stats for entry in builder.manifest.generations]
+        return Status(builder.done, str(len(history)), results_table(history))
+
     with open_builder(settings) as builder:
         tag_this_run(builder.folder)
-        run_each(generation, builder.remaining(), lambda: 100 * builder.done, "Generations made")
+        run_each(generation, builder.remaining(), status, "Generations made")
         return write_report(builder.folder)
-
-
-def run_each(step: Any, indices: Iterable[int], percent: Callable[[], float], title: str) -> None:
-    progress: Any = artifacts.create_progress_artifact(percent(), "progress", title)
-    for index in indices:
-        step(index, return_state=True).result()  # A plain call would not raise a refusal.
-        with suppress(*AWAY):  # The build needs no server.
-            artifacts.update_progress_artifact(progress, percent())

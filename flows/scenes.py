@@ -8,8 +8,8 @@ from prefect.cache_policies import NO_CACHE
 from hardgrasp.pipeline.config.scenes import ScenesSettings
 from hardgrasp.pipeline.scenes.running import open_writer, request
 
-from .build import run_each
 from .options import with_parameters_of
+from .progress import Status, run_each
 from .refusal import refusing
 from .runs import tag_this_run, watch_this_run
 
@@ -29,13 +29,14 @@ def label_scenes(sets: str | list[str], **values: Any) -> Any:
     def part(index: int) -> None:
         get_run_logger().info("Part %d: %d grasps", index, writer.advance()["grasps"])
 
-    def percent() -> float:
-        return min(100 * len(writer) / writer.wanted, 100)
+    def status() -> Status:
+        done = writer.bar.n  # It also counts the scenes of the shard that is under way.
+        return Status(done / writer.wanted, f"{done:,} of {writer.wanted:,}", [])
 
     watch_this_run()
     with open_writer(request(sets, **values)) as writer:
         tag_this_run(writer.folder)
-        run_each(part, writer.remaining(), percent, "Scenes labelled")
+        run_each(part, writer.remaining(), status, "Scenes labelled")
         report = writer.report()
     get_run_logger().info("Report: %s", report)
     return str(report)

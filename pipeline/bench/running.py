@@ -128,7 +128,7 @@ class _Run:
 
     def _journal(self, name: str, planner: Planner) -> Journal:
         """Picks by other code, weights or physics are not this benchmark's."""
-        facts = [name, planner.hash, planner.code]
+        facts: list[object] = [name, planner.hash, planner.code]
         facts += [self.identity["settings"], self.identity["versions"]]
         facts.append(self.identity["objects"] if self.draws else [])
         digest = hashlib.sha256(json.dumps(facts).encode()).hexdigest()

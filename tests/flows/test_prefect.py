@@ -1,11 +1,13 @@
-"""Against a real server, with the real `prefect` command, away from the checkout."""
+"""Against a real server, with the real `prefect` command, away from the checkout.
+
+The tests share one `hardgrasp serve`, and each leaves it serving the same deployments.
+"""
 
 import json
 import os
 import re
-import shutil
 import time
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 
 import httpx
 import psutil
@@ -18,8 +20,10 @@ from grasp_data import Selection, open_build, verify
 from hardgrasp.flows.build import build_dataset
 from hardgrasp.flows.scenes import label_scenes
 from hardgrasp.flows.validation import FLOWS
+from hardgrasp.pipeline.config.settings import Settings
 from hardgrasp.pipeline.runtime.workers import in_this_process
 from hardgrasp.pipeline.search.builder import build
+from hardgrasp.pipeline.search.islands.coordinator import Coordinator
 from hardgrasp.pipeline.studies import neuroevolution
 from hardgrasp.pipeline.studies.study import RECORDED
 from tests.shell import ROOT, SMALL
@@ -30,8 +34,8 @@ from tests.support import (
     free_port,
     run,
     running,
-    tiny,
     tiny_flags,
+    tiny_values,
     wait_for,
 )
 from tests.user import planners
@@ -39,6 +43,7 @@ from tests.user import planners
 PARAMETERS = [text for name, value in TINY.items() for text in ("-p", f"{name}={value}")]
 QUICK = {"method": "ga", "grasps": 8, "population": 2, "grid": 6, "extent": 0.07}
 OUTAGE = 20
+LEAP_DAY = "0 0 29 2 *"
 STUDIES = ("functions", "neuroevolution", "step-size", "adversarial", "finding", "teaching")
 DEPLOYMENTS = {
     "build-dataset/default",
@@ -94,10 +99,12 @@ class Server:
         found = self.list("artifacts", flow_runs={"id": {"any_": [flow_run]}})
         return {artifact["key"]: artifact["data"] for artifact in found}
 
-    def serve(self, *flags):
+    def serve(self, cron):
         options = {"cwd": self.folder, "env": self.env}
         nightly = ("--nightly-settings", "night.toml", "--nightly-out", "nights")
-        command = running("hardgrasp", "serve", "--port", self.port, *nightly, *flags, **options)
+        improving = ("--improve-settings", "improve.toml", "--improve-cron", LEAP_DAY)
+        flags = "--port", self.port, "--cron", cron, *nightly, *improving
+        command = running("hardgrasp", "serve", *flags, **options)
         self.process = self.stack.enter_context(command)
 
     def own_server(self):
@@ -114,18 +121,23 @@ class Server:
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
+    """Its nightly schedule has fired and made a set, and has then been paused."""
     server = Server(tmp_path_factory.mktemp("serve"))
     for name in ("flows.py", "pipeline.py"):
         (server.folder / name).write_text("raise ImportError('the user has this name')")
-    small = TINY | QUICK | {"generations": 0, "method": "ga", "workers": 1}
+    small = tiny_values(**QUICK, generations=0, workers=1)
     (server.folder / "night.toml").write_text("\n".join(f"{k} = {v!r}" for k, v in small.items()))
     pupil = {"planner": f"{planners.__file__}:pupil", "workers": 1}
     pupil["planner_train"] = pupil["planner"].replace(":pupil", ":lower")
     (server.folder / "improve.toml").write_text(tomli_w.dumps(SMALL["improve"] | pupil))
     with server.stack:
-        yearly = "--improve-settings", "improve.toml", "--improve-cron", "0 0 29 2 *"
-        server.serve("--cron", "* * * * * */10", *yearly)
+        server.serve("* * * * * */10")
         wait_for(lambda: set(server.deployments()) == DEPLOYMENTS, 240)
+        started = {"state": {"type": {"any_": ["PENDING", "RUNNING"]}}}
+        wait_for(lambda: server.list("flow_runs", flow_runs=started), 240)
+        nightly = server.deployments()["build-dataset/nightly"]
+        server.post(f"deployments/{nightly['id']}/pause_deployment")
+        wait_for((server.folder / "nights/latest").exists, 240)
         yield server
 
 
@@ -136,17 +148,7 @@ def test_the_server_listens_on_loopback_only(server):
 
 
 def test_the_schedule_fires_and_moves_latest(server):
-    """It comes early, since builds keep starting until it pauses the schedule."""
-    latest = server.folder / "nights/latest"
-    wait_for(
-        lambda: server.list(
-            "flow_runs", flow_runs={"state": {"type": {"any_": ["PENDING", "RUNNING"]}}}
-        ),
-        240,
-    )
-    nightly = server.deployments()["build-dataset/nightly"]
-    server.post(f"deployments/{nightly['id']}/pause_deployment")
-    wait_for(latest.exists, 240)
+    latest, nightly = server.folder / "nights/latest", server.deployments()["build-dataset/nightly"]
     assert (verify(latest), len(open_build(latest))) == ([], 1)
     assert nightly["global_concurrency_limit"] is None
     wait_for(lambda: any(f"nights/{latest.resolve().name}" in r["tags"] for r in server.runs()))
@@ -195,19 +197,37 @@ def test_a_deployment_benchmarks_a_planner(server, built):
     assert len((server.folder / "data/bench/default/picks.csv").read_text().splitlines()) == 5
 
 
-def test_the_flow_builds_a_large_set(server, no_workers):
-    """It runs in this process, to save a start."""
+def test_a_large_set_shows_progress_logs_and_results_before_its_first_part(
+    server, no_workers, monkeypatch
+):
+    """It runs in this process, where the second island can wait until the first has been shown."""
+    next_island, shown = Coordinator._next, {}
+
+    def patient(coordinator):
+        if coordinator.writer.waiting and not shown:
+            ours = server.run_named("large")["id"]
+            wait_for(lambda: "results" in server.artifacts(ours))
+            shown.update(server.artifacts(ours))
+            logs = {"logs": {"flow_run_id": {"any_": [ours]}}}
+            wait_for(lambda: "Objects made: 2 of 3" in str(server.list("logs", **logs)))
+        return next_island(coordinator)
+
+    monkeypatch.setattr(Coordinator, "_next", patient)
     flow, out = build_dataset.with_options(flow_run_name="large"), server.folder / "large"
     with temporary_settings({"api.url": server.url, "home": server.folder / "home"}):
-        flow(settings_file=str(server.folder / "night.toml"), objects=2, population=2, out=str(out))
-    assert len(open_build(out)[0]) == 2
+        flow(settings_file=str(server.folder / "night.toml"), objects=3, out=str(out))
+    assert len(open_build(out)[0]) == 3
+    assert shown["progress"] == pytest.approx(200 / 3)
+    assert [(row["part"], row["objects"]) for row in json.loads(shown["results"])] == [
+        ("0, under way", 2)
+    ]
     assert server.artifacts(server.run_named("large")["id"])["progress"] == 100
 
 
 def test_the_flow_labels_scenes(server, built, no_workers):
     flow, out = label_scenes.with_options(flow_run_name="scenes"), server.folder / "scenes"
     with temporary_settings({"api.url": server.url, "home": server.folder / "home"}):
-        flow(sets=[str(built)], out=str(out), **SMALL["scenes"])
+        flow(sets=[str(built)], out=str(out), scenes=1, per_scene=2, grasps=8, workers=1)
     assert server.state("scenes")["type"] == "COMPLETED"
     assert (verify(out), len(Selection(out).scenes)) == ([], 1)
 
@@ -225,6 +245,15 @@ def test_a_misspelt_parameter_is_refused(server):
     assert "not found on the deployment: 'populaton'" in done.stdout + done.stderr
 
 
+@contextmanager
+def suspended(process):
+    process.suspend()
+    try:
+        yield
+    finally:
+        process.resume()
+
+
 def processes_of(server, flow_run):
     theirs = []
     for process in server.process.children(recursive=True):
@@ -236,7 +265,7 @@ def processes_of(server, flow_run):
 
 def test_serve_restarts_its_server_and_a_cancel_works_after_an_outage(server, tmp_path, no_workers):
     out = server.folder / "cancelled"
-    endless = TINY | QUICK | {"out": str(out), "generations": 5000, "workers": 1}
+    endless = tiny_values(**QUICK, out=str(out), generations=5000, workers=1)
     flow_run = server.start("build-dataset/default", "long", **endless)
     wait_for((out / "gen_0001.h5").exists)
     theirs, first = processes_of(server, flow_run), server.own_server()
@@ -249,20 +278,19 @@ def test_serve_restarts_its_server_and_a_cancel_works_after_an_outage(server, tm
             )
         )
     )
-    server.own_server().suspend()
-    time.sleep(OUTAGE)
-    server.own_server().resume()
+    with suspended(server.own_server()):
+        time.sleep(OUTAGE)
     wait_for(server.deployments)
     assert server.run_named("long")["state_type"] == "RUNNING"
 
-    server.process.suspend()  # The runner may have stopped listening. Now it surely has.
-    assert server.prefect("flow-run", "cancel", flow_run).returncode == 0
-    wait_for(lambda: server.run_named("long")["state_type"] == "CANCELLED" and not alive(theirs))
-    server.process.resume()
+    with suspended(server.process):  # The runner may have stopped listening. Now it surely has.
+        server.post(f"flow_runs/{flow_run}/set_state", state={"type": "CANCELLING"})
+        wait_for(lambda: server.run_named("long")["state_type"] == "CANCELLED")
+        wait_for(lambda: not alive(theirs))
     more = len(open_build(out))
-    build(tiny(out, **QUICK, generations=max(more, 2)))
+    build(Settings.of(**endless | {"generations": max(more, 2)}))
     assert len(data_of(out)) > more
-    build(tiny(tmp_path, **QUICK))
+    build(Settings.of(**endless | {"generations": 2, "out": str(tmp_path)}))
     assert data_of(out)[:3] == data_of(tmp_path)
     assert server.run_named("long")["state_type"] == "CANCELLED"
 
@@ -278,7 +306,7 @@ def test_after_kill_9_the_next_night_resumes_and_the_dead_run_has_crashed(server
     for process in (server.process, *theirs):
         process.kill()
     wait_for(lambda: not alive([own]), 15)  # The server does not outlive `serve`.
-    server.serve("--cron", "0 0 29 2 *")
+    server.serve(LEAP_DAY)
     assert server.state("first night")["type"] == "CRASHED"
     done = len(open_build(file.parent))
     server.start("build-dataset/nightly", "next night", **night | {"generations": done})
@@ -288,11 +316,13 @@ def test_after_kill_9_the_next_night_resumes_and_the_dead_run_has_crashed(server
 
 
 def test_prefect_yaml_gives_the_same_deployments_to_a_worker(server):
-    served = server.deployments()
-    shutil.copy(ROOT / "prefect.yaml", server.folder)
+    """They get other names here, so that they do not replace those that are served."""
+    renamed = (ROOT / "prefect.yaml").read_text().replace("- name: ", "- name: pooled-")
+    (server.folder / "prefect.yaml").write_text(renamed)
     server.prefect("work-pool", "create", "hardgrasp", "--type", "process")
     deployed = server.prefect("deploy", "--all")
-    pooled = server.deployments()
+    served = server.deployments()
+    pooled = {name.replace("pooled-", ""): served[name] for name in served if "pooled-" in name}
     assert set(pooled) == DEPLOYMENTS
     for name, deployment in pooled.items():
         assert deployment["work_pool_name"] == "hardgrasp", deployed.stdout + deployed.stderr
@@ -302,10 +332,9 @@ def test_prefect_yaml_gives_the_same_deployments_to_a_worker(server):
         ]
         assert names[0] == names[1]
 
-    server.process.suspend()  # So that only the worker can take the run.
     (folder := server.folder / "worker").mkdir()
-    small = TINY | QUICK | {"generations": 0, "method": "ga", "workers": 1}
-    server.start("build-dataset/default", "pooled", **small)
+    small = tiny_values(**QUICK, generations=0, workers=1)
+    server.start("build-dataset/pooled-default", "pooled", **small)
     with running(
         "prefect", "worker", "start", "-p", "hardgrasp", **server.client | {"cwd": folder}
     ):
