@@ -53,6 +53,7 @@ _LOCAL_WORKERS = Only("workers", "there is no scheduler", lambda s: not s["sched
 _LIFTING = (
     Never(_STEADINESS, "where a grasp succeeds if the object stays in the gripper"),
     Never("protocol", "which always lifts from a table"),
+    Never("engine", "where each trial's simulator is fixed"),
 )
 _SHAPES = (
     Only(

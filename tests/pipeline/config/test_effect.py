@@ -31,7 +31,7 @@ WORK = (
 
 GRIP = "hand force friction torsion acceleration mass density sweep_timeout"
 READING = "units scale align tolerance parts_table"
-SWEEP = "seed protocol grasps chance_trials criterion max_shift max_turn_degrees"
+SWEEP = "engine seed protocol grasps chance_trials criterion max_shift max_turn_degrees"
 STORING = "out grid licence table_friction body_friction"
 VOXELS = "extent min_fill max_fill families facets min_resemblance"
 OPERATORS = "crossover_rate mutation_strength mutation_control"
@@ -43,7 +43,7 @@ ALWAYS = {
     "build": f"{GRIP} {SWEEP} {STORING} workers scheduler generations genome start_from meshes "
     "population method screen cpu_minutes objective planner planner_weights objects",
     "label": f"{GRIP} {SWEEP} {STORING} {READING} workers replace",
-    "judge": f"{GRIP} {READING} workers protocol chance_trials max_shift max_turn_degrees",
+    "judge": f"{GRIP} {READING} workers engine protocol chance_trials max_shift max_turn_degrees",
     "bench": f"{GRIP} out workers seed table_friction scene physics split planner_timeout views "
     "noise choice",
     "scenes": f"{GRIP} out licence table_friction body_friction workers scheduler seed grasps "
