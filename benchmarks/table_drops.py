@@ -15,7 +15,10 @@ from grasp_sim.table import Hull
 from hardgrasp.pipeline.config.bodies import MeshSettings
 from hardgrasp.pipeline.meshes.objects import read_objects
 
-HEIGHT, SPIN = 0.1, 10.0
+HEIGHT = 0.1
+"""The height from which the centre of mass is dropped, in metres; or two radii, if that is more."""
+SPIN = 10.0
+"""The standard deviation of the spin about each axis at the start, in radians a second."""
 WORLD = """<mujoco><option timestep="0.0004"/>
 <default><geom solref="-1000000 -450" solimp="0.99 0.99 0.001" friction="0.5"/></default>
 <asset><mesh name="hull" vertex="{corners}"/></asset>
@@ -26,14 +29,15 @@ WORLD = """<mujoco><option timestep="0.0004"/>
 
 
 def dropped_heights(body, count, seed=0):
-    """Of the centre of mass, after each drop."""
+    """Returns the height of the centre of mass after each drop."""
     (moments, axes), rng = body.principal, np.random.default_rng(seed)
     corners, moments = (" ".join(map(str, a.ravel())) for a in (body.vertices @ axes, moments))
     world = WORLD.format(corners=corners, mass=body.mass, moments=moments)
     model = mujoco.MjModel.from_xml_string(world)
     data, hull, heights = mujoco.MjData(model), Hull(body), []
     for turn in Rotation.random(count, rng).as_quat():
-        data.qpos, data.qvel = (0, 0, HEIGHT, *turn), (0, 0, 0, *SPIN * rng.normal(size=3))
+        data.qpos = 0, 0, max(HEIGHT, 2 * body.radius), *turn
+        data.qvel = 0, 0, 0, *SPIN * rng.normal(size=3)
         for look in range(20):
             mujoco.mj_step(model, data, 250)
             if look > 3 and np.linalg.norm(data.qvel[3:]) < 0.5:
@@ -45,14 +49,21 @@ def dropped_heights(body, count, seed=0):
 
 
 def shares(body, count):
-    """Poses are told apart by the height of the centre of mass."""
+    """Returns the poses' heights, and their shares in MuJoCo, in our labels and in the control.
+
+    Poses are told apart by the height of the centre of mass.
+    """
     hull, rng = Hull(body), np.random.default_rng(0)
-    ours = np.array([hull.drop(rng)[2, 3] for _ in range(2000)])
-    gentle = np.array([hull.settle(down)[2, 3] for down in rng.normal(size=(2000, 3))])
-    drawn = dropped_heights(body, count), ours, gentle
-    levels = np.sort(np.concatenate(drawn))
+    poses, probability = hull.resting()
+    toppled = np.array([hull.settle(down)[2, 3] for down in rng.normal(size=(count, 3))])
+    heights = dropped_heights(body, count), poses[:, 2, 3], toppled
+    evenly = np.full(count, 1 / count)
+    levels = np.sort(np.concatenate(heights))
     levels = levels[np.diff(np.log(levels), prepend=-np.inf) > 0.03]
-    rows = [np.bincount(np.digitize(h, levels) - 1, minlength=len(levels)) / len(h) for h in drawn]
+    rows = [
+        np.bincount(np.digitize(each, levels) - 1, weights, minlength=len(levels))
+        for each, weights in zip(heights, (evenly, probability, evenly), strict=True)
+    ]
     return levels, np.array(rows)
 
 

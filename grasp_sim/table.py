@@ -6,21 +6,30 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.spatial import ConvexHull
 
 from grasp_sim.arrays import Bools, Floats, Ints
 from grasp_sim.body import Body
 from grasp_sim.gripper import Gripper
+from grasp_sim.tumbling import SPIN, tumble
 
 CLEARANCE = 0.001
 """The least distance from the open gripper to the table, in metres."""
-OVERSHOOT = 0.5
-"""A tumbling body's spare energy as it last crosses a barrier, over that of its lowest pose."""
 NEARLY_RESTING = 0.002
-"""Metres. A centre of mass that toppling would lower by less is within a scan's error."""
-RAREST, MOST_POSES = 0.01, 12
-"""Of the resting poses that matter."""
-DIRECTIONS, BEARINGS = 2048, 90
+"""A centre of mass that toppling would lower by less is within a scan's error, in metres."""
+DROPS = 512
+"""The number of simulated drops from which the probabilities of resting poses are counted."""
+RAREST = 0.01
+"""A resting pose is left out if it has a lower probability than this."""
+MOST_POSES = 12
+"""The most resting poses that a body is given."""
+SAME_HEIGHT = 0.02
+"""Two poses can be alike only if the centre of mass's heights differ by less than this share."""
+SAME_OUTLINE = 0.04
+"""Two poses are alike if their outlines differ by less than this share of their reach."""
+BEARINGS = 90
+"""The number of directions about the vertical in which an outline is measured."""
 
 
 class Resting(NamedTuple):
@@ -38,7 +47,10 @@ class Hull:
 
     def __init__(self, body: Body) -> None:
         hull = ConvexHull(body.vertices)
-        self._corners, self._neighbours = hull.points[hull.vertices], hull.neighbors
+        self._body = body
+        self._corners = hull.points[hull.vertices]
+        self._triangles = np.searchsorted(hull.vertices, hull.simplices)
+        self._neighbours = hull.neighbors
         self._normals, self._heights = hull.equations[:, :3], -hull.equations[:, 3]
         # Edge k of a triangle lies opposite corner k, and borders neighbour k.
         corners = hull.points[hull.simplices]
@@ -50,35 +62,35 @@ class Hull:
         """(F, 3) how far within each edge the foot of the centre of mass lies."""
 
     def settle(self, down: Floats) -> Floats:
-        """Set down gently this way, and left to topple."""
+        """Returns the pose in which it ends if it is set down gently this way, and topples."""
         return self._pose_on(int(self._rests_on(down[None])[0]))
 
     def set_down(self, down: Floats) -> Floats:
-        """Exactly this way down if it nearly rests so, as a scan does; and otherwise toppled."""
+        """Returns the pose with exactly this way down if it nearly rests so, or else `settle`'s."""
         given, toppled = _pose(-down, (self._corners @ down).max()), self.settle(down)
         return given if given[2, 3] - toppled[2, 3] < NEARLY_RESTING else toppled
 
     def drop(self, rng: np.random.Generator) -> Floats:
-        """Dropped at random, so that it tumbles out of the poses that barely stand."""
+        """Returns the pose in which it ends if it is dropped at random, and bounces."""
         return self._pose_on(int(rng.choice(len(self._heights), p=self._probability)))
 
     def resting(self) -> Resting:
-        """The poses that matter."""
+        """Returns the likely poses, with those that a symmetry makes alike counted as one."""
         shares: dict[int, float] = {}
         outline = cache(self._outline)
-        for face in np.argsort(-self._probability.round(9), kind="stable").tolist():
+        for face in np.argsort(-self._probability, kind="stable").tolist():
             if not (share := float(self._probability[face])):
                 break
-            level = np.abs(self._heights[list(shares)] / self._heights[face] - 1) < 0.02
+            level = np.abs(self._heights[list(shares)] / self._heights[face] - 1) < SAME_HEIGHT
             # The many facets of a round side go by their height alone, which saves most time.
             twins = (
                 other
                 for other in compress(shares, level)
-                if share < RAREST / 4 or _alike(outline(face), outline(other))
+                if share < RAREST / 2 or _alike(outline(face), outline(other))
             )
             twin = next(twins, face)
             shares[twin] = shares.get(twin, 0) + share
-        faces = sorted(shares, key=lambda face: -round(shares[face], 9))[:MOST_POSES]
+        faces = sorted(shares, key=lambda face: -shares[face])[:MOST_POSES]
         faces = faces[:1] + [face for face in faces[1:] if shares[face] >= RAREST]
         poses = [self._pose_on(face) for face in faces]
         return Resting(np.array(poses), np.array([shares[face] for face in faces]))
@@ -98,34 +110,29 @@ class Hull:
 
     @cached_property
     def _probability(self) -> Floats:
-        """(F,) As a body tumbles and loses energy, one barrier after another closes.
+        """(F,) the share of drops that end on each triangle."""
+        ups = _even_directions(DROPS // 2)
+        spins = SPIN * np.random.default_rng(0).normal(size=ups.shape)
+        # Each drop is also made in a mirror, so that a plate gets its two sides equally often.
+        normal = self._body.principal[1][:, -1]
+        mirror = np.eye(3) - 2 * np.outer(normal, normal)
+        faces = self._dropped(np.vstack([ups, ups @ mirror]), np.vstack([spins, -spins @ mirror]))
+        return np.bincount(faces, minlength=len(self._heights)) / len(faces)
 
-        It is then on either side in proportion to the volume of the states that it can have there:
-        the sum, over orientations, of the kinetic energy to the power 3/2.
-        """
-        downs = _even_directions(DIRECTIONS)
-        heights, sides = (downs @ self._corners.T).max(axis=1), self._rests_on(downs)
-        groups = self._basins.copy()
-        probability = (np.bincount(groups, minlength=len(groups)) > 0).astype(float)
-        for barrier, one, other in self._barriers():
-            if (a := groups[one]) != (b := groups[other]):
-                energy = barrier + OVERSHOOT * self._heights.min()
-                spare = [np.maximum(energy - heights[sides == side], 0) for side in (a, b)]
-                states = np.array([(each**1.5).sum() + 1e-30 for each in spare])
-                probability[groups == a] *= states[0] / states.sum()
-                probability[groups == b] *= states[1] / states.sum()
-                groups[groups == b], sides[sides == b] = a, a
-        return probability / probability.sum()
+    def _dropped(self, ups: Floats, spins: Floats) -> Ints:
+        """Returns the triangle on which each drop ends."""
+        body, edges = self._body, self._edges
+        inertia = body.inertia / (body.mass * body.radius**2)
+        inverse = np.linalg.inv(inertia).astype(np.float64)
+        corners = self._corners / body.radius
+        ends = tumble(corners, edges.indptr, edges.indices, inverse, ups, spins @ inertia)
+        return self._rests_on(-ends)
 
-    def _barriers(self) -> list[tuple[float, int, int]]:
-        """How high the centre of mass must rise to cross between two triangles, lowest first."""
-        faces, edges = np.nonzero(self._basins[self._neighbours] > self._basins[:, None])
-        others = self._neighbours[faces, edges]
-        back = (self._neighbours[others] == faces[:, None]).argmax(axis=1)
-        uphill = np.minimum(self._insets[faces, edges], self._insets[others, back]) > 0
-        on_edge = np.hypot(self._heights[faces], self._insets[faces, edges])
-        barriers = np.where(uphill, on_edge, self._heights[[faces, others]].max(axis=0))
-        return sorted(zip(barriers.tolist(), faces.tolist(), others.tolist(), strict=True))
+    @cached_property
+    def _edges(self) -> csr_array:
+        """The matrix that says which corners share an edge."""
+        starts, ends = self._triangles.ravel(), np.roll(self._triangles, 1, axis=1).ravel()
+        return csr_array((np.ones(2 * len(starts)), (np.r_[starts, ends], np.r_[ends, starts])))
 
     def _pose_on(self, face: int) -> Floats:
         return _pose(-self._normals[face], self._heights[face])
@@ -144,24 +151,26 @@ def _pose(up: Floats, height: float) -> Floats:
 
 
 def _alike(outline: Floats, other_outline: Floats) -> bool:
-    """Whether a turn about the vertical makes one the other."""
+    """Says whether a turn about the vertical makes one the other."""
     turned = outline[np.add.outer(np.arange(BEARINGS), np.arange(BEARINGS)) % BEARINGS]
-    return bool(np.abs(turned - other_outline).max(axis=(1, 2)).min() < 0.04 * outline.max())
+    return bool(
+        np.abs(turned - other_outline).max(axis=(1, 2)).min() < SAME_OUTLINE * outline.max()
+    )
 
 
 def _even_directions(count: int) -> Floats:
-    """Fibonacci's spiral."""
+    """Returns unit vectors that are spread evenly over the sphere, on Fibonacci's spiral."""
     z, bearings = (2 * np.arange(count) + 1) / count - 1, np.arange(count) * np.pi * (3 - 5**0.5)
     return np.c_[np.sqrt(1 - z * z) * np.cos(bearings), np.sqrt(1 - z * z) * np.sin(bearings), z]
 
 
 def random_placement(body: Body, seed: int) -> Floats:
-    """The resting pose after a random drop. The same body and seed give the same one."""
+    """Returns the resting pose after a random drop. The same body and seed give the same one."""
     return Hull(body).drop(np.random.default_rng([seed, zlib.crc32(body.faces.tobytes())]))
 
 
 def clearance_for(body: Body, placement: Floats) -> float:
-    """`CLEARANCE`, but no more than a quarter of a flat body's height."""
+    """Returns `CLEARANCE`, but no more than a quarter of a flat body's height."""
     return min(CLEARANCE, float((body.vertices @ placement[2, :3]).max() + placement[2, 3]) / 4)
 
 
@@ -169,11 +178,11 @@ def clears_table(
     pose: Floats, placement: Floats, gripper: Gripper, clearance: float = CLEARANCE
 ) -> Bools:
     """(M,) whether the open gripper stays above the table on its way in to each pose."""
-    heights = placement[2] @ pose  # Of the gripper's three axes and its origin.
+    heights = placement[2] @ pose  # How high the gripper's three axes and its origin lie.
     return (heights[:, 2] < 1e-9) & (lowest_point(heights, gripper) >= clearance)
 
 
 def lowest_point(heights: Floats, gripper: Gripper) -> Floats:
-    """Of the open gripper, from the (..., 4) heights of its three axes and its origin."""
+    """Returns the open gripper's least height, from the (..., 4) heights of its axes and origin."""
     boxes, axes = np.array(gripper.boxes()), heights[..., :3]
     return heights[..., 3] + (axes @ boxes[:, :3].T - np.abs(axes) @ boxes[:, 3:].T).min(axis=-1)

@@ -9,7 +9,7 @@ import numpy as np
 
 import hardgrasp
 from grasp_data.views import Camera, Renderer, tsdf
-from grasp_sim import PANDA, Physics, Setup, judge, predict_tally, smooth_solid
+from grasp_sim import PANDA, Physics, Setup, judge, predict_tally, random_placement, smooth_solid
 from grasp_sim.contacts import contacts_at
 
 CUBE = np.ones((3, 3, 3), np.bool_)
@@ -23,6 +23,7 @@ def geometry() -> None:
 
 def physics() -> None:
     body = smooth_solid(CUBE, 0.01, 0.2).body
+    random_placement(body, 0)
     view = Renderer([body.triangles]).random_view(Camera(2, 2), np.random.default_rng(0))
     tsdf([view], (0, 0, 0), 1.0, 2)
     judge(body, FROM_ABOVE[None], PANDA, Physics(torsion=0.001), trials=0)

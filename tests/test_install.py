@@ -1,16 +1,19 @@
-"""The fast install keeps to pip's configuration, and the bare one loads a set."""
+"""The requirements suit the platforms that the manual names, and a bare install loads a set."""
 
 import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from importlib.metadata import distribution
 
-from scripts.install import for_uv, pip_options
+from packaging.requirements import Requirement
+
 from tests.shell import ROOT
 from tests.support import run
 
 PACKAGES = ("earl", "flows", "grasp_data", "grasp_sim", "hardgrasp", "pipeline")
+DEPENDENCIES = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
 CACHES = shutil.ignore_patterns("__pycache__")
 LOAD = """
 import importlib.util, sys
@@ -22,22 +25,22 @@ print(hardgrasp.__version__, o.pose[o.stable].shape[1:], grasp_data.verify(sys.a
 """
 
 
-def test_uv_is_told_what_pip_would_use(tmp_path):
-    (config := tmp_path / "pip.conf").write_text(
-        "[global]\nindex-url = file:///global\nfind-links = /overridden\n"
-        "extra-index-url =\n  file:///a\n  file:///b\n"
-        "[install]\nindex-url = file:///install?key=value\n[download]\nno-binary = :all:\n"
-    )
-    env = {"PIP_CONFIG_FILE": str(config), "PIP_FIND_LINKS": "/one /two"}
-    flags, variables = for_uv(pip_options(run("pip", "config", "list", env=env).stdout))
-    assert [f for f in flags if "links" in f] == ["--find-links=/one", "--find-links=/two"]
-    assert variables["UV_INDEX_URL"] == "file:///install?key=value"
-    assert variables["UV_EXTRA_INDEX_URL"] == "file:///a file:///b"
+def allows(requirements, package, version):
+    parsed = (Requirement(line) for line in requirements if not line.startswith("#"))
+    return all(version in each.specifier for each in parsed if each.name == package)
 
 
-def test_an_option_that_uv_cannot_be_told_leaves_the_install_to_pip():
-    assert for_uv({"no-input": "1"})
-    assert for_uv({"no-input": "1", "no-binary": "numpy"}) is None
+def test_make_may_take_the_open3d_that_runs_on_rhel_9():
+    pins = (ROOT / "constraints.txt").read_text().splitlines()
+    assert allows([*DEPENDENCIES, *pins], "open3d-cpu", "0.19.0")
+
+
+def test_conda_forges_pybullet_is_accepted_so_that_pip_compiles_none():
+    assert allows(DEPENDENCIES, "pybullet", "3.2.5")
+
+
+def test_an_fsspec_that_hangs_after_a_fork_is_ruled_out():
+    assert not allows(DEPENDENCIES, "fsspec", "2025.3.1")
 
 
 def test_an_install_with_numpy_and_h5py_alone_loads_a_set(built, tmp_path):

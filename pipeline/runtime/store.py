@@ -18,7 +18,7 @@ from ..errors import warn
 from .arrays import load_arrays, save_arrays
 from .folder import check_whole, locked, manifest_at
 from .journal import JOURNAL, Journal
-from .object_files import write_objects
+from .object_files import remove_meshes, write_objects
 from .versions import changed_versions, current_versions
 from .workers import Workers, in_this_process
 
@@ -74,9 +74,8 @@ class Store:
         manifest.write(self.folder)
 
         self.journal.clear()
-        for name in written.keys() - files.keys() if replacing else ():
-            if (path := self.folder / name).resolve().parent == self.folder.resolve() / "meshes":
-                path.unlink()
+        if replacing:
+            remove_meshes(self.folder, written.keys() - files.keys())
         for path in (self.folder / CHECKPOINTS).glob("state_????.npz"):
             if f"{CHECKPOINTS}/{path.name}" not in manifest.checkpoint:
                 path.unlink()

@@ -51,6 +51,14 @@ def test_the_probabilities_are_nearer_to_bouncing_drops_than_toppling_is(extents
     assert np.abs(ours - dropped).sum() < np.abs(toppled - dropped).sum()
 
 
+def test_a_bracket_comes_to_rest_as_it_does_in_mujoco():
+    outline = [(0, 0), (0.05, 0), (0.05, 0.003), (0.003, 0.003), (0.003, 0.04), (0, 0.04)]
+    fan = [(0, 1, 2), (0, 2, 3), (0, 3, 4), (0, 4, 5)]
+    bracket = body_of(trimesh.creation.extrude_triangulation(outline, fan, 0.02))
+    _, (dropped, ours, _) = shares(bracket, 150)
+    assert ours == pytest.approx(dropped, abs=0.1)
+
+
 @pytest.mark.parametrize(("degrees", "left"), [(4, 4), (20, 0)])
 def test_a_body_that_nearly_rests_as_it_is_given_is_left_so(degrees, left):
     body, angle = box(0.04, 0.04, 0.02), np.radians(degrees)
