@@ -33,7 +33,7 @@ def _fine(triangles: Floats, side: int) -> tuple[Voxels, Voxels]:
     for axis in range(3):
         order = [(axis + 1) % 3, (axis + 2) % 3, axis]
         crossings, hit = _cast(np.ascontiguousarray(fine[:, :, order]), cells)
-        entered = crossings.cumsum(axis=2)
+        entered = crossings.cumsum(axis=2, dtype=np.int16)
         # A ray through a hole is inside only as seen from one end, and so has no vote.
         within = (entered != 0) & (entered != entered[:, :, -1:])
         votes += within[:, :, :-1].transpose(np.argsort(order))
@@ -41,10 +41,15 @@ def _fine(triangles: Floats, side: int) -> tuple[Voxels, Voxels]:
     skin[tuple(np.clip(fine.reshape(-1, 3).astype(int), 0, cells - 1).T)] = True
     inside = votes >= 2
 
-    body = np.pad(ndimage.binary_fill_holes(inside | skin), 1)
+    # Most parts fill little of the grid, so the rest is done within their box.
+    (box,) = ndimage.find_objects((inside | skin).view(np.uint8))
+    spaces, _ = ndimage.label(np.pad(~(inside | skin)[box], 1, constant_values=True))
+    body = spaces != spaces[0, 0, 0]  # All that the outside does not reach.
     depth = ndimage.distance_transform_edt(body)
-    middle = (body & (depth >= ndimage.maximum_filter(depth, 3)))[1:-1, 1:-1, 1:-1]
-    return inside | (body[1:-1, 1:-1, 1:-1] & ~skin), middle
+    middle = np.zeros_like(inside)
+    middle[box] = (body & (depth >= ndimage.maximum_filter(depth, 3)))[1:-1, 1:-1, 1:-1]
+    inside[box] |= body[1:-1, 1:-1, 1:-1] & ~skin[box]
+    return inside, middle
 
 
 @compiled
