@@ -14,6 +14,7 @@ from grasp_sim import Verdicts, judge
 from grasp_sim.chance import MOST_TRIALS
 from grasp_sim.table import Hull
 
+from ..config.effect import in_effect
 from ..config.label import JudgeSettings
 from ..config.sources import given, validated
 from ..errors import BuildError
@@ -25,7 +26,8 @@ from ..runtime.workers import local_workers
 from .grasp_files import read_grasps
 from .objects import MeshObject, read_objects
 
-GRASPS_A_JOB = 20
+GRASPS_A_JOB = {"pybullet": 20, "fast": 200}
+"""The number of grasps that a worker gets at once, which take each engine about half a second."""
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,11 @@ class Judged:
 
 
 def judge_grasps(
-    mesh: str | PathLike[str], grasps: str | PathLike[str] | ArrayLike, **values: Any
+    mesh: str | PathLike[str], grasps: str | PathLike[str] | ArrayLike, /, **values: Any
 ) -> Judged:
-    """`values` are settings. An ACRONYM file gives the scale, mass and friction that they do not.
+    """Try each grasp on a mesh, as a robot would run it.
 
+    `values` are settings. An ACRONYM file gives the scale, mass and friction that they do not.
     Under the `table` protocol the mesh is set down as it lies in its file.
     """
     values = given(values)
@@ -50,6 +53,7 @@ def judge_grasps(
     in_metres = bool(theirs)
     ours = {{"density": "mass", "units": "scale"}.get(name, name) for name in values}
     settings = validated(JudgeSettings, {k: v for k, v in theirs.items() if k not in ours} | values)
+    settings = in_effect("judge", settings, values)
     if (path := Path(mesh).expanduser()).is_dir():
         raise BuildError(f"{path} is a folder: name one mesh file")
 
@@ -68,11 +72,18 @@ def judge_grasps(
 
         asked = settings.physics.chance_trials
         trials = MOST_TRIALS if asked is None else math.ceil(asked)
-        gripper, physics = setup.gripper, setup.physics
         run = partial(
-            judge, body, gripper=gripper, physics=physics, placement=placement, trials=trials
+            judge,
+            body,
+            gripper=setup.gripper,
+            physics=setup.physics,
+            placement=placement,
+            trials=trials,
+            engine=setup.engine,
         )
-        jobs, done = np.split(poses, range(GRASPS_A_JOB, len(poses), GRASPS_A_JOB)), {}
+        size = GRASPS_A_JOB[setup.engine]
+        jobs = np.split(poses, range(size, len(poses), size))
+        done = {}
         with progress_bar(desc="judging", total=len(poses), delay=5) as bar:
             for i, result in workers(run, jobs):
                 if isinstance(result, Failure):

@@ -18,6 +18,7 @@ from ..config.fingerprint import Fingerprint
 from ..config.label import LabelSettings
 from ..config.sources import given, validated
 from ..errors import BuildError, warn
+from ..evaluate.audit import Audit
 from ..evaluate.evaluator import Evaluator
 from ..evaluate.records import header_of, record
 from ..evaluate.simulation import id_of, setup_of
@@ -108,6 +109,8 @@ def describe(o: GraspObject, gripper: Gripper) -> str:
         )
     if len(o.stable):
         facts += f"; mean chance {o.chance.mean():.2f}{_resting_of(o)}"
+        if (audit := Audit.of(o)).grasps:
+            facts += f"; PyBullet agrees on {audit.agreed} of {audit.grasps} audited grasps"
         return f"{o.stable.sum()} of {len(o.stable)} grasps hold; {facts}"
     least = trimesh.bounds.oriented_bounds(o.mesh())[1].min()
     if least >= gripper.stroke:

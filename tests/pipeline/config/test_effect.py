@@ -18,7 +18,6 @@ from hardgrasp.pipeline.search.preflight import load_settings
 from scripts.settings_page import COMMANDS
 
 STORED = Path(__file__).parents[2] / "format_2/build"
-COMMANDS_CHECKED = "build", "label", "bench", "scenes", "improve"
 WORK = (
     "flows.commands.build.check_free",
     "pipeline.meshes.labelling.label_meshes",
@@ -134,7 +133,7 @@ def refused_for_no_effect(words, name):
     raise AssertionError(f"{words} has run")
 
 
-@pytest.mark.parametrize("line", [line for line in CASES if line.startswith(COMMANDS_CHECKED)])
+@pytest.mark.parametrize("line", CASES)
 def test_each_flag_is_either_read_or_refused(line):
     command, *rest = words = line.replace("SET", str(STORED)).split()
     with pytest.raises(Accepted):

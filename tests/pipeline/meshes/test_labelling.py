@@ -10,6 +10,7 @@ import trimesh
 
 import hardgrasp
 from grasp_data import open_generation, verify
+from grasp_data.records import NOT_AUDITED
 from grasp_data.splits import split_of
 from hardgrasp.flows.cli import main
 from hardgrasp.pipeline.config.bodies import BodySettings
@@ -126,6 +127,7 @@ def test_correcting_the_units_replaces_the_object_and_another_scale_joins_it(cap
         in capsys.readouterr().err
     )
     assert right.mass == 0.006
+    assert not list(Path("set/meshes").glob(f"{wrong.id}*"))
     first, larger = label("a.stl", "--units", "cm", "--scale", "2")
     assert (first.id, larger.mass) == (right.id, 0.048)
     assert (larger.family, larger.split) == (wrong.family, wrong.split)
@@ -213,9 +215,16 @@ def test_a_part_on_a_table_is_stored_in_each_resting_pose(capsys):
     assert o.resting_poses[:, 2, 3] == pytest.approx([0.01, 0.013, 0.016])
     assert o.resting_probability.sum() == pytest.approx(1)
     assert set(o.resting) == {0, 1, 2}
-    assert (len(o.pose), o.trials.sum()) == (12, 4)
+    assert o.trials.tolist() == [4] * 12  # Each grasp is clear after half of its trials.
     assert len(o.pieces) == 1
     assert "in 3 resting poses" in capsys.readouterr().out
+
+
+def test_a_parts_line_states_the_audit_of_the_fast_engine(capsys):
+    save("brick.stl", 20, 26, 32)
+    (o,) = label("brick.stl", "--units", "mm", "--engine", "fast")
+    audited = np.count_nonzero(o.audit != NOT_AUDITED)
+    assert f"PyBullet agrees on {audited} of {audited} audited grasps" in capsys.readouterr().out
 
 
 def test_nothing_is_added_to_a_set_of_an_older_format(capsys):
