@@ -54,7 +54,7 @@ def rewrite_report(folder: str | Path) -> Path:
     """Write the page of a set or of a benchmark again, from its folder alone."""
     if RECORD.path(Path(folder)).is_file():
         return _write_page(Bench.load(Path(folder)))
-    return write_set_report(folder)
+    return _write_set_page(folder)
 
 
 def _stored_comparison(folder: Path) -> tuple[str, list[Change]]:
@@ -89,7 +89,7 @@ def _write_page(bench: Bench) -> Path:
     )
 
 
-def write_set_report(folder: str | Path) -> Path:
+def _write_set_page(folder: str | Path) -> Path:
     """Write a set's page, with any benchmark of the set's last objects that lies in its folder."""
     if (Path(folder) / BESIDE_A_SET / ARRAYS).is_file():
         bench = Bench.load(Path(folder) / BESIDE_A_SET)
