@@ -6,7 +6,7 @@ BIN := .venv/bin
 
 demo: install
 	$(BIN)/hardgrasp build --preset demo
-	$(BIN)/hardgrasp bench data/builds/demo --planner scorer --placements 6 --out data/builds/demo/bench
+	$(BIN)/hardgrasp bench data/builds/demo --planner scorer --placements 3 --out data/builds/demo/bench
 	$(BIN)/hardgrasp report data/builds/demo
 
 test: install

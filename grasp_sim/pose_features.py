@@ -34,7 +34,7 @@ _BEARINGS = np.exp(1j * np.linspace(0, np.pi, 12, endpoint=False))
 
 def likely_poses(body: Body) -> tuple[Floats, Floats]:
     """`POSES` resting poses and their shares of a few drops. They repeat if there are fewer."""
-    hull, rng = Hull(body), np.random.default_rng(0)
+    hull, rng = Hull(body, 2 * DROPS), np.random.default_rng(0)
     poses = np.array([hull.drop(rng) for _ in range(DROPS)])
     _, first, counts = np.unique(_kinds(poses), return_index=True, return_counts=True)
     rows = np.resize(np.argsort(-counts, kind="stable")[:POSES], POSES)

@@ -13,6 +13,8 @@ from grasp_sim.table import Hull
 
 POSES = 4
 """On a table it looks at so many of the likeliest resting poses."""
+DROPS = 64
+"""The simulated drops from which it tells those."""
 LINES = 300
 """The closing lines that it draws on as much surface as one side of the solid's grid has."""
 SOUND_SHARE = 0.5
@@ -26,7 +28,7 @@ def predict_tally(solid: Solid, setup: Setup) -> Tally:
     not the sweep's, so a search that climbs on it cannot fit a shape to the stored grasps.
     """
     body, engine = solid.body, FastSimulator(setup.gripper, setup.physics)
-    resting = zip(*Hull(body).resting(), strict=True) if setup.on_table else [(None, 1.0)]
+    resting = zip(*Hull(body, DROPS).resting(), strict=True) if setup.on_table else [(None, 1.0)]
     shares, weights, grasps, attempts = [], [], 0, 0
     for i, (placement, probability) in enumerate(islice(resting, POSES)):
         seed = POSES * setup.seed % 2**31 + i

@@ -45,9 +45,10 @@ class Hull:
     Its poses take the object frame to the table frame, and put the centre of mass on the z axis.
     """
 
-    def __init__(self, body: Body) -> None:
+    def __init__(self, body: Body, drops: int = DROPS) -> None:
+        """Probabilities are counted from this even number of `drops`."""
         hull = ConvexHull(body.vertices)
-        self._body = body
+        self._body, self._drops = body, drops
         self._corners = hull.points[hull.vertices]
         self._triangles = np.searchsorted(hull.vertices, hull.simplices)
         self._neighbours = hull.neighbors
@@ -111,7 +112,7 @@ class Hull:
     @cached_property
     def _probability(self) -> Floats:
         """(F,) the share of drops that end on each triangle."""
-        ups = _even_directions(DROPS // 2)
+        ups = _even_directions(self._drops // 2)
         spins = SPIN * np.random.default_rng(0).normal(size=ups.shape)
         # Each drop is also made in a mirror, so that a plate gets its two sides equally often.
         normal = self._body.principal[1][:, -1]

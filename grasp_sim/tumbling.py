@@ -8,9 +8,24 @@ falls in the same way at any size.
 import math
 
 import numpy as np
-from numba import njit
 
 from grasp_sim.arrays import Floats, Ints
+from grasp_sim.compiling import compiled, inlined, subroutine
+from grasp_sim.vectors import (
+    ZERO,
+    Matrix,
+    Vector,
+    add,
+    add_scaled,
+    apply,
+    cross,
+    dot,
+    length,
+    matrix,
+    put,
+    scale,
+    vector,
+)
 
 DROP_HEIGHT = 3.0
 """The height at which the centre of mass starts, in radii."""
@@ -31,11 +46,8 @@ STILL_TIME = 2.0
 MOST_STEPS = 1000
 """A round body may roll for ever, so it is stopped after this many steps."""
 
-Vector = tuple[float, float, float]
-Matrix = tuple[Vector, Vector, Vector]
 
-
-@njit(cache=True, error_model="numpy")
+@compiled
 def tumble(
     corners: Floats, offsets: Ints, adjacent: Ints, inverse: Floats, ups: Floats, momenta: Floats
 ) -> Floats:
@@ -46,48 +58,48 @@ def tumble(
     """
     ends = np.empty_like(ups)
     for drop in range(len(ups)):
-        up, momentum = _row(ups, drop), _row(momenta, drop)
-        end = _drop(corners, offsets, adjacent, _matrix(inverse), up, momentum)
-        ends[drop, 0], ends[drop, 1], ends[drop, 2] = end
+        up, momentum = vector(ups[drop]), vector(momenta[drop])
+        end = _drop(corners, offsets, adjacent, matrix(inverse), up, momentum)
+        put(ends[drop], end)
     return ends
 
 
-@njit(cache=True)
+@subroutine
 def _drop(
     corners: Floats, offsets: Ints, adjacent: Ints, inverse: Matrix, up: Vector, momentum: Vector
 ) -> Vector:
     """Follows one drop, and returns the upward direction at its end."""
-    velocity = (0.0, 0.0, 0.0)
+    velocity = ZERO
     height = DROP_HEIGHT
     lowest = 0
     still_up = up
     still_for = 0.0
     for _ in range(MOST_STEPS):
         lowest = _lowest_corner(corners, offsets, adjacent, up, lowest)
-        corner = _row(corners, lowest)
-        gap = height + _dot(corner, up)
+        corner = vector(corners[lowest])
+        gap = height + dot(corner, up)
         if gap <= 0:
             height -= gap
-            impulse = _impulse(corner, up, velocity, _times(inverse, momentum), inverse)
-            velocity = _plus(velocity, 1.0, impulse)
-            momentum = _plus(momentum, 1.0, _cross(corner, impulse))
+            impulse = _impulse(corner, up, velocity, apply(inverse, momentum), inverse)
+            velocity = add(velocity, impulse)
+            momentum = add(momentum, cross(corner, impulse))
 
         # In the air, a step is about as long as the quickest corner needs to reach the table.
-        spin = _times(inverse, momentum)
-        turn_rate = math.sqrt(_dot(spin, spin)) + 1e-9
-        step = max(SHORTEST_STEP, gap / (abs(_dot(velocity, up)) + turn_rate + 1))
+        spin = apply(inverse, momentum)
+        turn_rate = length(spin) + 1e-9
+        step = max(SHORTEST_STEP, gap / (abs(dot(velocity, up)) + turn_rate + 1))
         step = min(step, MOST_TURN / turn_rate)
-        height += (_dot(velocity, up) - step / 2) * step
-        velocity = _plus(velocity, -step, up)
+        height += (dot(velocity, up) - step / 2) * step
+        velocity = add_scaled(velocity, -step, up)
 
         # As the body turns, vectors that are fixed in the room turn the other way in its frame.
-        midway_spin = _times(inverse, _plus(momentum, -step / 2, _cross(spin, momentum)))
-        half_turn = _plus((0.0, 0.0, 0.0), -step / 2, midway_spin)
+        midway_spin = apply(inverse, add_scaled(momentum, -step / 2, cross(spin, momentum)))
+        half_turn = scale(-step / 2, midway_spin)
         up = _turned(up, half_turn)
         velocity = _turned(velocity, half_turn)
         momentum = _turned(momentum, half_turn)
 
-        if _dot(up, still_up) < math.cos(STILL_ANGLE) or gap > STILL_ANGLE:
+        if dot(up, still_up) < math.cos(STILL_ANGLE) or gap > STILL_ANGLE:
             still_up = up
             still_for = 0.0
         still_for += step
@@ -96,74 +108,44 @@ def _drop(
     return up
 
 
-@njit(cache=True, inline="always")
+@inlined
 def _lowest_corner(corners: Floats, offsets: Ints, adjacent: Ints, up: Vector, start: int) -> int:
     """Walks downhill along the edges, which on a convex hull ends at the lowest corner."""
-    lowest, least = start, _dot(_row(corners, start), up)
+    lowest, least = start, dot(vector(corners[start]), up)
     here = -1
     while here != lowest:
         here = lowest
         for edge in range(offsets[here], offsets[here + 1]):
-            level = _dot(_row(corners, adjacent[edge]), up)
+            level = dot(vector(corners[adjacent[edge]]), up)
             if level < least:
                 lowest, least = adjacent[edge], level
     return lowest
 
 
-@njit(cache=True)
+@inlined
 def _impulse(corner: Vector, up: Vector, velocity: Vector, spin: Vector, inverse: Matrix) -> Vector:
     """Returns the table's impulse on a corner: the bounce, then friction against its sliding."""
-    motion = _plus(velocity, 1.0, _cross(spin, corner))
-    if _dot(motion, up) >= 0:
-        return (0.0, 0.0, 0.0)
+    motion = add(velocity, cross(spin, corner))
+    if dot(motion, up) >= 0:
+        return ZERO
     response = _response(corner, up, inverse)
-    bounce = -(1 + RESTITUTION) * _dot(motion, up) / _dot(response, up)
-    motion = _plus(motion, bounce, response)
-    slip = _plus(motion, -_dot(motion, up), up)
-    to_stop = _dot(slip, slip) / (_dot(_response(corner, slip, inverse), slip) + 1e-30)
-    at_most = FRICTION * bounce / (math.sqrt(_dot(slip, slip)) + 1e-30)
-    return _plus(_plus((0.0, 0.0, 0.0), bounce, up), -min(to_stop, at_most), slip)
+    bounce = -(1 + RESTITUTION) * dot(motion, up) / dot(response, up)
+    motion = add_scaled(motion, bounce, response)
+    slip = add_scaled(motion, -dot(motion, up), up)
+    to_stop = dot(slip, slip) / (dot(_response(corner, slip, inverse), slip) + 1e-30)
+    at_most = FRICTION * bounce / (length(slip) + 1e-30)
+    return add_scaled(scale(bounce, up), -min(to_stop, at_most), slip)
 
 
-@njit(cache=True)
+@inlined
 def _response(corner: Vector, impulse: Vector, inverse: Matrix) -> Vector:
     """Returns the change in a corner's velocity that an impulse on it makes."""
-    return _plus(impulse, 1.0, _cross(_times(inverse, _cross(corner, impulse)), corner))
+    return add(impulse, cross(apply(inverse, cross(corner, impulse)), corner))
 
 
-@njit(cache=True)
-def _turned(vector: Vector, half_turn: Vector) -> Vector:
+@inlined
+def _turned(a: Vector, half_turn: Vector) -> Vector:
     """Rotates by about twice the small rotation vector `half_turn`, by Cayley's formula."""
-    across = _cross(half_turn, vector)
-    across = _plus(across, 1.0, _cross(half_turn, across))
-    return _plus(vector, 2 / (1 + _dot(half_turn, half_turn)), across)
-
-
-@njit(cache=True)
-def _row(matrix: Floats, i: int) -> Vector:
-    return matrix[i, 0], matrix[i, 1], matrix[i, 2]
-
-
-@njit(cache=True)
-def _matrix(array: Floats) -> Matrix:
-    return _row(array, 0), _row(array, 1), _row(array, 2)
-
-
-@njit(cache=True)
-def _times(matrix: Matrix, v: Vector) -> Vector:
-    return _dot(matrix[0], v), _dot(matrix[1], v), _dot(matrix[2], v)
-
-
-@njit(cache=True)
-def _plus(a: Vector, factor: float, b: Vector) -> Vector:
-    return a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]
-
-
-@njit(cache=True)
-def _dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@njit(cache=True)
-def _cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+    across = cross(half_turn, a)
+    across = add(across, cross(half_turn, across))
+    return add_scaled(a, 2 / (1 + dot(half_turn, half_turn)), across)

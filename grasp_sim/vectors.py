@@ -69,6 +69,11 @@ def scale(factor: Any, a: Vector) -> Vector:
 
 
 @inlined
+def add_scaled(a: Vector, factor: Any, b: Vector) -> Vector:
+    return add(a, scale(factor, b))
+
+
+@inlined
 def absolute(a: Vector) -> Vector:
     return abs(a[0]), abs(a[1]), abs(a[2])
 

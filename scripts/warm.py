@@ -9,24 +9,41 @@ import numpy as np
 
 import hardgrasp
 from grasp_data.views import Camera, Renderer, tsdf
-from grasp_sim import PANDA, Physics, Setup, judge, predict_tally, random_placement, smooth_solid
-from grasp_sim.contacts import contacts_at
+from grasp_sim import (
+    PANDA,
+    Physics,
+    Setup,
+    judge,
+    predict_tally,
+    random_placement,
+    repair,
+    smooth_solid,
+)
+from grasp_sim.sweeping import sweep
 
 CUBE = np.ones((3, 3, 3), np.bool_)
 FROM_ABOVE = np.array([(1, 0, 0, 0), (0, -1, 0, 0), (0, 0, -1, PANDA.pad_depth), (0, 0, 0, 1)])
 
 
-def geometry() -> None:
-    predict_tally(solid := smooth_solid(CUBE, 0.01, 0.2), Setup())
-    contacts_at(solid.body, PANDA, FROM_ABOVE[None])
-
-
-def physics() -> None:
+def engine() -> None:
+    """The fast engine takes as long to compile as all the rest."""
     body = smooth_solid(CUBE, 0.01, 0.2).body
-    random_placement(body, 0)
+    judge(body, FROM_ABOVE[None], PANDA, Physics(), trials=0, engine="fast")
+
+
+def geometry() -> None:
+    body = smooth_solid(CUBE, 0.01, 0.2).body
     view = Renderer([body.triangles]).random_view(Camera(2, 2), np.random.default_rng(0))
     tsdf([view], (0, 0, 0), 1.0, 2)
+    random_placement(body, 0)
     judge(body, FROM_ABOVE[None], PANDA, Physics(torsion=0.001), trials=0)
+
+
+def sweeps() -> None:
+    solid = smooth_solid(repair(CUBE), 0.01, 0.2)
+    for on_table in (False, True):
+        predict_tally(solid, Setup(on_table=on_table))
+        sweep(solid.body, Setup(on_table=on_table, grasps=2))
 
 
 def planning() -> None:
@@ -36,5 +53,5 @@ def planning() -> None:
 
 if __name__ == "__main__":
     with ProcessPoolExecutor(2) as pool:
-        for job in [pool.submit(part) for part in (planning, geometry, physics)]:
+        for job in [pool.submit(part) for part in (engine, planning, geometry, sweeps)]:
             job.result()

@@ -47,6 +47,7 @@ PROBLEM = np.dtype(
         # Each contact's normal impulse, at the solution.
         ("push", "f8", MOST_CONTACTS),
         # The rest is room for the working.
+        ("sliding_stiffness", "f8", MOST_CONTACTS),
         ("imbalance", "f8", DEGREES),
         ("gradient", "f8", DEGREES),
         ("hessian", "f8", (DEGREES, DEGREES)),
@@ -83,6 +84,10 @@ class Response(NamedTuple):
 @subroutine
 def solve(problem: Any) -> bool:
     """Replace the guess of the velocity by the solution. Returns whether it converged."""
+    for start in range(0, problem.count, LANES):
+        friction = load(problem.friction, start)
+        compliance = problem.normal_compliance + friction * friction * problem.tangent_compliance
+        store(problem.sliding_stiffness, start, 1.0 / compliance)
     for _ in range(MOST_ITERATIONS):
         _find_gradient(problem)
         if _squared_error(problem) < problem.tolerance**2 * problem.mass[0, 0]:
@@ -143,9 +148,7 @@ def _response(problem: Any, start: int, rates: Rows) -> Response:
     slip = sqrt(_tangent_dot(rates, rates) + 1e-40)
     inverse_slip = 1.0 / slip
     sticking_stiffness = 1 / problem.normal_compliance
-    sliding_stiffness = 1.0 / (
-        problem.normal_compliance + friction * friction * problem.tangent_compliance
-    )
+    sliding_stiffness = load(problem.sliding_stiffness, start)
     sticking = -rates[0] * sticking_stiffness
     sliding = (friction * slip - rates[0]) * sliding_stiffness
     push = maximum(maximum(sticking, sliding), 0.0)
