@@ -15,7 +15,7 @@ import numpy as np
 from grasp_sim.arrays import Bools, Floats, Ints
 from grasp_sim.body import Body
 from grasp_sim.chance import chances
-from grasp_sim.engines import Engine, open_engine
+from grasp_sim.engines import Engine, EngineName, open_engine
 from grasp_sim.labels import NOT_AUDITED, Labels, Setup, Sweep, Tally, physics_on
 from grasp_sim.protocol import Outcome
 from grasp_sim.sampling import cover, cover_resting
@@ -78,7 +78,7 @@ def confirm(drafted: Labels, body: Body, setup: Setup) -> Sweep:
     labels = _subset(drafted, rows)  # This is a copy.
     if audits:
         rng = np.random.default_rng(zlib.crc32(labels.pose.tobytes()))
-        rows = rng.permutation(rows)[: max(LEAST_AUDITED, round(AUDITED_SHARE * len(rows)))]
+        rows = rng.permutation(rows)[: confirmed_count(len(rows), setup.engine)]
     with open_engine("pybullet", setup.gripper, setup.physics) as engine:
         trials = _exact_trials(engine, body, labels, rows)
     if audits:
@@ -86,6 +86,12 @@ def confirm(drafted: Labels, body: Body, setup: Setup) -> Sweep:
     else:
         _note(labels, rows, trials, setup)
     return Sweep(_converged(labels), len(rows))
+
+
+def confirmed_count(grasps: int, engine: EngineName) -> int:
+    """Return how many of a sweep's grasps PyBullet tries."""
+    audited = max(LEAST_AUDITED, round(AUDITED_SHARE * grasps))
+    return min(audited, grasps) if engine == "fast" else grasps
 
 
 def _sampled(body: Body, setup: Setup) -> Labels:

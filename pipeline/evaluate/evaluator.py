@@ -36,6 +36,8 @@ class Cost:
     trials: int = 0
     predictions: int = 0
     sweep_seconds: float = 0.0
+    confirming_time: float = 0.0
+    """The part of `sweep_seconds` that confirming the drafts took."""
     screen_seconds: float = 0.0
     coordinator_seconds: float = 0.0
     """Of the coordinator's CPU time: the serial part of a generation, writing included."""
@@ -89,10 +91,10 @@ class Evaluator:
 
     def confirm(self, jobs: Sequence[tuple[Solid, Labels]]) -> list[Evaluation]:
         """Turn the labels of drafts into those that are to be stored."""
-        self.cost.confirmed += len(jobs)
-        return self._audited(
-            self._journalled(self.sweeper.confirm, "", jobs, self._show_confirming)
-        )
+        done = self._journalled(self.sweeper.confirm, "", jobs, self._show_confirming)
+        self.cost.confirmed += len(done)
+        self.cost.confirming_time += sum(evaluation.seconds for evaluation in done)
+        return self._audited(done)
 
     def _show_drafting(self, share: float) -> None:
         self.on_progress(DRAFTING_SHARE * share)

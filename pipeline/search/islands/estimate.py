@@ -8,6 +8,7 @@ import numpy as np
 
 from grasp_data import GraspObject
 from grasp_data.writer import Header, generation_bytes
+from grasp_sim.sweeping import confirmed_count
 
 from ...config.settings import Settings
 from ...errors import BuildError
@@ -49,7 +50,7 @@ def estimate(s: Settings) -> Estimate:
     } | ({} if s.islands.objects else {"size_spread": 1.0, "mass_spread": 1.0})
     with open_workers(s.run) as workers:
         s, planner = with_planner_hash(s, planner_of(s.planning), workers)
-        sample = partial(_sample, Island(s.replace(**small), planner), s.physics.grasps / grasps)
+        sample = partial(_sample, Island(s.replace(**small), planner), s.physics.grasps)
         results = [result for _, result in workers(sample, range(SAMPLES))]
     if failure := next((r for r in results if isinstance(r, Failure)), None):
         raise BuildError(f"the sample keeps failing: {failure.reason}")
@@ -66,9 +67,14 @@ def estimate(s: Settings) -> Estimate:
     return Estimate(count, float(count * each) / 3600, float(count * size) / 1e9)
 
 
-def _sample(island: Island, scale: float, number: int) -> list[list[float]]:
-    """For an object of each generation: CPU seconds, the chance that it is new, and `_files`."""
+def _sample(island: Island, grasps: int, number: int) -> list[list[float]]:
+    """For an object of each generation: CPU seconds, the chance that it is new, and `_files`.
+
+    The island's sweeps are small, and the figures are scaled up to sweeps of so many `grasps`.
+    """
     s, rows, known = island.settings, list[list[float]](), set[str]()
+    scale, engine = grasps / s.physics.grasps, s.physics.engine
+    confirming_scale = confirmed_count(grasps, engine) / confirmed_count(s.physics.grasps, engine)
     least = {"population": 2, "grasps": 8, "min_stable": 0, "screen_rounds": 1, "planner_rounds": 1}
     warming = s.replace(**least | {"generations": min(s.run.generations, 1), "placements": 1})
     try:
@@ -76,6 +82,7 @@ def _sample(island: Island, scale: float, number: int) -> list[list[float]]:
         started = time.process_time()
         for objects, stats in island.evolve(IslandJob(number)):
             seconds = time.process_time() - started + (scale - 1) * stats["sweep_seconds"]
+            seconds += (confirming_scale - scale) * stats["confirming_time"]
             ids, one = {o.id for o in objects}, objects[len(rows) % len(objects)]
             files = _files(one, island.header, scale)
             rows.append([seconds / len(ids), len(ids - known) / len(ids), *files])

@@ -123,7 +123,10 @@ class Island:
         evaluator = Evaluator(self.sweeper, in_this_process, NoJournal())
         evolution = make_evolution(s, evaluator, space, self.planner, ancestors)
         for generation in range(s.run.generations + 1):
-            stats = evolution.advance(stored=generation == s.run.generations)
+            # An estimate also runs islands for a build that stores every generation.
+            stats = evolution.advance(
+                stored=generation == s.run.generations or not s.islands.objects
+            )
             # Only stored objects are named, so that a line of descent can be followed.
             leads = (parents.get(space.key(member.founder), "") for member in evolution.members)
             pairs = zip(evolution.objects, leads, strict=True)
