@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any, Self
 
+from grasp_data.errors import without_passwords
+
 from .group import Composite
 from .islands import IslandSettings
 from .physics import LIFTED, PhysicsSettings
@@ -54,11 +56,11 @@ class Settings(EvolutionSettings):
         return super().of(**endless | values)
 
     def recorded(self) -> dict[str, Any]:
-        """A manifest is handed on, and so names no absolute path."""
+        """A manifest is handed on, and so names no absolute path and no password."""
         unused = [] if self.planning.planner else [*PlannerSettings.model_fields]
         unused += [] if self.islands.objects else IslandSettings.model_fields
         used = {key: value for key, value in super().recorded().items() if key not in unused}
-        used |= {key: _last_name(used[key]) for key in PATHS if used.get(key)}
+        used |= {key: without_passwords(_last_name(used[key])) for key in PATHS if used.get(key)}
         used["meshes"] = list(map(_last_name, self.shapes.meshes))
         return used | ({"generations": self.run.generations} if self.islands.objects else {})
 

@@ -17,8 +17,6 @@ from .planner import AGAINST_A_PLANNER
 
 _FOLDER = Path(__file__).with_name("presets")
 PRESETS = {name: _FOLDER / f"{name}.toml" for name in ("demo", "standard", "large")}
-PLAIN_ENGINE = {"surface", "sweep", "approaches"}
-"""Names that stand in settings files from before the plain engine was removed."""
 BUILDS = Path("data/builds")
 
 Model = TypeVar("Model", bound=Composite)
@@ -121,12 +119,6 @@ def _explain(error: Mapping[str, Any], known: Collection[str]) -> str:
 
 
 def unknown_setting(key: str, value: Any, known: Collection[str]) -> str:
-    if key in PLAIN_ENGINE:
-        return (
-            f"{key} belonged to the plain engine, which is gone: remove "
-            f"{', '.join(sorted(PLAIN_ENGINE))} from the settings. Every object is now simulated "
-            "by its true surface, and `start_from` takes over an old build's objects"
-        )
     if isinstance(value, dict):
         return f"unknown table [{key}]: settings go at the top of the file, in no table"
     nearest = difflib.get_close_matches(key.lower(), [*known, "preset"], 1, 0.5)

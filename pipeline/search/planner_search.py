@@ -25,7 +25,7 @@ from ..evaluate.picking import SEARCH, Order, Picker, Picking
 from ..runtime.isolation import Failure, Job, Result
 from ..runtime.journal import Journal, NoJournal
 from ..runtime.workers import Workers
-from .genomes import shape_space
+from .genomes import ShapeSpace
 from .inheritance import Ancestor, Families
 from .optimiser import make_optimiser
 from .planner_surrogate import PlannerSurrogate
@@ -51,6 +51,8 @@ RIVALS = 128
 MOST_CANDIDATES = 4000
 CELLS = {"triangles": 1.0, "length": 0.5, "flatness": 1.0}
 """The archive's step in the logarithm of each. Its last axis is the kind of failure."""
+CHECKPOINT = "search"
+"""The key of a search's state in a journal."""
 
 
 class PlannerSearch:
@@ -270,22 +272,34 @@ class PlannerSearch:
 
 def hard_objects(
     settings: EvolutionSettings,
+    space: ShapeSpace,
     picker: Picker,
     workers: Workers,
+    journal: Journal,
     cpu_seconds: float,
     count: int,
     given: Sequence[Genome] = (),
 ) -> tuple[list[Candidate], float]:
-    """The hardest that are unlike each other, and the CPU seconds spent. Nothing is swept."""
-    space = shape_space(settings.shapes, workers)
+    """Return the hardest objects that are unlike each other, and the CPU seconds spent.
+
+    The `given` genomes are tried first, and nothing is swept. The journal keeps the state after
+    each round, so a search that is killed goes on from there.
+    """
     families = Families(space, [Ancestor(g, space.name(g), space.split(g)) for g in given])
+    saved = journal.get(CHECKPOINT)
     search = PlannerSearch(
-        settings.search, settings.planning, families, picker, workers, NoJournal()
+        settings.search, settings.planning, families, picker, workers, NoJournal(), bool(saved)
     )
-    search.enter([Individual(genome, genome, "given") for genome in families.given])
-    while not search.picking.cost.picks or search.seconds < cpu_seconds:
+    spent = spent_before = float(saved.pop("seconds")) if saved else 0.0
+    if saved:
+        search.restore({name: np.asarray(value) for name, value in saved.items()})
+    else:
+        search.enter([Individual(genome, genome, "given") for genome in given])
+    while spent < cpu_seconds:
         search.round()
-    return search.best(count), search.seconds
+        spent = spent_before + search.seconds
+        journal.put(CHECKPOINT, search.state() | {"seconds": spent})
+    return search.best(count), spent
 
 
 def _cell_of(one: Candidate) -> tuple[object, ...]:

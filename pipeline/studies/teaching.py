@@ -162,7 +162,8 @@ def run_pair(job: tuple[Size, str, int, Path]) -> Run:
         outside = read_parts(folder / "objects/outside")
         tests[OUTSIDE] = test({f"{seed}-{i}": body for i, body in enumerate(outside)})
         for name, picker in zip(AGAINST, pickers, strict=False):
-            found, _ = hard_objects(s, picker, in_this_process, 60 * size.cpu_minutes, size.hardest)
+            search = s, shape_space(s.shapes), picker, in_this_process, NoJournal()
+            found, _ = hard_objects(*search, 60 * size.cpu_minutes, size.hardest)
             tests[name] = test({space.name(o.genome): space.solid(o.genome).body for o in found})
         tests[FRESH] = [row for name in AGAINST for row in tests[name]]
     return {"minutes": [_minutes(ours), _minutes(theirs)], "tests": tests}

@@ -40,12 +40,12 @@ from ..runtime.progress import progress_bar
 from ..runtime.versions import current_versions
 from ..runtime.workers import Workers
 from ..search.genomes import ShapeSpace, shape_space
+from ..search.planner_search import hard_objects
 from .history import Round, RunHistory
 from .labelling import SceneLabeller
 from .lessons import Lessons
 from .own_parts import OwnParts
-from .scene_sampling import HardObjects, SceneSampler
-from .searching import find_hard_objects
+from .scene_sampling import MOST_HARD, HardObjects, SceneSampler
 from .trainers import Train, timed
 from .validation import validate
 
@@ -144,11 +144,12 @@ class Improver:
             if not earlier and isinstance(self._space, OwnParts):
                 earlier = self._space.train_parts
             seeded = self.settings.replace(seed=self._seed(number))
-            picker = Picker(planner, replace(self._setup, seed=self._seed(number)), choice="best")
+            picker = Picker(planner, replace(self._setup, seed=self._seed(number)))
             journal = self._journal(number, planner)
-            hard, spent = find_hard_objects(
-                seeded, self._space, picker, self.workers, journal, seconds, earlier
+            found, spent = hard_objects(
+                seeded, self._space, picker, self.workers, journal, seconds, MOST_HARD, earlier
             )
+            hard = HardObjects.among(found, any_split=bool(len(self._space.given)))
             save_arrays(path, vars(hard) | {"seconds": spent})
         saved = load_arrays(path)
         spent = float(saved.pop("seconds"))

@@ -1,9 +1,10 @@
 """Chooses the objects of a round's scenes: random ones, and relatives of hard ones."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -14,9 +15,13 @@ from ..config.improve import TrainingSettings
 from ..errors import BuildError
 from ..planners.sensor import Cameras
 from ..search.genomes import ShapeSpace
+from ..search.racing import Candidate
 from .labelling import BODIES, Job
 
+MOST_HARD = 64
+"""The most objects that one round's search hands on to its scenes."""
 PATIENCE = 500
+"""The most random shapes that are drawn to find one of a given split."""
 """The most random shapes that are drawn to find one of the wanted split."""
 AS_FOUND = 0.2
 """The share of a hard object's scenes that show it, and not a relative. Many scenes of a few
@@ -29,6 +34,14 @@ class HardObjects:
     founders: Genome
     failures: Floats
     """The share of each one's picks that the planner has failed: over 0, and under 1."""
+
+    @classmethod
+    def among(cls, found: Sequence[Candidate], any_split: bool) -> Self:
+        """Take those that the planner has failed, of the train split unless `any_split` will do."""
+        usable = [one for one in found if one.failure and (any_split or one.split == "train")]
+        genomes = np.array([one.genome for one in usable])
+        founders = np.array([one.founder for one in usable])
+        return cls(genomes, founders, np.array([one.failure for one in usable]))
 
     @cached_property
     def shares(self) -> Floats:

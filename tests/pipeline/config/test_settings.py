@@ -121,3 +121,8 @@ def test_a_policy_that_was_just_trained_can_be_built_with(tmp_path, no_workers):
     flags = tiny_flags(tmp_path / "build", policy=weights, generations=0)
     assert main(["build", "--no-prefect", *flags]) == 2  # It has 3 layers, not 5.
     assert main(["build", "--no-prefect", *flags, "--policy-layers", "3"]) == 0
+
+
+def test_a_manifest_holds_no_password_of_a_planners_address():
+    recorded = Settings.of(planner="http://me:secret@127.0.0.1:8750").recorded()
+    assert recorded["planner"] == "http://me:***@127.0.0.1:8750"

@@ -81,7 +81,8 @@ def test_earl_learns_where_a_planner_fails_and_races_what_it_finds():
 
 
 def test_a_failure_earns_nothing_where_no_grasp_works_and_the_budget_counts_the_workers():
-    found, seconds = hard_objects(PARTS, MadeUp(solvable=False), in_this_process, 0.2, 8)
+    search = PARTS, shape_space(PARTS.shapes), MadeUp(solvable=False), in_this_process, NoJournal()
+    found, seconds = hard_objects(*search, 0.2, 8)
     assert {one.failure for one in found} == {0}
     assert seconds > 0.2
 
