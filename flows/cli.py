@@ -9,7 +9,6 @@ from importlib.metadata import version
 from typing import Any, NoReturn
 
 from grasp_data import DataError
-from hardgrasp.pipeline.config.sources import PLAIN_ENGINE, unknown_setting
 from hardgrasp.pipeline.errors import BuildError, explain
 
 from .commands import bench, build, data, label, pages, scenes, serve, train, validate
@@ -31,8 +30,6 @@ def run(argv: Sequence[str] | None) -> int:
     """Run a command, and return its exit code or raise its error."""
     args, unknown = parser().parse_known_args(argv)
     if unknown:
-        if (name := unknown[0].removeprefix("--").partition("=")[0]) in PLAIN_ENGINE:
-            raise BuildError(unknown_setting(name, None, ()))
         flags = [f"--{name.replace('_', '-')}" for name in vars(args)]
         nearest = difflib.get_close_matches(unknown[0], flags, 1)
         hint = f": did you mean {nearest[0]}?" if nearest else ""

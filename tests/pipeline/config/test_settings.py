@@ -67,7 +67,7 @@ def test_shipped_settings_are_valid_and_documented():
         ("method = 'cma'", "'earl', 'ga' or 'random'"),
         ("preset = 'huge'", "choose from demo, standard"),
         ("[physics]\nforce = 3", "unknown table [physics]"),
-        ("surface = 'blocks'\nsweep = 'lattice'", "remove approaches, surface, sweep"),
+        ("surface = 'blocks'\nsweep = 'lattice'", "unknown setting 'surface'"),
         ("friction = 0,5", "line 1"),
         ("policy = 'nowhere'", "no nowhere"),
         ("start_from = 'nowhere'", "nowhere does not exist"),
@@ -83,7 +83,7 @@ def test_bad_settings_are_refused_in_one_line(refused, text, cause):
 def test_bad_commands_are_refused_in_one_line(refused):
     refused(["build", "absent.toml"], "cannot read the settings file absent.toml")
     refused(["build", "--generatons", "3"], "did you mean --generations?")
-    refused(["label", "a.stl", "--surface", "blocks"], "belonged to the plain engine")
+    refused(["label", "a.stl", "--surface", "blocks"], "unknown argument --surface")
     refused(["build", "--seed", "x"], "invalid int value")
     refused(["verify", "absent"], "no such folder")
     refused(["report", "."], "no manifest.json")
