@@ -2,7 +2,8 @@
 
 A sample of each set's grasps is run in PyBullet, in the fast engine and in MuJoCo. Of a build it
 takes the last generation, or with `--first` the first too. With `--errors`, each grasp is also
-replayed under an error that its chance never saw.
+replayed under an error that its chance never saw. MuJoCo makes a contact for each triangle under a
+pad, and so can run out of memory on a dense mesh. Such a grasp is left out, and named.
 
 python -m benchmarks.labels data/builds/demo
 """
@@ -11,6 +12,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
+import mujoco
 import numpy as np
 
 from grasp_data import open_build
@@ -40,7 +42,7 @@ def under_error(scene, pose, setup, rng):
     return replay_pick(scene, pose @ error.pose, setup.gripper, setup.physics)
 
 
-def outcomes(generation, sample, with_errors=False):
+def outcomes(generation, sample, with_errors=False, least_chance=0.0):
     """Return rows of each sampled grasp's chance, both engines' verdicts, and MuJoCo's two."""
     setup, rng, rows = stored_setup(generation), np.random.default_rng(0), []
     hand, physics = setup.gripper, setup.physics
@@ -50,36 +52,40 @@ def outcomes(generation, sample, with_errors=False):
     ):
         for o in generation:
             body, own = stored_body(o), []
-            for i in rng.permutation(len(o.pose))[: -(-sample // len(generation))]:
+            usable = np.flatnonzero(o.chance >= least_chance)
+            for i in rng.permutation(usable)[: -(-sample // len(generation))]:
                 scene = Scene.of(body, o.placement_of(i) if setup.on_table else None)
                 pose, stops = scene.poses[0] @ o.pose[i], o.width[[i], None] * (-0.5, 0.5)
                 ours = [
                     engine.run(scene, pose[None], stops=stops).kept[0] for engine in (bullet, fast)
                 ]
-                rows.append([o.chance[i], *ours, replay_pick(scene, pose, hand, physics), np.nan])
+                try:
+                    theirs = replay_pick(scene, pose, hand, physics)
+                except mujoco.FatalError:
+                    print(f"  MuJoCo cannot replay grasp {i} of {o.title}", flush=True)
+                    continue
+                rows.append([o.chance[i], *ours, theirs, np.nan])
                 own.append((rows[-1], scene, pose))
             for row, scene, pose in own if with_errors else ():
                 row[-1] = under_error(scene, pose, setup, rng)
     return np.array(rows, float).T
 
 
-def report(chance, pybullet, fast, mujoco, perturbed):
-    majority = max(mujoco.mean(), 1 - mujoco.mean())
-    print(
-        f"  {len(chance)} grasps; MuJoCo keeps {mujoco.mean():.1%}; majority class {majority:.1%}"
-    )
+def report(chance, pybullet, fast, truth, perturbed):
+    majority = max(truth.mean(), 1 - truth.mean())
+    print(f"  {len(chance)} grasps; MuJoCo keeps {truth.mean():.1%}; majority class {majority:.1%}")
     for name, kept in zip(ENGINES, (pybullet, fast), strict=True):
         print(
-            f"  {name}: agrees on {np.mean(kept == mujoco):.1%}; keeps {kept.mean():.1%}, and "
-            f"{mujoco[kept == 1].mean():.1%} of those hold"
+            f"  {name}: agrees on {np.mean(kept == truth):.1%}; keeps {kept.mean():.1%}, and "
+            f"{truth[kept == 1].mean():.1%} of those hold"
         )
-    gains = (fast == mujoco) * 1.0 - (pybullet == mujoco)
+    gains = (fast == truth) * 1.0 - (pybullet == truth)
     gain, error = 100 * gains.mean(), 100 * gains.std() / len(gains) ** 0.5
     mutual = np.mean(fast == pybullet)
     print(f"  fast less pybullet: {gain:+.1f} ± {error:.1f} points; they agree on {mutual:.1%}")
     bands = np.digitize(chance, BANDS)
     for rows in (bands == band for band in np.unique(bands)):
-        line = f"  chance {chance[rows].mean():.2f}, {rows.sum()} grasps: {mujoco[rows].mean():.3f}"
+        line = f"  chance {chance[rows].mean():.2f}, {rows.sum()} grasps: {truth[rows].mean():.3f}"
         shaken = perturbed[rows].mean()
         print(line + ("" if np.isnan(shaken) else f", and under error {shaken:.3f}"), flush=True)
 
@@ -90,11 +96,12 @@ def main():
     parser.add_argument("--sample", type=int, default=400, help="grasps of each generation")
     parser.add_argument("--first", action="store_true")
     parser.add_argument("--errors", action="store_true")
+    parser.add_argument("--least-chance", type=float, default=0, help="of a sampled grasp")
     args, parts = parser.parse_args(), []
     for build in map(open_build, args.sets):
         for index in sorted({0, len(build) - 1} if args.first else {len(build) - 1}):
             print(build[index].path)
-            parts.append(outcomes(build[index], args.sample, args.errors))
+            parts.append(outcomes(build[index], args.sample, args.errors, args.least_chance))
             report(*parts[-1])
     print("All together")
     report(*np.hstack(parts))

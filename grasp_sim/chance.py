@@ -49,12 +49,14 @@ def chances(
     most: int = MOST_TRIALS,
     exact: Bools | None = None,
     success: Success = KEPT,
+    hasty: bool = False,
 ) -> Chances:
     """Estimate the chance of each of (K, 4, 4) poses in the scene's frame, from that pose alone.
 
-    A grasp gets the `most` trials, or just over half as many if those all end alike. `exact` says
-    how the grasps end with no error, if that is known, and saves a trial of each clear one. If
-    `most` is 0, it is the chance.
+    A grasp gets the `most` trials, or just over half as many if those all fail. `exact` says how
+    the grasps end with no error, if that is known, and counts as one of those. If `most` is 0, it
+    is the chance. `hasty` also stops early if they all succeed. That suits clutter, where trials
+    are dear, but it passes more marginal grasps as certain.
     """
     if not most:
         return Chances(np.array(exact, float), np.zeros(len(poses), np.int64))
@@ -62,7 +64,7 @@ def chances(
     first = min(max(most // 2 + 1, 3) - (exact is not None), most)
     results = perturbed_trials(engine, scene, poses, draws[:, :first], success)
     seen = results if exact is None else np.c_[exact, results]
-    in_doubt = seen.any(axis=1) & ~seen.all(axis=1)
+    in_doubt = seen.any(axis=1) & ~(hasty & seen.all(axis=1))
     successes = results.sum(axis=1)
     rest = perturbed_trials(engine, scene, poses[in_doubt], draws[in_doubt, first:], success)
     successes[in_doubt] += rest.sum(axis=1)

@@ -22,7 +22,7 @@ class PhysicsSettings(Seeded):
     grasps: int = Field(250, ge=8, le=20000)
     """How many collision-free grasps a sweep tries on each object, over all its resting poses."""
     chance_trials: float | None = Field(None, ge=0, le=64)
-    """The most perturbed trials behind each `chance`. Unset, it is 8. A clear grasp gets half."""
+    """The most perturbed trials behind each `chance`. Unset, it is 8. A clear failure gets half."""
     engine: Literal["pybullet", "fast"] = "pybullet"
     """The simulator that gives the stored `kept`. PyBullet audits a sample of the fast one's."""
     criterion: Literal["kept", "steady"] = "kept"

@@ -71,7 +71,8 @@ class Labeller:
 
         pose = grasp.pose[None]
         exact = takes_target(engine.run(scene, pose))
-        return float(chances(engine, scene, pose, self.trials, exact, takes_target).chance[0])
+        found = chances(engine, scene, pose, self.trials, exact, takes_target, hasty=True)
+        return float(found.chance[0])
 
     def _of_body(self, scene: Scene, i: int, rng: np.random.Generator) -> list[Grasp]:
         """Sample grasps that come in untouched, and have this body alone between their fingers."""

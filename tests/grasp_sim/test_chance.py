@@ -41,7 +41,8 @@ def test_trials_go_where_the_answer_is_in_doubt(simulator):
     poses = np.array([from_above(), from_above(y=0.1), from_above(y=0.02 + PAD_HALF - 0.0005)])
     chance, trials = chances(simulator, standing((CUBE, 0, 0)), poses, most=12)
     assert chance.tolist() == [1, 0, pytest.approx(0.5, abs=0.3)]
-    assert trials.tolist() == [7, 7, 12]
+    assert trials.tolist() == [12, 7, 12]
+    assert chances(simulator, standing((CUBE, 0, 0)), poses[:1], 12, hasty=True).trials == [7]
 
 
 def test_a_chance_depends_on_its_own_pose_alone(simulator):

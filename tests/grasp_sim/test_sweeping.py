@@ -32,7 +32,7 @@ def test_pybullet_gives_every_kept_and_the_fast_engine_every_chance(swept):
     assert set(labels.chance_engine) == {EngineId.FAST}
     assert set(labels.audit) == {NOT_AUDITED}
     assert set(labels.trials) == {4, 8}
-    assert set(labels.chance[labels.trials == 4]) <= {0, 1}
+    assert set(labels.chance[labels.trials == 4]) == {0}
     assert swept.trials == 2 * 32 + labels.trials.sum()
     assert labels.tally.holding == pytest.approx(labels.chance.sum())
 
