@@ -1,4 +1,8 @@
-"""The hardgrasp file format. Importing this loads NumPy and h5py; the rest waits for a use."""
+"""Reads and writes the hardgrasp file format.
+
+Importing this package loads NumPy and h5py. Torch and the other large libraries are loaded when
+they are first used.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -41,10 +45,11 @@ __all__ = [
     "split_of",
     "verify",
 ]
-_NEED_TORCH = {"GraspDataset": "datasets", "SceneDataset": "datasets", "score": "metrics"}
+_LAZY_IMPORTS = {"GraspDataset": "datasets", "SceneDataset": "datasets", "score": "metrics"}
+"""The module of each name that needs torch, and so is imported only on its first use."""
 
 
 def __getattr__(name: str) -> object:
-    if module := _NEED_TORCH.get(name):
-        return getattr(import_module(f"grasp_data.{module}"), name)
+    if name in _LAZY_IMPORTS:
+        return getattr(import_module(f"grasp_data.{_LAZY_IMPORTS[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

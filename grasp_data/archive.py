@@ -12,6 +12,8 @@ from grasp_data.records import GraspObject
 
 
 class Placed(Protocol):
+    """Anything that has a place in an archive. Both of its measures run from 0 to 1."""
+
     @property
     def complexity(self) -> float: ...
     @property
@@ -23,26 +25,30 @@ E = TypeVar("E", bound=Placed)
 
 @dataclass(frozen=True)
 class StoredObject:
+    """An archive's entry for an object whose arrays stay on disk until it is loaded."""
+
     id: str
     complexity: float
     difficulty: float
-    """The share of its reachable grasps that fail."""
+    """The share of its collision-free grasps that are not stable."""
     generation: Generation
 
     def load(self) -> GraspObject:
+        """Reads the whole object from its generation's file."""
         with self.generation:
             return self.generation[self.id]
 
 
 def stored_objects(generations: Iterable[Generation]) -> list[StoredObject]:
-    """Each distinct object, in the first generation that holds it.
+    """Returns an entry for each distinct object, from the first generation that holds it.
 
-    One that no grasp fits has no difficulty, and is left out.
+    An object with no grasps has no difficulty, and is left out.
     """
     found: dict[str, StoredObject] = {}
     for generation in generations:
         with generation:
-            complexity, shares = generation.read("objects/complexity"), generation.stable_shares()
+            complexity = generation.read("objects/complexity")
+            shares = generation.stable_shares()
         for i in np.flatnonzero(np.diff(generation.grasp_offsets)).tolist():
             id_ = generation.ids[i]
             found.setdefault(id_, StoredObject(id_, complexity[i], 1 - shares[i], generation))
@@ -50,7 +56,10 @@ def stored_objects(generations: Iterable[Generation]) -> list[StoredObject]:
 
 
 class Archive(Generic[E]):
-    """Both axes run from 0 to 1 in `bins` steps, so that builds can be compared."""
+    """A grid of cells that sorts entries by complexity and difficulty.
+
+    Both axes run from 0 to 1 in `bins` steps, so that the archives of different builds compare.
+    """
 
     def __init__(self, entries: Iterable[E] = (), bins: int = 7) -> None:
         if bins < 1:
@@ -61,6 +70,7 @@ class Archive(Generic[E]):
         self.add(entries)
 
     def add(self, entries: Iterable[E]) -> None:
+        """Puts each entry into its cell. No entry is ever replaced."""
         for entry in entries:
             cell = self._bin(entry.complexity), self._bin(entry.difficulty)
             self.cells.setdefault(cell, []).append(entry)
@@ -68,7 +78,7 @@ class Archive(Generic[E]):
     def curriculum(
         self: "Archive[StoredObject]", per_level: int | None = None, seed: int = 0
     ) -> Iterator[GraspObject]:
-        """Objects from easy to hard, with at most `per_level` from each level of difficulty.
+        """Yields objects from easy to hard, at most `per_level` from each level of difficulty.
 
         A level's cells give objects in turn, so that rare kinds of shape are not crowded out.
         """
@@ -76,7 +86,8 @@ class Archive(Generic[E]):
         for level in range(self.bins):
             cells = [self.cells[cell] for cell in sorted(self.cells) if cell[1] == level]
             shuffled = [[cell[i] for i in rng.permutation(len(cell))] for cell in cells]
-            chosen = [s for turn in zip_longest(*shuffled) for s in turn if s][:per_level]
+            interleaved = [entry for turn in zip_longest(*shuffled) for entry in turn if entry]
+            chosen = interleaved[:per_level]
             for entry in sorted(chosen, key=lambda entry: entry.difficulty):
                 yield entry.load()
 

@@ -1,4 +1,8 @@
-"""Gets a batch through a `DataLoader` whole, where that would split it and stack it again."""
+"""Passes a batch through a `DataLoader` in one piece.
+
+Our datasets read a whole batch at once, but a `DataLoader` expects a list of samples, which it then
+stacks. So it is given a `Row` for each sample, and collating those returns the batch itself.
+"""
 
 from collections import UserDict
 from collections.abc import Sequence
@@ -10,13 +14,17 @@ from torch.utils.data import default_collate, get_worker_info
 from torch.utils.data._utils.collate import default_collate_fn_map  # Its documented way to extend.
 
 Sample = dict[str, torch.Tensor]
+"""Tensors by name, for one sample or for a batch."""
 
 INLINE_BYTES = 2**16
-"""A worker sends smaller tensors through its pipe. Shared memory costs a millisecond for each."""
+"""A worker sends tensors under this size through its pipe.
+
+Larger ones go through shared memory, which costs a millisecond for each tensor.
+"""
 
 
 class Row(UserDict[str, torch.Tensor]):
-    """One sample of a batch. It is cut out only if a user's `collate_fn` looks at it."""
+    """One sample of a batch. Its tensors are sliced out only if a user's code reads them."""
 
     batch: Sample
     index: int
@@ -33,13 +41,16 @@ class Row(UserDict[str, torch.Tensor]):
 
 
 def rows_of(batch: Sample) -> list[Row]:
+    """Returns a `Row` for each sample of the batch, without slicing any tensor."""
     rows = [Row.__new__(Row) for _ in range(len(batch["pose"]))]
     for index, row in enumerate(rows):
-        row.batch, row.index = batch, index
+        row.batch = batch
+        row.index = index
     return rows
 
 
 def _collate(rows: Sequence[Row], **_: object) -> Sample:
+    """Stacks the rows, unless they are one whole batch, in order and unread, which it returns."""
     batch = getattr(rows[0], "batch", None)
     unread = [
         r.index for r in rows if type(r) is Row and "data" not in vars(r) and r.batch is batch
@@ -52,21 +63,26 @@ def _collate(rows: Sequence[Row], **_: object) -> Sample:
 default_collate_fn_map[Row] = _collate
 
 
-class _Sent(dict[str, torch.Tensor]):
-    """It arrives from a worker as a plain dict."""
+class _WorkerBatch(dict[str, torch.Tensor]):
+    """A batch whose small tensors are pickled as NumPy arrays. It unpickles as a plain dict."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _received, ({key: _light(value) for key, value in self.items()},)
+        return _unpacked, ({key: _packed(value) for key, value in self.items()},)
 
 
 def sendable(batch: Sample) -> Sample:
-    return _Sent(batch) if get_worker_info() else batch
+    """Returns the batch in a form that is quick to send, if this process is a loader's worker."""
+    return _WorkerBatch(batch) if get_worker_info() else batch
 
 
-def _light(value: Any) -> Any:
+def _packed(value: Any) -> Any:
+    """Returns whether the value is a small tensor, and then its array, or else the value itself."""
     small = isinstance(value, torch.Tensor) and value.nbytes < INLINE_BYTES
     return (True, value.numpy()) if small else (False, value)
 
 
-def _received(values: dict[str, Any]) -> Sample:
-    return {key: torch.from_numpy(v) if small else v for key, (small, v) in values.items()}
+def _unpacked(values: dict[str, Any]) -> Sample:
+    """Undoes `_packed` for each value of a batch."""
+    return {
+        key: torch.from_numpy(value) if small else value for key, (small, value) in values.items()
+    }

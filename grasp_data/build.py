@@ -14,14 +14,17 @@ from grasp_data.shards import Shards, listed_file
 
 
 class Build:
-    """A sequence of the generations that were finished when it was opened.
+    """A stored set, as a sequence of the generations that were finished when it was opened.
 
-    A sharded set has one, which holds them all.
+    A sharded set has a single generation, which spans all its shards.
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.address = ""
-        """The address that it was opened at, if any. `folder` then gets each file on first use."""
+        """The address at which the set was opened, or "" for a local folder.
+
+        With an address, `folder` is a cache, into which each file is downloaded on its first use.
+        """
         if is_address(folder):
             self.address, folder = cached_set(folder)
         self.folder = Path(folder).resolve()  # So that a `latest` link may move while we read.
@@ -42,11 +45,12 @@ class Build:
             raise IndexError(f"{self.folder} has generations 0 to {len(self) - 1}, not {index}")
         if self.manifest.parts:
             return Shards(self.folder, self.manifest, self.address)
-        name, entry = generation_file(index % len(self)), self.manifest.generations[index]
+        name = generation_file(index % len(self))
+        entry = self.manifest.generations[index]
         return Generation(listed_file(self.folder, name, entry, self.address))
 
     def download(self) -> Path:
-        """Returns its folder, once that has the report and every file that the manifest lists."""
+        """Downloads the report and every listed file of a remote set, and returns its folder."""
         if self.address:
             for name, digest in self.manifest.hashes().items():
                 fetch(f"{self.address}/{name}", self.folder / name, digest)
@@ -54,24 +58,26 @@ class Build:
         return self.folder
 
     def archive(self, bins: int = 7) -> Archive[StoredObject]:
-        """Every distinct object of the build, by shape complexity and difficulty."""
+        """Returns the build's distinct objects, sorted into cells by complexity and difficulty."""
         return Archive(stored_objects(self), bins)
 
 
 def is_set(place: str | os.PathLike[str]) -> bool:
-    """A folder or an address, and not one generation's file."""
+    """Says whether the place is a folder or an address, as opposed to one generation's file."""
     return is_address(place) or Path(place).is_dir()
 
 
 def open_build(folder: str | os.PathLike[str]) -> Build:
+    """Opens the set in a folder, or at an address such as `s3://bucket/name`."""
     return Build(folder)
 
 
 def verify(place: str | os.PathLike[str]) -> list[str]:
-    """What is wrong with a set or an export, a line each. Empty if it is whole."""
+    """Checks the files of a set or an export, and returns a line for each fault that it finds."""
     try:
         build = Build(place)
     except DataError as error:
+        # Where there are data files, a bad manifest is damage to a set, and not a wrong path.
         if not any(Path(place).glob("*_????.h5")):
             raise
         return [str(error)]
@@ -87,5 +93,5 @@ def verify(place: str | os.PathLike[str]) -> list[str]:
 
 
 def open_generation(path: str | os.PathLike[str], generation: int = -1) -> Generation:
-    """A generation's file, or a generation of a build's folder: by default the last."""
+    """Opens a generation's file, or one generation of a set, by default its last."""
     return Build(path)[generation] if is_set(path) else Generation(path)

@@ -1,4 +1,4 @@
-"""Serves stored sets to torch, as one sample a grasp or one sample a view."""
+"""Serves stored sets to torch, with one sample for each grasp or for each view."""
 
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,14 +20,15 @@ from grasp_data.selection import Generations, Place, Selection
 from grasp_data.view_cache import Arrays, ViewCache
 from grasp_data.views import Renderer
 
-FLAGS = {"seen", "contacts_seen"}
+PER_GRASP_KEYS = {"seen", "contacts_seen"}
 """The keys of a view that have a value for each grasp."""
 
 
 class GraspDataset(Dataset[Sample]):
-    """One sample a grasp, read on demand. It works with several workers, under fork and spawn.
+    """A dataset with one sample for each grasp, which is read on demand.
 
-    A grasp's owner is an object or a stored scene. docs/guides/loading.md lists a sample's keys.
+    The object or the stored scene that a grasp belongs to is its owner. docs/guides/loading.md
+    lists a sample's keys. The dataset works with several workers, under fork and spawn.
     """
 
     def __init__(
@@ -44,39 +45,44 @@ class GraspDataset(Dataset[Sample]):
         seed: int = 0,
         mixed: bool = False,
     ) -> None:
-        """The first four arguments and `mixed` are those of `Selection`.
+        """Opens the sets. The first four arguments and `mixed` are those of `Selection`.
 
-        An owner's grasps are shared out among `viewpoints` renderings, which follow from `seed`.
+        Without a `view`, a sample has its object's voxels. With one, an owner's grasps are shared
+        out among `viewpoints` renderings, which follow from `seed`.
         """
         if viewpoints < 1 or seed < 0:
             raise ValueError("viewpoints must be 1 or more, and seed 0 or more")
         self.objects = objects = Selection(sources, generations, split, difficulty, mixed=mixed)
-        self.rotate, self.view, self.viewpoints, self.seed = rotate, view, viewpoints, seed
-        self.confident_only, self._views = confident_only, ViewCache() if view else None
+        self.rotate = rotate
+        self.view = view
+        self.viewpoints = viewpoints
+        self.seed = seed
+        self.confident_only = confident_only
+        self._views = ViewCache() if view else None
 
+        # A sample has only the labels that every source can give.
         self._has_scenes = any(one.scene_count for one in objects.sets)
         self._labels = ["pose", "width", "stable", "confident", "chance", "simulated"]
-        self._labels += [] if self._has_scenes else ["margin", "steady"]
-        self._labels += ["kept"] if all(one.has("grasps/kept") for one in objects.sets) else []
+        if not self._has_scenes:
+            self._labels += ["margin", "steady"]
+        if all(one.has("grasps/kept") for one in objects.sets):
+            self._labels += ["kept"]
         self._has_contacts = "kept" in self._labels and not self._has_scenes
-        used = [objects.files[f] for f in np.unique(objects.places[:, 0])]
-        side = 0 if view else max(file.side for file in used or objects.files)
+        used_files = [objects.files[f] for f in np.unique(objects.places[:, 0])]
+        grid_side = 0 if view else max(file.side for file in used_files or objects.files)
         self._files = [
-            (SceneGrasps if file.scene_count else ObjectGrasps)(file, self._labels, side)
+            (SceneGrasps if file.scene_count else ObjectGrasps)(file, self._labels, grid_side)
             for file in objects.files
         ]
 
         self._places = np.vstack([objects.places, objects.scene_places])
-        ends, (f, i) = [file.offsets for file in self._files], self._places.T
-        firsts, flat = np.cumsum([0, *map(len, ends)])[f] + i, np.concatenate(ends)
-        self._spans = np.zeros_like(self._places)
-        """The rows of each owner's grasps in its file. An object only in scenes has none."""
-        owning = np.array([not file.scene_count for file in objects.files])[f]
-        owning[len(objects) :] = True
-        self._spans[owning] = np.c_[flat[firsts[owning]], flat[firsts[owning] + 1]]
+        """(K, 2) the number of each owner's file, and the owner's row in that file."""
+        self._spans = self._grasp_spans()
+        """(K, 2) the start and the stop of the rows of each owner's grasps in its file."""
         counts = self._spans[:, 1] - self._spans[:, 0]
         if confident_only:
-            counts = np.array([len(self._grasps_of(k)) for k in range(len(f))], np.int64)
+            owners = range(len(self._places))
+            counts = np.array([len(self._rows_of(owner)) for owner in owners], np.int64)
         self.offsets = np.r_[0, counts.cumsum()]
         """Owner k has the samples from `offsets[k]` up to `offsets[k + 1]`. Objects come first."""
 
@@ -91,16 +97,16 @@ class GraspDataset(Dataset[Sample]):
 
     def __getitems__(self, indices: Sequence[int]) -> Sequence[Row | Sample]:
         """Returns the samples of a batch. A plain `DataLoader` calls this."""
-        if self._has_own_samples:
+        if self._overrides_getitem:
             return [self[index] for index in indices]
         return rows_of(self._batch(np.asarray(indices)))
 
     @property
     def stable(self) -> Bools:
-        """Every sample's label."""
+        """Every sample's `stable` label, in the dataset's order."""
         files = (self._files[f] for f in self._places[:, 0])
-        rows = (file.label("stable", self._grasps_of(k)) for k, file in enumerate(files))
-        return np.concatenate([np.empty(0, np.bool_), *rows])
+        labels = (file.label("stable", self._rows_of(owner)) for owner, file in enumerate(files))
+        return np.concatenate([np.empty(0, np.bool_), *labels])
 
     def loader(
         self,
@@ -125,110 +131,147 @@ class GraspDataset(Dataset[Sample]):
         if options.get("batch_sampler") is not None:
             batch_size = 1  # DataLoader's way of saying that none is given.
         plain = DataLoader(self, batch_size, shuffle, **options)
-        if has_sampler or options.get("collate_fn") or self._has_own_samples:
+        if has_sampler or options.get("collate_fn") or self._overrides_getitem:
             return plain
         # No code of the user's sees single samples, so each batch can be read as one item.
         options |= {"sampler": plain.batch_sampler, "drop_last": False, "collate_fn": sendable}
         return DataLoader(self, batch_size=None, **options)
 
     @property
-    def _has_own_samples(self) -> bool:
+    def _overrides_getitem(self) -> bool:
         """Whether a subclass has replaced `__getitem__`, which must then see every sample."""
         return type(self).__getitem__ is not GraspDataset.__getitem__
 
+    def _grasp_spans(self) -> Ints:
+        """Returns each owner's span of rows, which is empty for an object only in scenes."""
+        file_numbers, owner_rows = self._places.T
+        offsets = [file.offsets for file in self._files]
+        joined_offsets = np.concatenate(offsets)
+        starts = np.cumsum([0, *map(len, offsets)])[file_numbers] + owner_rows
+
+        has_grasps = np.array([not file.scene_count for file in self.objects.files])[file_numbers]
+        has_grasps[len(self.objects) :] = True  # These owners are the scenes.
+        starts = starts[has_grasps]
+        spans = np.zeros_like(self._places)
+        spans[has_grasps] = np.c_[joined_offsets[starts], joined_offsets[starts + 1]]
+        return spans
+
     def _batch(self, indices: Ints) -> Sample:
+        """Reads the samples with these indices, and returns them stacked."""
         if len(indices) and not -len(self) <= indices.min() <= indices.max() < len(self):
             raise IndexError(f"the dataset has {len(self)} samples")
         indices = indices.astype(np.int64) % max(len(self), 1)
         owners = np.searchsorted(self.offsets, indices, side="right") - 1
-        numbers = indices - self.offsets[owners]
-        rows = self._spans[owners, 0] + numbers
+        within_owner = indices - self.offsets[owners]
+        rows = self._spans[owners, 0] + within_owner
         if self.confident_only:
-            rows[:] = [self._grasps_of(k)[n] for k, n in zip(owners, numbers, strict=True)]
+            rows[:] = [self._rows_of(k)[n] for k, n in zip(owners, within_owner, strict=True)]
         arrays = self._gather(owners, rows)
-        resting = arrays["resting"]
         if self.view and len(rows):
-            keys = np.c_[owners, resting, numbers % self.viewpoints].tolist()
-            seen, own = [self._seen(*key) for key in keys], (rows - self._spans[owners, 0]).tolist()
-            for key in seen[0]:
-                pairs = zip(seen, own, strict=True)
-                arrays[key] = np.array([v[key][n] if key in FLAGS else v[key] for v, n in pairs])
-            if isinstance(view := self.view, HandCloud):
+            arrays |= self._sample_views(owners, arrays["resting"], within_owner, rows)
+            if isinstance(self.view, HandCloud):
+                # A crop is in the hand's frame, so the random rotation must leave it alone.
                 cloud = arrays.pop("points"), arrays.pop("normals"), arrays["pose"]
-                crop = cropped(*cloud, self.objects.gripper, view.margin, view.points)
+                crop = cropped(*cloud, self.objects.gripper, self.view.margin, self.view.points)
                 return self._tensors(arrays) | {k: torch.from_numpy(a) for k, a in crop.items()}
         return self._tensors(arrays)
 
+    def _sample_views(self, owners: Ints, resting: Ints, within_owner: Ints, rows: Ints) -> Arrays:
+        """Returns each sample's view, stacked. An owner's samples take viewpoints in turn."""
+        view_keys = np.c_[owners, resting, within_owner % self.viewpoints].tolist()
+        views = [self._cached_view(*view_key) for view_key in view_keys]
+        grasps = (rows - self._spans[owners, 0]).tolist()
+        arrays = {}
+        for key in views[0]:
+            values = [view[key] for view in views]
+            if key in PER_GRASP_KEYS:
+                values = [flags[grasp] for flags, grasp in zip(values, grasps, strict=True)]
+            arrays[key] = np.array(values)
+        return arrays
+
     def _tensors(self, arrays: Arrays) -> Sample:
+        """Converts a batch to tensors, with floats as float32, and applies `rotate`."""
         batch = {
             key: torch.from_numpy(np.asarray(a, np.float32 if a.dtype.kind == "f" else None, "C"))
             for key, a in arrays.items()
         }
         return rotated(batch) if self.rotate else batch
 
-    def _grasps_of(self, owner: int) -> Ints:
-        """The rows in its file of an owner's samples."""
+    def _rows_of(self, owner: int) -> Ints:
+        """Returns the rows that an owner's samples have in its file."""
         rows = np.arange(*self._spans[owner])
         file = self._files[self._places[owner, 0]]
         return rows[file.label("confident", rows)] if self.confident_only else rows
 
     def _gather(self, owners: Ints, rows: Ints) -> Arrays:
         """Reads the labels of each row from the file of its owner."""
-        numbers, places = self._places[owners].T
-        order = np.argsort(numbers, kind="stable")
-        runs = np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1)
-        files = [self._files[numbers[run[0]] if len(run) else 0] for run in runs]
-        parts = [file.take(places[r], rows[r]) for file, r in zip(files, runs, strict=True)]
+        file_numbers, owner_rows = self._places[owners].T
+
+        # Read each file once, and then put the samples back in the batch's order.
+        order = np.argsort(file_numbers, kind="stable")
+        groups = np.split(order, np.flatnonzero(np.diff(file_numbers[order])) + 1)
+        parts = []
+        for group in groups:
+            file = self._files[file_numbers[group[0]] if len(group) else 0]
+            parts.append(file.take(owner_rows[group], rows[group]))
         arrays = parts[0]
         if len(parts) > 1:
             back = np.argsort(order)
             arrays = {k: np.concatenate([part[k] for part in parts]).take(back, 0) for k in arrays}
+
+        # So far `object` is a row of a file. It becomes a position in `self.objects`.
         if not self._has_scenes:
             return arrays | {"object": owners}
-        ids = (self.objects.files[f].ids[i] for f, i in zip(numbers, arrays["object"], strict=True))
-        taken = np.array([self._positions.get(id_, -1) for id_ in ids], np.int64)
+        places = zip(file_numbers, arrays["object"], strict=True)
+        ids = (self.objects.files[number].ids[row] for number, row in places)
+        targets = np.array([self._position_by_id.get(id_, -1) for id_ in ids], np.int64)
         scenes = (owners - len(self.objects)).clip(-1)
-        return arrays | {"object": np.where(scenes < 0, owners, taken), "scene": scenes}
+        return arrays | {"object": np.where(scenes < 0, owners, targets), "scene": scenes}
 
     @cached_property
-    def _positions(self) -> dict[str, int]:
+    def _position_by_id(self) -> dict[str, int]:
         return {id_: k for k, id_ in enumerate(self.objects.ids)}
 
-    def _seen(self, owner: int, resting: int, turn: int) -> Arrays:
-        """One view of an owner. A cloud comes with the `FLAGS` of all its grasps."""
+    def _cached_view(self, owner: int, resting: int, viewpoint: int) -> Arrays:
+        """Returns one view of an owner, and renders it if it is not in the cache."""
         assert self._views
         return self._views.get(
-            f"{owner}-{resting}-{turn}", lambda: self._render(owner, resting, turn)
+            f"{owner}-{resting}-{viewpoint}", lambda: self._render(owner, resting, viewpoint)
         )
 
-    def _render(self, owner: int, resting: int, turn: int) -> Arrays:
+    def _render(self, owner: int, resting: int, viewpoint: int) -> Arrays:
+        """Renders one view of an owner. A cloud comes with `PER_GRASP_KEYS` for all its grasps."""
         assert self.view
-        f, i = self._places[owner].tolist()
-        file = self.objects.files[f]
+        file_number, row = self._places[owner].tolist()
+        file = self.objects.files[file_number]
         if file.scene_count:
-            scene = file.scene(i)
-            id_, poses, renderer = scene.id, scene.pose, scene.renderer()
+            scene = file.scene(row)
+            id_ = scene.id
+            poses = scene.pose
+            renderer = scene.renderer()
         else:
-            o = file[i]
+            o = file[row]
+            # The third row of a resting pose is the table's plane in the object frame.
             table = o.resting_poses[resting, 2] if file.physics["protocol"] == "table" else False
-            id_, poses, renderer = o.id, o.pose, Renderer([o.vertices[o.faces]], table=table)
-        seen = self.view(
-            renderer, np.random.default_rng([self.seed, zlib.crc32(id_.encode()), turn])
-        )
+            id_ = o.id
+            poses = o.pose
+            renderer = Renderer([o.vertices[o.faces]], table=table)
+        rng = np.random.default_rng([self.seed, zlib.crc32(id_.encode()), viewpoint])
+        arrays = self.view(renderer, rng)
         if not self._has_scenes or isinstance(self.view, HandCloud):
-            seen.pop("instances", None)
+            arrays.pop("instances", None)
         if isinstance(self.view, Cloud | HandCloud):
-            seen["seen"] = between_pads(seen["points"], poses, self.objects.gripper)
+            arrays["seen"] = between_pads(arrays["points"], poses, self.objects.gripper)
             if self._has_contacts:
-                seen["contacts_seen"] = contacts_seen(seen["points"], seen["normals"], o)
-        return seen
+                arrays["contacts_seen"] = contacts_seen(arrays["points"], arrays["normals"], o)
+        return arrays
 
 
 class SceneDataset(Dataset[Sample]):
-    """One sample a view, with all its grasps. It takes `GraspDataset`'s arguments.
+    """A dataset with one sample for each view, which holds all the grasps in that view.
 
-    A view is of an object in one resting pose, or of a stored scene. The grasps are padded with
-    zeros to one length, and `valid` says which are real.
+    It takes the arguments of `GraspDataset`. A view is of an object in one resting pose, or of a
+    stored scene. The grasps are padded with zeros to one length, and `valid` says which are real.
     """
 
     def __init__(self, sources: Place | Iterable[Place], *arguments: Any, **options: Any) -> None:
@@ -237,56 +280,67 @@ class SceneDataset(Dataset[Sample]):
             raise ValueError("a HandCloud is of one grasp: give a scene a Cloud")
         if grasps._has_scenes and not grasps.view:
             raise ValueError("a scene has no one voxel grid: give a view, such as Cloud()")
-        self.objects, self._views = grasps.objects, grasps.viewpoints if grasps.view else 1
+        self.objects = grasps.objects
+        self._viewpoints = grasps.viewpoints if grasps.view else 1
         counts = [*self.objects.resting_counts(), *[1] * len(self.objects.scene_places)]
         self._scenes = [(owner, resting) for owner, n in enumerate(counts) for resting in range(n)]
-        self._length = int(np.diff(grasps.offsets).max(initial=0))
+        self._padded_length = int(np.diff(grasps.offsets).max(initial=0))
 
     def __len__(self) -> int:
-        return len(self._scenes) * self._views
+        return len(self._scenes) * self._viewpoints
 
     def __getitem__(self, index: int) -> Sample:
-        (number, turn), grasps = divmod(range(len(self))[index], self._views), self.grasps
+        grasps = self.grasps
+        number, viewpoint = divmod(range(len(self))[index], self._viewpoints)
         owner, resting = self._scenes[number]
-        f, i = grasps._places[owner]
-        file, rows = grasps._files[f], grasps._grasps_of(owner)
+        file_number, owner_row = grasps._places[owner]
+        file = grasps._files[file_number]
+        rows = grasps._rows_of(owner)
+
         if isinstance(file, SceneGrasps):
             labels = {"target": file.label("target", rows)}
-            facts = {"up": np.eye(3)[[2]], "object": np.array([-1]), "mass": np.full(1, np.nan)}
-            facts["resting"] = np.zeros(1, np.int8)
+            body = {"up": np.eye(3)[[2]], "object": np.array([-1]), "mass": np.full(1, np.nan)}
+            body["resting"] = np.zeros(1, np.int8)
         else:
             rows = rows[file.label("resting", rows).clip(0) == resting]
             labels = {"target": np.zeros(len(rows), np.int64)} if grasps._has_scenes else {}
-            facts = file.bodies(np.array([i]), np.array([resting], np.int8)) | {
-                "object": np.array([owner])
-            }
-        names = [*grasps._labels, *["contacts"] * grasps._has_contacts]
+            body = file.bodies(np.array([owner_row]), np.array([resting], np.int8))
+            body["object"] = np.array([owner])
+        names = [*grasps._labels, "contacts"] if grasps._has_contacts else grasps._labels
         labels |= {name: file.label(name, rows) for name in names}
-        seen = dict(grasps._seen(owner, resting, turn)) if grasps.view else {}
-        labels |= {key: seen.pop(key)[rows - grasps._spans[owner, 0]] for key in FLAGS & set(seen)}
-        for key, values in (labels | {"valid": np.ones(len(rows), np.bool_)}).items():
-            seen[key] = np.zeros((self._length, *values.shape[1:]), values.dtype)
-            seen[key][: len(rows)] = values
-        arrays = facts | {key: np.array([a]) for key, a in seen.items()}
-        return {key: values[0] for key, values in grasps._tensors(arrays).items()}
+
+        sample = dict(grasps._cached_view(owner, resting, viewpoint)) if grasps.view else {}
+        for key in PER_GRASP_KEYS & set(sample):
+            labels[key] = sample.pop(key)[rows - grasps._spans[owner, 0]]
+        labels["valid"] = np.ones(len(rows), np.bool_)
+        for key, values in labels.items():
+            sample[key] = np.zeros((self._padded_length, *values.shape[1:]), values.dtype)
+            sample[key][: len(rows)] = values
+
+        batch_of_one = body | {key: np.array([values]) for key, values in sample.items()}
+        return {key: values[0] for key, values in grasps._tensors(batch_of_one).items()}
 
 
 class BalancedSampler(Sampler[int]):
-    """An epoch of the usual length, half stable and half failed. The rarer kind repeats."""
+    """Draws an epoch of the usual length, in which stable and failed grasps alternate.
+
+    Grasps of the rarer class repeat.
+    """
 
     def __init__(self, stable: Bools, generator: torch.Generator | None = None) -> None:
         if stable.all() or not stable.any():
             raise DataError("balanced sampling needs both stable and failed grasps")
-        self.kinds = [torch.from_numpy(np.flatnonzero(kind)) for kind in (stable, ~stable)]
+        self.classes = [torch.from_numpy(np.flatnonzero(members)) for members in (stable, ~stable)]
         self.generator = generator
 
     def __len__(self) -> int:
-        return sum(map(len, self.kinds))
+        return sum(map(len, self.classes))
 
     def __iter__(self) -> Iterator[int]:
-        places = torch.arange((len(self) + 1) // 2)
+        positions = torch.arange((len(self) + 1) // 2)
         shuffled = [
-            kind[torch.randperm(len(kind), generator=self.generator)] for kind in self.kinds
+            members[torch.randperm(len(members), generator=self.generator)]
+            for members in self.classes
         ]
-        halves = [kind[places % len(kind)] for kind in shuffled]
+        halves = [members[positions % len(members)] for members in shuffled]
         return iter(torch.stack(halves, 1).flatten()[: len(self)].tolist())

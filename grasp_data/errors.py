@@ -3,7 +3,10 @@
 import re
 
 PASSWORD_IN_ADDRESS = re.compile(r"(?<=\w\w:/)/?[^\s:/]*:(?!/)(?P<password>\S+)@")
-"""It matches also once `Path` has made one slash of two, and if the password has a / or an @."""
+"""Matches the `user:password@` of an address.
+
+It still matches once `Path` has made one slash of two, and if the password has a / or an @.
+"""
 HIDDEN = "***"
 """What is shown in a password's place."""
 

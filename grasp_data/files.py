@@ -1,4 +1,4 @@
-"""Writes files whole or not at all."""
+"""Names a set's standard files, and writes files atomically."""
 
 import csv
 import hashlib
@@ -21,9 +21,11 @@ PARTIAL = ".partial"
 """The ending of a file that is still being written."""
 
 _FORMULA = re.compile(r"(?![-+][\d.]+(e[-+]?\d+)?$)\s*[-+=@]|[\t\r]")
+"""Matches the start of a cell that a spreadsheet would run. A signed number does not match."""
 
 
 def write_whole(path: Path, content: bytes) -> None:
+    """Writes the bytes atomically, as `whole_file` does."""
     with whole_file(path) as file:
         file.write(content)
 
@@ -31,7 +33,8 @@ def write_whole(path: Path, content: bytes) -> None:
 def write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
     """Writes a table. Unless it is pure ASCII, it gets the byte order mark that Excel needs."""
     cells = ([csv_text(c) if isinstance(c, str) else c for c in row] for row in (header, *rows))
-    csv.writer(table := io.StringIO()).writerows(cells)
+    table = io.StringIO()
+    csv.writer(table).writerows(cells)
     text = table.getvalue()
     write_whole(path, text.encode("ascii" if text.isascii() else "utf-8-sig", "replace"))
 
@@ -43,12 +46,14 @@ def csv_text(cell: str) -> str:
 
 @contextmanager
 def whole_file(path: Path, *, shared: bool = False) -> Iterator[BinaryIO]:
-    """After a crash, a power cut or a full disk, `path` holds its old content or the new.
+    """Opens a temporary file to write to, and renames it to `path` once it is complete.
 
-    If it is `shared`, other processes may be writing it at the same time.
+    So after a crash, a power cut or a full disk, `path` holds its old content or the new. Pass
+    `shared` if other processes may be writing the same path at the same time.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}{uuid.uuid4().hex * shared}{PARTIAL}")
+    unique = uuid.uuid4().hex if shared else ""
+    partial = path.with_name(f".{path.name}{unique}{PARTIAL}")
     try:
         with partial.open("wb") as file:
             yield file
@@ -61,5 +66,6 @@ def whole_file(path: Path, *, shared: bool = False) -> Iterator[BinaryIO]:
 
 
 def sha256(path: Path) -> str:
+    """Returns the SHA-256 of a file's content, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

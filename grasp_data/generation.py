@@ -24,12 +24,15 @@ class Generation:
     """A sequence of `GraspObject`, read on demand. It may be forked and pickled."""
 
     def __init__(self, path: str | os.PathLike[str] | ArrayFile) -> None:
-        """The file is checked against the manifest beside it, or else against its own seal."""
+        """Opens a file, and checks it against the manifest beside it and the hash at its end."""
         if not isinstance(path, ArrayFile):
             path = Path(path).absolute()
             path = ArrayFile(path, recorded_hash(path))
-        self.path, self._contents = path.path, Contents(path)
-        with self:  # A long build has more generations than a process may have open files.
+        self.path = path.path
+        self._contents = Contents(path)
+        # Reading the header checks the file. It is then closed, since a long build has more
+        # generations than a process may have open files.
+        with self:
             _ = self.header
 
     @property
@@ -50,6 +53,7 @@ class Generation:
 
     @property
     def outcomes(self) -> dict[str, int]:
+        """The number under which each named outcome is stored in `grasps/outcome`."""
         return dict(self.header.outcomes)
 
     @property
@@ -58,11 +62,12 @@ class Generation:
 
     @property
     def index(self) -> int:
+        """The generation's number in its build, from 0."""
         return int(self._contents.attributes["generation"])
 
     @property
     def parts(self) -> "list[Generation]":
-        """Its files."""
+        """The files that make up the generation. Only a sharded set has several."""
         return [self]
 
     @cached_property
@@ -71,15 +76,17 @@ class Generation:
 
     @cached_property
     def grasp_offsets(self) -> Ints:
+        """(N + 1,) object i has the grasps from row `[i]` up to row `[i + 1]`."""
         return self.read("objects/grasp_offsets")
 
     @cached_property
     def scene_count(self) -> int:
+        """The number of stored scenes, which is 0 in a file of labelled objects."""
         return len(self.array("scenes/grasp_offsets")) - 1
 
     @cached_property
     def side(self) -> int:
-        """Of its objects' grids."""
+        """The number of voxels along the longest side of the objects' grids."""
         return max(self.array("objects/voxels").shape[1:])
 
     def __len__(self) -> int:
@@ -89,36 +96,37 @@ class Generation:
         return (self[i] for i in range(len(self)))
 
     def __getitem__(self, key: int | str) -> GraspObject:
-        """An object by its position or its id."""
+        """Reads the object with this position or id."""
         if isinstance(key, str) and key not in self.ids:
             raise KeyError(f"{self.path} has no object {key!r}")
-        return self._object(self.ids.index(key) if isinstance(key, str) else range(len(self))[key])
+        row = self.ids.index(key) if isinstance(key, str) else range(len(self))[key]
+        return self._object(row)
 
     def scene(self, index: int) -> LabelledScene:
-        """One of its `scene_count` stored scenes."""
+        """Reads one of the `scene_count` stored scenes."""
         return self._scene(range(self.scene_count)[index])
 
     def has(self, name: str) -> bool:
-        """Whether it has an array of this name."""
+        """Says whether the file stores an array of this name, or can derive it."""
         return name in self._contents
 
     def array(self, name: str) -> NDArray[Any]:
-        """A whole array, such as "grasps/stable", mapped from the disk where it can be."""
+        """Returns a whole array, such as "grasps/stable", mapped from the disk if possible."""
         return self._contents[name]
 
     def read(self, name: str, rows: int | slice = slice(None)) -> NDArray[Any]:
-        """A copy of some rows of an array."""
+        """Returns a copy of some rows of an array, by default of all."""
         values = self.array(name)[rows]
         return values.copy() if isinstance(values, np.ndarray) else values
 
     def stable_shares(self) -> Floats:
-        """(N,) the share of each object's grasps that are stable; 0 where it has no grasp."""
+        """Returns (N,) the share of each object's grasps that are stable, or 0 if it has none."""
         running = np.concatenate([[0], self.array("grasps/stable").cumsum()])
         stable = np.diff(running[self.grasp_offsets])
         return stable / np.maximum(np.diff(self.grasp_offsets), 1)
 
     def close(self) -> None:
-        """The file is opened again if more is read."""
+        """Releases the file. It is opened again if more is read."""
         self._contents.file.close()
 
     def __enter__(self) -> Self:
@@ -133,7 +141,7 @@ class Generation:
         fields |= {name: tuple(fields[name].tolist()) for name in ("parents", "names")}
         fields["faces"] = fields["faces"].astype(np.int64)
         fields["pieces"] = tuple(
-            self.read("pieces/vertices", self._run("pieces/vertex_offsets", piece))
+            self.read("pieces/vertices", self._rows_of("pieces/vertex_offsets", piece))
             for piece in range(*self.array("objects/piece_offsets")[i : i + 2])
         )
         if self.has("sources/file"):
@@ -143,20 +151,22 @@ class Generation:
         return GraspObject(**fields)
 
     def _scene(self, i: int) -> LabelledScene:
-        rows = self.read("bodies/object", self._run("scenes/body_offsets", i)).tolist()
+        rows = self.read("bodies/object", self._rows_of("scenes/body_offsets", i)).tolist()
         objects = {row: self[row] for row in set(rows)}
         return LabelledScene(
             objects=tuple(map(objects.__getitem__, rows)), **self._fields(SCENES, i)
         )
 
     def _fields(self, layout: Layout, i: int) -> dict[str, Any]:
+        """Reads record i, and returns each field of the layout that this file has."""
         fields = {name: self.read(path, i) for name, path in layout.rows.items() if self.has(path)}
-        for offsets, paths in layout.runs.items():
-            rows = self._run(offsets, i)
+        for offsets, paths in layout.ragged.items():
+            rows = self._rows_of(offsets, i)
             for name in (name for name, path in paths.items() if self.has(path)):
                 values = self.read(paths[name], rows)
                 fields[name] = values.astype(str) if values.dtype == object else values
         return fields
 
-    def _run(self, offsets: str, i: int) -> slice:
+    def _rows_of(self, offsets: str, i: int) -> slice:
+        """Returns the rows that record i has in a ragged array, by the named offsets."""
         return slice(*self.array(offsets)[i : i + 2])

@@ -9,40 +9,49 @@ from grasp_data.scenes import SCENE_GRASP_ARRAYS
 
 @dataclass(frozen=True)
 class Layout:
+    """The names of the arrays in which one kind of record stores its fields."""
+
     rows: dict[str, str]
-    """The array of each field that has one row a record."""
-    runs: dict[str, dict[str, str]]
-    """The same for fields with any number of rows, by the offsets that say which are whose."""
+    """The array of each field that has exactly one row for each record."""
+    ragged: dict[str, dict[str, str]]
+    """The array of each field that has any number of rows for each record.
+
+    These are grouped under the name of the offsets that say which rows belong to which record.
+    """
 
 
-def _in(group: str, *names: str) -> dict[str, str]:
+def _in_group(group: str, *names: str) -> dict[str, str]:
+    """Maps each field's name to the array of that name in the group."""
     return {name: f"{group}/{name}" for name in names}
 
 
 OBJECTS = Layout(
-    _in("objects", "id", "parents", "family", "split", "licence", "genome_kind", "genome")
-    | _in("objects", "mass", "inertia", "volume", "friction", "voxels", "voxel_size", "origin")
-    | _in("objects", "fitness", "attempts", "placement", "piece_error"),
+    _in_group("objects", "id", "parents", "family", "split", "licence", "genome_kind", "genome")
+    | _in_group(
+        "objects", "mass", "inertia", "volume", "friction", "voxels", "voxel_size", "origin"
+    )
+    | _in_group("objects", "fitness", "attempts", "placement", "piece_error"),
     {
-        "objects/grasp_offsets": _in("grasps", *GRASP_ARRAYS),
-        "objects/vertex_offsets": _in("objects", "vertices"),
-        "objects/face_offsets": _in("objects", "faces"),
-        "objects/resting_offsets": _in("objects", "resting_poses", "resting_probability"),
-        "objects/name_offsets": _in("objects", "names"),
+        "objects/grasp_offsets": _in_group("grasps", *GRASP_ARRAYS),
+        "objects/vertex_offsets": _in_group("objects", "vertices"),
+        "objects/face_offsets": _in_group("objects", "faces"),
+        "objects/resting_offsets": _in_group("objects", "resting_poses", "resting_probability"),
+        "objects/name_offsets": _in_group("objects", "names"),
     },
 )
-SOURCES = Layout(_in("sources", *Source.__match_args__), {})
-PICKS = Layout({}, {"objects/pick_offsets": _in("picks", *Picks.__match_args__)})
+SOURCES = Layout(_in_group("sources", *Source.__match_args__), {})
+PICKS = Layout({}, {"objects/pick_offsets": _in_group("picks", *Picks.__match_args__)})
 SCENES = Layout(
-    _in("scenes", "id", "kind", "seed", "views"),
+    _in_group("scenes", "id", "kind", "seed", "views"),
     {
-        "scenes/body_offsets": _in("bodies", "placements", "scales", "masses"),
-        "scenes/wall_offsets": _in("scenes", "walls"),
-        "scenes/grasp_offsets": _in("scene_grasps", *SCENE_GRASP_ARRAYS),
+        "scenes/body_offsets": _in_group("bodies", "placements", "scales", "masses"),
+        "scenes/wall_offsets": _in_group("scenes", "walls"),
+        "scenes/grasp_offsets": _in_group("scene_grasps", *SCENE_GRASP_ARRAYS),
     },
 )
 
-_HAND_TO_OBJECT, _OBJECT_TO_TABLE = "hand to object", "object to table"
+_HAND_TO_OBJECT = "hand to object"
+_OBJECT_TO_TABLE = "object to table"
 
 DESCRIBED: dict[str, tuple[str, str]] = {
     "objects/voxel_size": ("m", ""),
@@ -85,3 +94,4 @@ FRAMES = (
     "object: origin at the centre of mass. hand: origin at its base, +z approach, x closing. "
     "table: its top is z = 0."
 )
+"""The definition of the frames, which a file carries as an attribute."""

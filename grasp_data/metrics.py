@@ -16,60 +16,83 @@ from grasp_data.records import Floats
 
 @dataclass(frozen=True)
 class Score:
+    """How well a model ranks a dataset's grasps, by their `stable` labels."""
+
     objects: int
-    """Those that have a grasp."""
+    """The number of objects that have at least one grasp."""
     chance: float
-    """The share of grasps that hold, which is the average precision of a random ranking."""
+    """The share of grasps that are stable, which is the average precision of a random ranking."""
     average_precision: float
+    """The average precision of one ranking of all the objects' grasps together."""
     random_success: float
-    """How often an object's grasp holds, if it is picked at random."""
+    """The share of an object's grasps that are stable, averaged over the objects."""
     top_success: float
-    """How often an object's top-ranked grasp holds."""
+    """The share of objects whose top-ranked grasp is stable."""
     top_ten_success: float
+    """The share of an object's top ten grasps that are stable, averaged over the objects."""
 
 
 def score(model: Callable[[Sample], Any] | ArrayLike, dataset: GraspDataset) -> Score:
-    """`model` takes a batch and gives a number for each grasp, where higher is better.
+    """Measures how well a model ranks the dataset's grasps.
 
-    It may also be those numbers themselves, for the whole dataset and in its order.
+    `model` takes a batch and gives a number for each grasp, where higher is better. It may also be
+    those numbers themselves, for the whole dataset and in its order.
     """
     if not len(dataset):
         raise ValueError("the dataset has no grasp to score")
-    odds = _run(model, dataset) if callable(model) else _numbers(model, len(dataset))
-    stable, ends = dataset.stable, dataset.offsets[1:-1]
+    scores = _predict(model, dataset) if callable(model) else _checked_scores(model, len(dataset))
+    stable = dataset.stable
+    ends = dataset.offsets[1:-1]
     ranked = [
-        labels[np.argsort(-theirs, kind="stable")]
-        for theirs, labels in zip(np.split(odds, ends), np.split(stable, ends), strict=True)
+        labels[np.argsort(-own_scores, kind="stable")]
+        for own_scores, labels in zip(np.split(scores, ends), np.split(stable, ends), strict=True)
         if len(labels)
     ]
-    success = (float(np.mean([row[:top].mean() for row in ranked])) for top in (None, 1, 10))
-    return Score(len(ranked), float(stable.mean()), average_precision(odds, stable), *success)
+
+    def success_among_top(count: int | None) -> float:
+        return float(np.mean([labels[:count].mean() for labels in ranked]))
+
+    return Score(
+        objects=len(ranked),
+        chance=float(stable.mean()),
+        average_precision=average_precision(scores, stable),
+        random_success=success_among_top(None),
+        top_success=success_among_top(1),
+        top_ten_success=success_among_top(10),
+    )
 
 
-def average_precision(odds: Floats, stable: NDArray[np.bool_]) -> float:
-    """The mean, over stable grasps, of the precision among those that score at least as high."""
-    everyone, holding = np.sort(odds), np.sort(odds[stable])
-    hits = len(holding) - np.searchsorted(holding, holding)
-    picked = len(everyone) - np.searchsorted(everyone, holding)
-    return float(np.mean(hits / picked)) if len(holding) else 0.0
+def average_precision(scores: Floats, stable: NDArray[np.bool_]) -> float:
+    """Returns the mean, over stable grasps, of the precision among those scored as high or more."""
+    all_scores = np.sort(scores)
+    stable_scores = np.sort(scores[stable])
+    true_positives = len(stable_scores) - np.searchsorted(stable_scores, stable_scores)
+    positives = len(all_scores) - np.searchsorted(all_scores, stable_scores)
+    return float(np.mean(true_positives / positives)) if len(stable_scores) else 0.0
 
 
 @torch.no_grad()
-def _run(model: Callable[[Sample], Any], dataset: GraspDataset) -> Floats:
-    """A module gets batches on its own device, and is in evaluation mode meanwhile."""
+def _predict(model: Callable[[Sample], Any], dataset: GraspDataset) -> Floats:
+    """Returns the model's score for every grasp of the dataset.
+
+    A torch module gets its batches on its own device, and is in evaluation mode meanwhile.
+    """
     module = model if isinstance(model, torch.nn.Module) else torch.nn.Module()
     device = next(chain(module.parameters(), module.buffers()), torch.empty(0)).device
-    modes = {part: part.training for part in module.modules()}
+    modes = {layer: layer.training for layer in module.modules()}
     module.eval()
     try:
         batches = ({k: v.to(device) for k, v in b.items()} for b in dataset.loader(shuffle=False))
-        return np.concatenate([_numbers(model(batch), len(batch["stable"])) for batch in batches])
+        return np.concatenate(
+            [_checked_scores(model(batch), len(batch["stable"])) for batch in batches]
+        )
     finally:
-        for part, training in modes.items():
-            part.training = training
+        for layer, training in modes.items():
+            layer.training = training
 
 
-def _numbers(scores: Any, count: int) -> Floats:
+def _checked_scores(scores: Any, count: int) -> Floats:
+    """Returns a model's output as (count,) floats, and refuses any other length, or a NaN."""
     if isinstance(scores, torch.Tensor):
         scores = scores.detach().cpu().double().numpy()
     numbers = np.asarray(scores, float)

@@ -11,14 +11,22 @@ from grasp_data.pads import between_pads, cropped
 from grasp_data.view_cache import Arrays
 from grasp_data.views import Camera, Renderer, cloud, tsdf
 
+TSDF_SIDE_RATIO = 1.25
+"""The side of a TSDF's cube over the scene's longest extent."""
+
 
 class Observation(Protocol):
+    """Renders a scene from random viewpoints, and returns the arrays that a sample gets."""
+
     def __call__(self, scene: Renderer, rng: np.random.Generator) -> Arrays: ...
 
 
 @dataclass(frozen=True)
 class Depth:
-    """`depth` and `instances` (H, W), `intrinsic` (3, 3), and `extrinsic` (4, 4)."""
+    """One depth image from a random viewpoint.
+
+    It gives `depth` and `instances` (H, W), `intrinsic` (3, 3), and `extrinsic` (4, 4).
+    """
 
     camera: Camera = field(default_factory=Camera)
 
@@ -34,7 +42,10 @@ class Depth:
 
 @dataclass(frozen=True)
 class Cloud:
-    """`points` and `normals` (P, 3) and `instances` (P,), of what one camera sees."""
+    """The point cloud that one camera sees from a random viewpoint.
+
+    It gives `points` and `normals` (P, 3), and `instances` (P,).
+    """
 
     points: int = 1024
     camera: Camera = field(default_factory=Camera)
@@ -49,11 +60,14 @@ class Cloud:
 
 @dataclass(frozen=True)
 class HandCloud:
-    """`points` and `normals` (P, 3) of a `cloud`, near each grasp's pads and in its hand frame."""
+    """The part of a `cloud` that is near a grasp's pads, in that grasp's hand frame.
+
+    It gives `points` and `normals` (P, 3).
+    """
 
     points: int = 256
     margin: float = 0.02
-    """In metres, on every side of the space that the pads sweep."""
+    """How far the crop reaches, in metres, on every side of the space that the pads sweep."""
     cloud: Cloud = field(default_factory=Cloud)
 
     def __post_init__(self) -> None:
@@ -61,13 +75,16 @@ class HandCloud:
             raise ValueError("a hand's cloud needs 1 point or more, and a margin of 0 or more")
 
     def __call__(self, scene: Renderer, rng: np.random.Generator) -> Arrays:
-        """The whole cloud, which the dataset crops for each grasp."""
+        """Returns the whole cloud, which the dataset then crops for each grasp."""
         return self.cloud(scene, rng)
 
     def crop(
         self, points: Singles, normals: Singles, poses: Floats, gripper: Mapping[str, Any]
     ) -> Arrays:
-        """A dataset's `points`, `normals`, `count` and `seen` for grasps of one `cloud`."""
+        """Crops one cloud for each pose, as a dataset does.
+
+        It returns `points`, `normals`, `count` and `seen`, with a row for each pose.
+        """
         whole = [np.broadcast_to(a, (len(poses), *a.shape)) for a in (points, normals)]
         near = cropped(whole[0], whole[1], poses, gripper, self.margin, self.points)
         return near | {"seen": between_pads(points, poses, gripper)}
@@ -75,22 +92,25 @@ class HandCloud:
 
 @dataclass(frozen=True)
 class Tsdf:
-    """`tsdf` (R, R, R), with the `origin` and `voxel_size` of its cells."""
+    """A truncated signed distance field in a cube around the scene, fused from random views.
+
+    It gives `tsdf` (R, R, R), with the `origin` and the `voxel_size` of its cells.
+    """
 
     resolution: int = 32
     views: int = 3
     camera: Camera = field(default_factory=Camera)
     truncation: float = 4
-    """In cells."""
+    """The distance from a surface, in cells, at which the field reaches 1 or -1."""
     unseen: float = -1
-    """What stands for the NaN of a cell that no camera sees, which a network cannot take."""
+    """The value of a cell that no camera sees. It replaces NaN, which a network cannot take."""
 
     def __post_init__(self) -> None:
         if not (4 <= self.resolution <= 256 and self.views >= 1 and self.truncation > 0):
             raise ValueError("a TSDF has 4 to 256 cells a side, 1 view or more, and a truncation")
 
     def __call__(self, scene: Renderer, rng: np.random.Generator) -> Arrays:
-        side = 1.25 * np.ptp(scene.bounds, axis=0).max()
+        side = TSDF_SIDE_RATIO * np.ptp(scene.bounds, axis=0).max()
         origin = scene.bounds.mean(axis=0) - side / 2
         views = [scene.random_view(self.camera, rng) for _ in range(self.views)]
         distances = tsdf(views, origin, side, self.resolution, self.truncation)

@@ -22,24 +22,31 @@ if TYPE_CHECKING:
     import trimesh
 
 FORMAT = "hardgrasp"
+"""The name by which a file or a manifest says that it is ours."""
 FORMAT_VERSION = 4
+"""The version that is written. Every older one can be read."""
 
 ENGINES = ("pybullet", "fast", "predictor")
 """What gave a label, by its stored number. Only sets of format 3 hold predicted chances."""
 PYBULLET = np.uint8(ENGINES.index("pybullet"))
+"""The stored number of the PyBullet engine."""
 PREDICTOR = np.uint8(ENGINES.index("predictor"))
+"""The stored number of the network that predicted chances in format 3."""
 NOT_AUDITED = np.int8(-1)
 """The `audit` of a grasp that PyBullet did not try again."""
 
 GRASP_FIELDS = ("pose", "width", "stable", "outcome", "margin", "confident")
+"""The fields that give a grasp's pose and its main labels."""
 TRIAL_FIELDS = ("kept", "steady", "shift", "turn", "motion", "contacts", "normals")
+"""The fields that describe how a grasp's exact trial went."""
 ORIGIN_FIELDS = ("trials", "simulated", "engine", "chance_engine", "audit")
+"""The fields that say where a grasp's labels came from."""
 GRASP_ARRAYS = (*GRASP_FIELDS, *TRIAL_FIELDS, *ORIGIN_FIELDS, "chance", "resting")
 """The fields of a `GraspObject` that have a row for each grasp."""
 
 
 def no_rows(*shape: int, dtype: DTypeLike = float) -> Any:
-    """A field whose default is an empty array."""
+    """Returns a dataclass field whose default is an array with no rows, each of this shape."""
     return field(default_factory=lambda: np.empty((0, *shape), dtype))
 
 
@@ -51,73 +58,98 @@ class Source:
     transform: Floats
     """(4, 4) from the object frame to that file's coordinates, in its own units."""
     mean_error: float
+    """The mean distance of the simulated surface from the file's, in metres."""
     max_error: float
-    """How far the simulated surface strays from the mesh's, in metres."""
+    """The greatest such distance, in metres."""
     up: Floats = field(default_factory=lambda: np.eye(3)[2])
     """The file's upward direction, in the object frame."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GraspObject:
-    """SI units, in the object frame, which has its origin at the centre of mass.
+    """One object and its M labelled grasps.
 
-    One that only appears in scenes needs no grasps and no voxels.
+    Everything is in SI units and in the object frame, whose origin is the centre of mass. An object
+    that appears only in scenes needs no grasps and no voxels.
     """
 
     id: str
     parents: tuple[str, str] = ("", "")
+    """The ids of its parent and of that parent's mate, or "" where it has none."""
     family: str
-    """The id of its first ancestor. A family is in one split."""
+    """The id of its founder, the ancestor that has no parents. A family is in one split."""
     split: str
     vertices: Floats
     faces: Ints
     mass: float
     inertia: Floats
     volume: float = np.nan
-    """Of the true solid, less any cavity."""
+    """The volume of the true solid, without any cavity."""
     friction: float = np.nan
-    """Against the pads. NaN is stored as the set's."""
+    """The coefficient of friction against the pads. If it is NaN, the set's is stored."""
     voxels: Bools = field(default_factory=lambda: np.zeros((1, 1, 1), np.bool_))
     voxel_size: float = 0.0
     origin: Floats = field(default_factory=lambda: np.zeros(3))
+    """Voxel (i, j, k) starts at `origin + (i, j, k) * voxel_size`."""
     genome_kind: str = ""
     genome: Floats | None = None
-    """Of a kind other than `voxels`."""
+    """The genome's rows, whose meaning depends on `genome_kind`."""
     pieces: tuple[Floats, ...] = ()
     """The corners of each convex piece."""
     piece_error: float = np.nan
+    """How far the convex pieces stray from the surface."""
     fitness: float = np.nan
+    """The search's score for the object. Lower is harder."""
     attempts: int = 0
+    """How many closing lines the sweep tried in order to find its grasps."""
     placement: Floats = field(default_factory=lambda: np.eye(4))
     """(4, 4) object frame to the frame of a table, z = 0, in its likeliest resting pose."""
     resting_poses: Floats = no_rows(4, 4)
+    """(R, 4, 4) object frame to table frame, for each pose in which it comes to rest."""
     resting_probability: Floats = no_rows()
+    """(R,) the probability that a drop ends in each of those poses."""
     source: Source | None = None
     names: tuple[str, ...] = ()
-    """Of every file that gave this shape."""
+    """The name of every file that gave this shape."""
     licence: str = ""
     picks: Picks | None = None
-    """Of the planner that it was evolved against."""
+    """The picks of the planner that it was evolved against, if there was one."""
 
     pose: Floats = no_rows(4, 4)
     """(M, 4, 4) hand frame to object frame. Every array below has a row for each grasp too."""
     width: Floats = no_rows()
+    """The gap between the pads at first contact."""
     stable: Bools = no_rows(dtype=bool)
+    """The label of success, which is `kept` or `steady` as the set's criterion says."""
     outcome: NDArray[np.uint8] = no_rows(dtype=np.uint8)
+    """How the exact trial ended, as a number from `Generation.outcomes`."""
     margin: Floats = no_rows()
+    """The load that the first contacts can bear by statics, over the load that was applied."""
     confident: Bools = no_rows(dtype=bool)
+    """Whether `chance` agrees closely with `stable`."""
     kept: Bools | None = no_rows(dtype=bool)
-    """None for labels of format 1, whose trials ended as soon as a grasp was not steady."""
+    """Whether both fingers still pressed on the object at the end.
+
+    It is None for format 1, whose trials ended as soon as a grasp was not steady.
+    """
     steady: Bools = no_rows(dtype=bool)
+    """Whether the object was kept, and stayed within the limits on `shift` and `turn`."""
     shift: Floats = no_rows()
+    """The furthest that the object moved in the gripper."""
     turn: Floats = no_rows()
+    """The furthest that it turned, in radians."""
     motion: Floats = no_rows(2, 2)
+    """(M, 2, 2) its net shift and turn while the fingers closed, and then under load."""
     contacts: Floats = no_rows(2, 3)
+    """(M, 2, 3) where the -x and the +x finger first touch."""
     normals: Floats = no_rows(2, 3)
+    """(M, 2, 3) the surface's normals at those contacts."""
     chance: Floats = no_rows()
+    """The share of trials that succeed under errors in pose, friction and centre of mass."""
     trials: NDArray[np.uint8] = no_rows(dtype=np.uint8)
-    """How many perturbed ones lie behind `chance`."""
+    """How many perturbed trials lie behind `chance`."""
     simulated: Bools = no_rows(dtype=bool)
+    """Whether `stable` comes from a trial."""
     engine: NDArray[np.uint8] = no_rows(dtype=np.uint8)
     """Which of the `ENGINES` ran the exact trial, and so gave `kept`, `steady` and `outcome`."""
     chance_engine: NDArray[np.uint8] = no_rows(dtype=np.uint8)
@@ -128,7 +160,7 @@ class GraspObject:
     """The row of `resting_poses` in which it was tried, or -1 if the object floated."""
 
     def __post_init__(self) -> None:
-        """With no word of chances or resting poses, each grasp had one trial, at `placement`."""
+        """Fills in the arrays that were left empty, as for one PyBullet trial at `placement`."""
         count = len(self.pose)
         implied = {
             "chance": self.stable.astype(float),
@@ -150,30 +182,30 @@ class GraspObject:
 
     @cached_property
     def signature(self) -> Floats:
-        """It is close to that of a near-copy."""
+        """A fingerprint of the shape, which is close to that of any near-copy."""
         return signature_of(self.vertices, self.faces)
 
     def placement_of(self, grasp: int) -> Floats:
-        """(4, 4) the resting pose in which a grasp was tried; the likeliest, if it floated."""
+        """Returns (4, 4) the resting pose in which a grasp was tried, or the likeliest if none."""
         return self.resting_poses[max(self.resting[grasp], 0)]
 
     def surface(self) -> tuple[Floats, Ints]:
-        """The vertices and the triangles that were simulated."""
+        """Returns the vertices and the triangles that were simulated."""
         return self.vertices, self.faces
 
     @property
     def complexity(self) -> float:
-        """From 0 to 1."""
+        """EGAD's shape complexity, from 0 to 1."""
         return surface_complexity(self.vertices, self.faces)
 
     def mesh(self) -> "trimesh.Trimesh":
-        """The surface that was simulated."""
+        """Returns a copy of the surface that was simulated."""
         import trimesh
 
         return trimesh.Trimesh(self.vertices.copy(), self.faces.copy(), process=False)
 
     def poses_in_source(self) -> Floats:
-        """(M, 4, 4) rigid poses of the hand in the frame and the units of the labelled file."""
+        """Returns (M, 4, 4) the hand's rigid poses in the frame and units of the source file."""
         if not self.source:
             raise DataError(f"object {self.id} was evolved, and so has no source file")
         poses = self.source.transform @ self.pose
@@ -181,18 +213,21 @@ class GraspObject:
         return poses
 
     def with_grasps(self, chosen: Bools | slice) -> Self:
-        """The same object with only these of its grasps."""
+        """Returns the same object with only these of its grasps."""
         arrays = {name: getattr(self, name) for name in GRASP_ARRAYS}
         return replace(self, **{name: a[chosen] for name, a in arrays.items() if a is not None})
 
     def unlabelled(self) -> Self:
-        """The same object as it appears in a scene."""
+        """Returns the object as a scene stores it, with no grasps, picks or genome."""
         bare = replace(self.with_grasps(slice(0)), kept=np.empty(0, np.bool_))
         return replace(bare, picks=None, genome_kind="", genome=None)
 
 
 def object_id(voxels: Bools, voxel_size: float, mass: float, surface: str = "") -> str:
-    """`surface` tells apart the bodies that have the same voxels."""
+    """Returns an object's id, which is a hash of its voxels, their size and its mass.
+
+    `surface` is any text that tells apart bodies that have the same voxels.
+    """
     numbers = np.array([*voxels.shape, voxel_size, mass], "<f8")
     content = numbers.tobytes() + np.packbits(voxels).tobytes() + surface.encode()
     return hashlib.sha256(content).hexdigest()[:16]

@@ -29,6 +29,7 @@ CHUNK_BYTES = 2**22
 """How much of a file is downloaded at a time."""
 
 _PROTOCOL = re.compile(r"([a-zA-Z][\w+.-]+)(::|:/)")
+"""Matches the start of an address. It needs two characters, so a drive such as `C:/` is none."""
 
 
 def is_address(place: str | os.PathLike[str]) -> bool:
@@ -70,8 +71,8 @@ def fetch(address: str, path: Path, digest: str | None = None) -> None:
         # Where keys may not list a bucket, S3 denies access to a file that is simply not there.
         absent = FileNotFoundError if digest else (FileNotFoundError, PermissionError)
         try:
-            with fs.open(source) as theirs, whole_file(path, shared=True) as ours:
-                shutil.copyfileobj(theirs, ours, CHUNK_BYTES)
+            with fs.open(source) as remote_file, whole_file(path, shared=True) as local_file:
+                shutil.copyfileobj(remote_file, local_file, CHUNK_BYTES)
         except absent:
             path.unlink(missing_ok=True)
 
@@ -90,6 +91,7 @@ def digests_at(address: str, names: Iterable[str]) -> dict[str, str]:
 
 
 def is_published(place: str) -> bool:
+    """Says whether there is a manifest at the address."""
     with _reaching(place, "read") as (fs, root):
         try:
             return f"{root}/{MANIFEST}" in fs.ls(root, detail=False)
@@ -104,6 +106,7 @@ def check_free(place: str | os.PathLike[str]) -> None:
 
 
 def check_writable(place: str | os.PathLike[str]) -> None:
+    """Refuses an address that cannot be written to, whatever it holds."""
     with _reaching(place, "write to") as (fs, root), _probe(fs, root):
         pass
 
@@ -124,6 +127,7 @@ def upload(folder: Path, names: list[str], place: str | os.PathLike[str]) -> Non
 
 
 def point_latest(series: str, name: str) -> None:
+    """Makes the `latest` of a series at an address refer to the set with this name."""
     with _reaching(series, "write to") as (fs, root):
         fs.pipe_file(f"{root}/{LATEST}", name.encode())
 
@@ -155,6 +159,7 @@ def _probe(fs: Any, root: str) -> Iterator[str]:
 
 
 def _make_folder(fs: Any, path: str) -> None:
+    """Makes a folder and its parents, on a file system that has folders."""
     protocols = [fs.protocol] if isinstance(fs.protocol, str) else fs.protocol
     if OBJECT_STORES.isdisjoint(protocols):
         fs.makedirs(path, exist_ok=True)

@@ -29,27 +29,27 @@ SCENE_GRASP_ARRAYS = (
 
 
 def is_sure(chance: Floats) -> Bools:
-    """Which of a scene's grasps count as `confident`."""
+    """Says which chances are so near 0 or 1 that a scene's grasp counts as `confident`."""
     return (chance <= 0.2) | (chance >= 0.8)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LabelledScene:
-    """K bodies and G grasps, in the table frame."""
+    """K bodies on a table and G labelled grasps on them, all in the table frame."""
 
     id: str
     kind: str
     """`single`, `packed`, `pile` or `bin`."""
     objects: tuple[GraspObject, ...]
-    """One for each body."""
+    """The object of each body. The same object may appear more than once."""
     placements: Floats
     """(K, 4, 4) object frame to table frame. They are rigid: a body is scaled first."""
     scales: Floats = no_rows()
-    """(K,) by default 1."""
+    """(K,) the factor by which each object is scaled, by default 1."""
     masses: Floats = no_rows()
-    """(K,) by default the objects' own."""
+    """(K,) each body's mass in kg, by default its object's."""
     walls: Floats = no_rows(6)
-    """(W, 6) centres and half extents."""
+    """(W, 6) the centre and the half extents of each wall's box."""
     seed: int = 0
     views: str = ""
     """The cameras from which a planner proposed the grasps, if one did."""
@@ -61,14 +61,16 @@ class LabelledScene:
     simulated: Bools
     """False where the chance was not simulated in this scene, as in some sets of format 3."""
     target: Ints
-    """The body that the grasp takes, or -1."""
+    """The number of the body that the grasp closes on, or -1 if there is none."""
     engine: NDArray[np.uint8] = no_rows(dtype=np.uint8)
     """Which of the `ENGINES` gave the chance. By default it is PyBullet."""
     collides: Bools = no_rows(dtype=bool)
+    """Whether the open gripper touches anything. By default it does not."""
     source: NDArray[np.uint8] = no_rows(dtype=np.uint8)
     """A planner's trainer may note here where each grasp came from."""
 
     def __post_init__(self) -> None:
+        """Gives the arrays that were left empty their defaults."""
         implied = {
             "scales": np.ones(len(self.objects)),
             "masses": np.array([o.mass for o in self.objects]),
@@ -80,7 +82,10 @@ class LabelledScene:
 
     @classmethod
     def of_object(cls, o: GraspObject, resting: int, gripper: Mapping[str, Any]) -> Self:
-        """In one resting pose. If it floated, it has those of its grasps that clear the table."""
+        """Makes the scene of one object in one resting pose, with the grasps tried in that pose.
+
+        If the object floated when it was labelled, the scene gets the grasps that clear the table.
+        """
         placement = o.resting_poses[resting]
         clear = clears_table(placement @ o.pose, gripper)
         own = o.with_grasps((o.resting == resting) | ((o.resting < 0) & clear))
@@ -99,19 +104,20 @@ class LabelledScene:
 
     @property
     def split(self) -> str:
-        """The most held-out among its objects'."""
+        """The most held-out of its objects' splits."""
         return max((o.split for o in self.objects), key=SPLITS.index)
 
     def triangles(self) -> list[Floats]:
-        """(F, 3, 3) of each body."""
+        """Returns each body's (F, 3, 3) triangles in the table frame."""
         bodies = zip(self.objects, self.scales, self.placements, strict=True)
         return [
             transformed(scale * o.vertices, placement)[o.faces] for o, scale, placement in bodies
         ]
 
     def renderer(self) -> Renderer:
+        """Returns a renderer of the bodies, the walls and the table."""
         return Renderer(self.triangles(), self.walls)
 
     def with_grasps(self, chosen: Bools) -> Self:
-        """The same scene with only these of its grasps."""
+        """Returns the same scene with only these of its grasps."""
         return replace(self, **{name: getattr(self, name)[chosen] for name in SCENE_GRASP_ARRAYS})

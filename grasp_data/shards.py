@@ -19,11 +19,14 @@ from grasp_data.splits import SPLITS
 
 
 class Shard(Generation):
-    """An ordinary generation's file, whose sizes the manifest has told."""
+    """One file of a sharded set. Its sizes come from the manifest, so it can stay unopened."""
 
     def __init__(self, file: ArrayFile, entry: ShardEntry) -> None:
-        self.path, self.entry, self._contents = file.path, entry, Contents(file)
-        self.side, self.scene_count = entry.side, entry.scenes
+        self.path = file.path
+        self.entry = entry
+        self._contents = Contents(file)
+        self.side = entry.side
+        self.scene_count = entry.scenes
         self.grasp_offsets = np.cumsum([0, *entry.grasps])
 
     def array(self, name: str) -> NDArray[Any]:
@@ -43,7 +46,7 @@ class Shard(Generation):
 
 
 class Shards(Generation):
-    """The shards that were finished when it was opened. Its `path` is their folder."""
+    """All the shards that were finished when the set was opened. `path` is their folder."""
 
     def __init__(self, folder: Path, manifest: Manifest, address: str = "") -> None:
         self.path = folder
@@ -57,23 +60,25 @@ class Shards(Generation):
         self._object_starts = np.cumsum([0, *map(len, self.shards)])
         self._scene_starts = np.cumsum([0, *(shard.scene_count for shard in self.shards)])
         self.scene_count = int(self._scene_starts[-1])
-        self.is_settled = manifest.format_version >= 3 and not self.scene_count
-        """Its writer kept near-copies in one split."""
+        self.splits_are_final = manifest.format_version >= 3 and not self.scene_count
+        """Whether the writer kept near-copies in one split, so that none needs reconciling."""
 
     @property
     def parts(self) -> list[Generation]:
         return list(self.shards)
 
     def array(self, name: str) -> NDArray[Any]:
-        """This reads every shard into memory. `parts` gives them one at a time."""
-        offsets, pieces = name.endswith("_offsets"), []
+        """Returns an array of all the shards, in memory. Use `parts` to read them one at a time."""
+        # Each shard's offsets start from 0, so they are joined as lengths and summed again.
+        is_offsets = name.endswith("_offsets")
+        pieces = []
         for shard in self.shards:
             with shard:
-                pieces.append(np.diff(shard.read(name)) if offsets else shard.read(name))
+                pieces.append(np.diff(shard.read(name)) if is_offsets else shard.read(name))
         if len({piece.shape[1:] for piece in pieces}) > 1:
             raise DataError(f"the shards of {self.path} differ in the shape of {name}")
         whole = np.concatenate(pieces)
-        return np.r_[0, whole.cumsum()] if offsets else whole
+        return np.r_[0, whole.cumsum()] if is_offsets else whole
 
     def close(self) -> None:
         for shard in self.shards:
@@ -90,12 +95,13 @@ class Shards(Generation):
             return shard.scene(row)
 
     def _locate(self, starts: Ints, i: int) -> tuple[Shard, int]:
+        """Returns the shard that holds record i of the set, and the record's row in it."""
         number = int(np.searchsorted(starts, i, side="right")) - 1
         return self.shards[number], i - int(starts[number])
 
 
 def listed_file(folder: Path, name: str, entry: Entry, address: str) -> ArrayFile:
-    """A file of the set in `folder`, which may be the local copy of one at `address`."""
+    """Returns a file that the entry lists. `folder` may be the cache of a set at `address`."""
     if not entry.files.get(name):
         raise DataError(f"the manifest of {address or folder} is damaged: it lacks {name}")
     return ArrayFile(folder / name, entry.files[name], address and f"{address}/{name}")

@@ -14,12 +14,17 @@ from numpy.typing import NDArray
 
 Arrays = dict[str, NDArray[Any]]
 
-MEMORY_BYTES, DISK_BYTES = 2**28, 2**32
-"""In each process, and in one temporary folder. Views past that are rendered when needed."""
+MEMORY_BYTES = 2**28
+"""How much each process keeps in memory, of the views that it used last."""
+DISK_BYTES = 2**32
+"""How much the shared folder may hold. Further views are rendered again when they are needed."""
 
 
 class ViewCache:
-    """A `DataLoader` starts new workers for each epoch, so their own memory is not enough."""
+    """Caches rendered views in memory, and in a temporary folder that all workers share.
+
+    A `DataLoader` starts new workers for each epoch, so their own memory is not enough.
+    """
 
     def __init__(self) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="hardgrasp-views-"))
@@ -27,7 +32,10 @@ class ViewCache:
         weakref.finalize(self, _remove, self.folder, os.getpid())
 
     def get(self, name: str, render: Callable[[], Arrays]) -> Arrays:
-        """Views are all of about one size."""
+        """Returns the named view, and calls `render` only if it is not cached.
+
+        The limits on size assume that all views are about as large as this one.
+        """
         view = self._recent.pop(name, None)
         if view is None:
             view = self._stored(self.folder / f"{name}.npy", render)
@@ -37,6 +45,7 @@ class ViewCache:
         return view
 
     def _stored(self, path: Path, render: Callable[[], Arrays]) -> Arrays:
+        """Loads a view from its file, or else renders it and saves it there if there is room."""
         if path.exists():
             record = np.load(path, allow_pickle=False)
             return {name: record[name] for name in record.dtype.names}
@@ -46,14 +55,16 @@ class ViewCache:
         with suppress(OSError), (self.folder / "tally").open("ab") as tally:
             if tally.tell() * record.nbytes < DISK_BYTES:
                 tally.write(b".")
-                np.save(own := self.folder / f"by-{os.getpid()}.npy", record)
-                own.replace(path)
+                partial = self.folder / f"by-{os.getpid()}.npy"
+                np.save(partial, record)
+                partial.replace(path)
         return view
 
     def __getstate__(self) -> dict[str, Any]:
         return {"folder": self.folder, "_recent": {}}
 
 
-def _remove(folder: Path, owner: int) -> None:
-    if os.getpid() == owner:  # A forked worker has this finaliser too.
+def _remove(folder: Path, owner_pid: int) -> None:
+    """Deletes the cache's folder, but only in the process that made it."""
+    if os.getpid() == owner_pid:  # A forked worker has this finaliser too.
         shutil.rmtree(folder, ignore_errors=True)

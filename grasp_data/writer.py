@@ -23,6 +23,7 @@ from grasp_data.splits import SPLITS
 Arrays = dict[str, NDArray[Any]]
 
 ENGINE_ARRAYS = "grasps/engine", "grasps/chance_engine", "scene_grasps/engine"
+"""The arrays that are stored as enums of `ENGINES`."""
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,17 @@ class Header:
 
 
 def offsets_of(runs: Iterable[Sized]) -> Ints:
+    """Returns the offsets of a ragged array: the row at which each run starts, and then the end."""
     return np.cumsum([0, *map(len, runs)])
 
 
 def write_generation(
     path: Path, generation: int, objects: Sequence[GraspObject], header: Header
 ) -> None:
-    """The file is made in memory, because HDF5 does not fail cleanly on a full disk."""
+    """Writes a generation's file atomically.
+
+    The file is made in memory first, because HDF5 does not fail cleanly on a full disk.
+    """
     write_whole(path, generation_bytes(generation, objects, header))
 
 
@@ -55,7 +60,10 @@ def write_shard(
     scenes: Sequence[LabelledScene] = (),
     stats: Mapping[str, Any] | None = None,
 ) -> ShardEntry:
-    """Of objects or of scenes. It exists once the caller has written the manifest."""
+    """Writes the next shard, of objects or of scenes, and appends its entry to `manifest`.
+
+    The shard becomes part of the set only when the caller writes the manifest.
+    """
     name = shard_file(len(manifest.parts))
     write_whole(folder / name, generation_bytes(0, objects, header, scenes))
     stored = objects or {o.id: o for scene in scenes for o in scene.objects}.values()
@@ -79,21 +87,31 @@ def generation_bytes(
     header: Header,
     scenes: Sequence[LabelledScene] = (),
 ) -> bytes:
-    """A file has labelled objects, or else scenes and the objects in those."""
+    """Returns the content of a file of labelled objects, or of scenes and the objects in them."""
     if objects and scenes:
         raise ValueError("give objects or scenes, and not both")
     arrays = _scene_arrays(scenes) if scenes else _object_arrays(objects)
+
+    # An object with no friction or licence of its own gets the set's.
     np.nan_to_num(arrays["objects/friction"], copy=False, nan=header.physics["friction"])
     licences = arrays["objects/licence"]
     arrays["objects/licence"] = np.where(
         licences != "", licences, header.settings.get("licence") or ""
     )
+
+    # HDF5's enums store the meaning of each number with the array.
     engines = {name: number for number, name in enumerate(ENGINES)}
     enums = dict.fromkeys(ENGINE_ARRAYS, engines) | {"grasps/outcome": dict(header.outcomes)}
     for name in enums.keys() & arrays.keys():
         arrays[name] = arrays[name].astype("u1").view(h5py.enum_dtype(enums[name], basetype="u1"))
 
-    with h5py.File(content := io.BytesIO(), "w") as file:
+    return sealed(_hdf5_bytes(generation, header, arrays))
+
+
+def _hdf5_bytes(generation: int, header: Header, arrays: Arrays) -> bytes:
+    """Returns an HDF5 file with the header, the arrays, and each array's units and frame."""
+    content = io.BytesIO()
+    with h5py.File(content, "w") as file:
         file.attrs.update(
             format=FORMAT,
             format_version=FORMAT_VERSION,
@@ -109,19 +127,20 @@ def generation_bytes(
             text = array.dtype.kind == "U"
             file[name] = array.astype(h5py.string_dtype()) if text else array
         for name in (name for name in DESCRIBED if name in file):
-            facts = zip(("units", "frame"), DESCRIBED[name], strict=True)
-            file[name].attrs.update({key: text for key, text in facts if text})
-    return sealed(content.getvalue())
+            notes = zip(("units", "frame"), DESCRIBED[name], strict=True)
+            file[name].attrs.update({key: text for key, text in notes if text})
+    return content.getvalue()
 
 
 def padded(grids: Bools, side: int) -> Bools:
-    """One or more grids as cubes of this side. Their origins stay where they are."""
+    """Pads one or more voxel grids to cubes of this side. Their origins stay where they are."""
     if grids.shape[-3:] == (side,) * 3:
         return grids
     return np.pad(grids, [*[(0, 0)] * (grids.ndim - 3), *((0, side - n) for n in grids.shape[-3:])])
 
 
 def _object_arrays(objects: Sequence[GraspObject]) -> Arrays:
+    """Returns the arrays that store these objects. Sources and picks need all to have them."""
     side = max(max(o.voxels.shape) for o in objects)
     stored = [
         vars(o)
@@ -147,11 +166,12 @@ def _object_arrays(objects: Sequence[GraspObject]) -> Arrays:
 
 
 def _portable(file: str) -> str:
-    """Drop the folders of an absolute path, which an object from an older set may have."""
+    """Drops the folders of an absolute path, which an object from an older set may have."""
     return Path(file).name if Path(file).is_absolute() else file
 
 
 def _scene_arrays(scenes: Sequence[LabelledScene]) -> Arrays:
+    """Returns the arrays that store these scenes, with each of their objects once."""
     bodies = [o for scene in scenes for o in scene.objects]
     distinct = {o.id: o for o in bodies}
     rows = {id_: row for row, id_ in enumerate(distinct)}
@@ -161,14 +181,15 @@ def _scene_arrays(scenes: Sequence[LabelledScene]) -> Arrays:
 
 
 def _arrays(layout: Layout, records: Sequence[Mapping[str, Any]]) -> Arrays:
-    """A field that any record lacks is left out."""
+    """Returns the records' fields as the layout's arrays, without any that is None in a record."""
 
     def columns(names: Mapping[str, str]) -> dict[str, list[Any]]:
         found = {path: [record[name] for record in records] for name, path in names.items()}
         return {path: c for path, c in found.items() if all(value is not None for value in c)}
 
     arrays = {path: np.array(column) for path, column in columns(layout.rows).items()}
-    for offsets, names in layout.runs.items():
+    for offsets, names in layout.ragged.items():
         for path, column in columns(names).items():
-            arrays[offsets], arrays[path] = offsets_of(column), np.concatenate(column)
+            arrays[offsets] = offsets_of(column)
+            arrays[path] = np.concatenate(column)
     return arrays
