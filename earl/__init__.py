@@ -1,6 +1,7 @@
-"""Evolutionary optimisers with an `ask`/`tell` interface. Knows nothing of grasping.
+"""Evolutionary optimisers with an `ask`/`tell` interface. They know nothing of grasping.
 
-The names here do not load torch. `Earl` is in `earl.guided` and its agent in `earl.agent`.
+Start reading at `earl.optimiser`. Importing the names here does not load torch: `Earl`, which needs
+it, is in `earl.guided`, and its agent is in `earl.agent`.
 """
 
 from earl.optimiser import GeneticAlgorithm, Optimiser, RandomSearch, Screen

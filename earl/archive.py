@@ -10,18 +10,24 @@ Elite = TypeVar("Elite")
 
 
 class Archive(Generic[Elite]):
-    """A cell keeps what was added to it last. To keep the best, add the worst first."""
+    """Keeps one elite in each cell, and counts how many solutions each cell has been given."""
 
     def __init__(self) -> None:
         self._elites: dict[Hashable, tuple[Elite, float]] = {}
         self._counts = Counter[Hashable]()
 
     def add(self, cell: Hashable, elite: Elite, fitness: float) -> None:
+        """Makes this the cell's elite, whatever its fitness. To keep the best, add it last."""
         self._elites[cell] = elite, fitness
         self._counts[cell] += 1
 
     def draw(self, count: int, rng: np.random.Generator, pressure: float) -> list[Elite]:
-        """The emptiest cells are likeliest; and the fittest, by their rank to this power."""
+        """Draws `count` elites, with replacement, or none if the archive is empty.
+
+        An elite's weight is its rank to the power `pressure`, over the number of solutions that its
+        cell was given. The lowest fitness has the highest rank, so good and rare kinds are
+        likeliest.
+        """
         if not self._elites:
             return []
         elites, fitness = zip(*self._elites.values(), strict=True)

@@ -1,4 +1,4 @@
-"""The place, size and shape of a population's search, in which a policy can measure its steps."""
+"""The centre, step size and covariance of a search, in which a policy measures its steps."""
 
 from typing import Self
 
@@ -6,26 +6,35 @@ import numpy as np
 
 from earl.space import Floats
 
-TINY = 1e-100
-THINNEST = 1e-7
-"""The least ratio of the shape's axes, so that it can be inverted."""
-MOST_SHAPED = 64
-"""With more dimensions, a population says too little about a shape, and the frame stays round."""
+MIN_STEP_SIZE = 1e-100
+"""The least step size, which keeps divisions by it finite."""
+MIN_AXIS_RATIO = 1e-7
+"""The least ratio of the shape's shortest axis to its longest, so that it can be inverted."""
+MAX_SHAPED_DIMENSIONS = 64
+"""In more dimensions than this, a population is too small to learn a shape from."""
 
 
 class Frame:
-    """It adapts as an evolution strategy's does: the size by the length of the centre's path
-    (Hansen and Ostermeier, 2001), and the shape by a natural gradient (Glasmachers et al., 2010)
-    with CMA-ES's learning rates and rank-one term (Hansen, 2016).
+    """A coordinate frame that follows the population, as an evolution strategy's Gaussian does.
+
+    Its size adapts by cumulative step-size adaptation (Hansen and Ostermeier, 2001). Its shape
+    adapts by a natural gradient (Glasmachers et al., 2010), with CMA-ES's learning rates and
+    rank-one term (Hansen, 2016).
     """
 
     def __init__(self, arrays: dict[str, Floats]) -> None:
         self.arrays = arrays
-        """The `centre` and its last `shift`; the `size` and `shape` of a step; and a fading sum of
-        the steps that did well, in the frame's units (`path`) and in the genomes' (`trail`)."""
+        """The whole state, under keys that checkpoints store.
+
+        `centre` is the mean, and `shift` is its last move. `size` is the step size. `shape` is a
+        square root of the covariance, or empty if steps are round. `path` and `trail` are the
+        evolution paths, which are fading sums of the steps that did well: the first is in the
+        frame's units and adapts the size, and the second is in the genomes' and adapts the shape.
+        """
 
     @classmethod
     def around(cls, genomes: Floats, size: float | None = None) -> Self:
+        """Makes a round frame at the genomes' mean. Its `size` defaults to their spread."""
         dimensions = genomes.shape[1]
         return cls(
             {
@@ -33,62 +42,77 @@ class Frame:
                 "shift": np.zeros(dimensions),
                 "trail": np.zeros(dimensions),
                 "path": np.zeros(dimensions),
-                "size": np.array(size or np.sqrt(genomes.var(axis=0).mean()) + TINY),
-                "shape": np.eye(dimensions if dimensions <= MOST_SHAPED else 0),
+                "size": np.array(size or np.sqrt(genomes.var(axis=0).mean()) + MIN_STEP_SIZE),
+                "shape": np.eye(dimensions if dimensions <= MAX_SHAPED_DIMENSIONS else 0),
             }
         )
 
     def steps(self, unit: Floats) -> Floats:
-        """From the frame's units to the genomes'."""
+        """Converts steps from the frame's units to the genomes'."""
         shape = self.arrays["shape"]
         return self.arrays["size"] * (unit @ shape.T if shape.size else unit)
 
     def measure(self, genomes: Floats) -> Floats:
-        """(N, D) where they lie, in the frame's units."""
-        away, shape = (genomes - self.arrays["centre"]) / self.arrays["size"], self.arrays["shape"]
+        """Returns (N, D) the genomes' positions in the frame's coordinates."""
+        away = (genomes - self.arrays["centre"]) / self.arrays["size"]
+        shape = self.arrays["shape"]
         return np.asarray(np.linalg.solve(shape, away.T).T if shape.size else away, float)
 
     def move(self, genomes: Floats, fitness: Floats) -> None:
-        """Put the centre among the better half of these."""
-        centre = _weights(fitness) @ genomes
+        """Moves the centre to a weighted mean of the better half of these genomes."""
+        centre = _recombination_weights(fitness) @ genomes
         self.arrays.update(shift=centre - self.arrays["centre"], centre=centre)
 
     def adapt(self, draws: Floats, fitness: Floats) -> None:
-        """Change the size and the shape, by which of these (N, D) unit random steps did well.
+        """Adapts the size and the shape to which of these (N, D) standard normal draws did well.
 
-        The children's places would not do. Their parents lie far out in the frame's thin
-        directions, which would make those look bad, and ever thinner.
+        The children's positions would not serve. Their parents lie far out along the frame's short
+        axes, which would make those axes look bad, and ever shorter.
         """
-        arrays, n, weights = self.arrays, draws.shape[1], _weights(fitness)
-        mass = 1 / np.square(weights).sum()
-        fading = (mass + 2) / (n + mass + 5)
-        stride = np.sqrt(fading * (2 - fading) * mass) * (weights @ draws)
-        arrays["path"] = (1 - fading) * arrays["path"] + stride
-        damping = 1 + fading + 2 * max(np.sqrt((mass - 1) / (n + 1)) - 1, 0)
-        excess = np.linalg.norm(arrays["path"]) / np.sqrt(n - 0.5) - 1
-        size = arrays["size"] * np.exp(min(fading / damping * excess, 1))
-        if arrays["shape"].size:
-            size *= self._reshape(draws, weights - _weights(-fitness), weights @ draws, mass)
-        arrays["size"] = np.array(max(size, TINY))
+        arrays = self.arrays
+        n = draws.shape[1]
+        weights = _recombination_weights(fitness)
+        mu_eff = 1 / np.square(weights).sum()  # The effective number of parents.
 
-    def _reshape(self, draws: Floats, merits: Floats, drift: Floats, mass: float) -> float:
-        """Stretch along good draws and the `trail`, and shrink along bad ones. The longest axis
-        is kept at 1, and the factor that this took is returned."""
-        arrays, n = self.arrays, len(drift)
-        fading = (4 + mass / n) / (n + 4 + 2 * mass / n)
-        stride = np.sqrt(fading * (2 - fading) * mass) * self.steps(drift)
-        arrays["trail"] = (1 - fading) * arrays["trail"] + stride
+        path_rate = (mu_eff + 2) / (n + mu_eff + 5)
+        stride = np.sqrt(path_rate * (2 - path_rate) * mu_eff) * (weights @ draws)
+        arrays["path"] = (1 - path_rate) * arrays["path"] + stride
+
+        # The size grows if the path is longer than under random selection, and else shrinks.
+        damping = 1 + path_rate + 2 * max(np.sqrt((mu_eff - 1) / (n + 1)) - 1, 0)
+        excess = np.linalg.norm(arrays["path"]) / np.sqrt(n - 0.5) - 1
+        size = arrays["size"] * np.exp(min(path_rate / damping * excess, 1))
+        if arrays["shape"].size:
+            merits = weights - _recombination_weights(-fitness)
+            size *= self._reshape(draws, merits, weights @ draws, mu_eff)
+        arrays["size"] = np.array(max(size, MIN_STEP_SIZE))
+
+    def _reshape(self, draws: Floats, merits: Floats, drift: Floats, mu_eff: float) -> float:
+        """Stretches the shape along good draws and the `trail`, and shrinks it along bad draws.
+
+        `merits` are positive for good draws and negative for bad ones, and `drift` is the good
+        ones' mean. The shape is then scaled to a longest axis of 1, and the length that this axis
+        had is returned, for the size to take over.
+        """
+        arrays = self.arrays
+        n = len(drift)
+        path_rate = (4 + mu_eff / n) / (n + 4 + 2 * mu_eff / n)
+        stride = np.sqrt(path_rate * (2 - path_rate) * mu_eff) * self.steps(drift)
+        arrays["trail"] = (1 - path_rate) * arrays["trail"] + stride
         trail = np.linalg.solve(arrays["shape"], arrays["trail"] / arrays["size"])
-        change = min(2 * mass / ((n + 2) ** 2 + mass), 0.5) * (draws.T * merits) @ draws
-        change += 2 / ((n + 1.3) ** 2 + mass) * (np.outer(trail, trail) - np.eye(n))
+
+        # The rank-μ term and the rank-one term, which are applied by a matrix exponential.
+        change = min(2 * mu_eff / ((n + 2) ** 2 + mu_eff), 0.5) * (draws.T * merits) @ draws
+        change += 2 / ((n + 1.3) ** 2 + mu_eff) * (np.outer(trail, trail) - np.eye(n))
         values, vectors = np.linalg.eigh(change)
         stretch = (vectors * np.exp(np.clip(values / 2, -0.5, 0.5))) @ vectors.T
-        left, spans, right = np.linalg.svd(arrays["shape"] @ stretch)
-        arrays["shape"] = (left * np.maximum(spans / spans[0], THINNEST)) @ right
-        return float(spans[0])
+        left, axes, right = np.linalg.svd(arrays["shape"] @ stretch)
+        arrays["shape"] = (left * np.maximum(axes / axes[0], MIN_AXIS_RATIO)) @ right
+        return float(axes[0])
 
 
-def _weights(fitness: Floats) -> Floats:
+def _recombination_weights(fitness: Floats) -> Floats:
+    """Returns weights that sum to 1, fall with the log of rank, and are 0 for the worse half."""
     ranks = np.argsort(np.argsort(fitness, kind="stable"))
     weights = np.maximum(np.log((len(fitness) + 2) / 2 / (ranks + 1)), 0)
     return weights / weights.sum()

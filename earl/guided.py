@@ -14,10 +14,12 @@ from earl.reward import Reward
 from earl.space import Space
 
 POLICY_TRIES = 3
-"""Draws for a child, all illegal or near-duplicates, before crossover makes it (section 3.5)."""
+"""How often the policy may fail to give a usable child before crossover makes it (section 3.5)."""
 
 
 class Earl(Optimiser):
+    """An optimiser whose `agent` proposes `policy_share` of the children, and learns from them."""
+
     def __init__(
         self,
         space: Space,
@@ -29,13 +31,16 @@ class Earl(Optimiser):
         policy_share: float = 0.75,
         **options: Any,
     ) -> None:
-        """`options` are those of `Optimiser`."""
+        """Takes the agent and its reward. The other `options` are those of `Optimiser`."""
         if not 0 <= policy_share <= 1:
             raise ValueError(f"policy_share must be from 0 to 1, not {policy_share}")
         super().__init__(space, size, seed, **options)
-        self.agent, self.reward, self.policy_share = agent, reward or Reward(), policy_share
+        self.agent = agent
+        self.reward = reward or Reward()
+        self.policy_share = policy_share
         agent.policy.memory = {}
         self._experience: list[tuple[Batch, list[list[Proposal]]]] = []
+        """Each batch of this generation's actions, with the proposal that each action became."""
 
     def tell(self, results: Mapping[Individual, float]) -> list[Individual]:
         founding = not self.started
@@ -54,9 +59,10 @@ class Earl(Optimiser):
         self._experience = []
 
     def _propose(self, broods: list[Brood], count: int) -> list[list[Proposal]]:
-        context = Context(self._genomes, fitnesses(self.members))
+        """Gives the first broods to the policy, and the rest to the genetic operators."""
+        context = Context(self._member_genomes, fitnesses(self.members))
         waiting = [b for b in broods if b.place < round(self.policy_share * len(broods))]
-        groups = {
+        proposals = {
             brood: [self._vary(brood.couple, self.crossover_rate) for _ in range(count)]
             for brood in broods[len(waiting) :]
         }
@@ -69,27 +75,30 @@ class Earl(Optimiser):
                 for couple, children in zip(batch.couples, batch.children, strict=True)
             ]
             self._experience.append((batch, rows))
-            groups.update(zip(waiting, rows, strict=True))
-            waiting = [b for b in waiting if all(p.genome is None for p in groups[b])]
+            proposals.update(zip(waiting, rows, strict=True))
+            waiting = [b for b in waiting if all(p.genome is None for p in proposals[b])]
         for brood in waiting:
-            groups[brood] = [self._vary(brood.couple, 1.0, "fallback") for _ in range(count)]
-        return [groups[brood] for brood in broods]
+            proposals[brood] = [self._vary(brood.couple, 1.0, "fallback") for _ in range(count)]
+        return [proposals[brood] for brood in broods]
 
     def _learn(self) -> None:
-        """From every proposal: by its real fitness if it was evaluated, or else the screen's."""
-        experience, self._experience = self._experience, []
+        """Trains the agent on all its proposals, by their real or else their predicted fitness."""
+        experience = self._experience
+        self._experience = []
         if not experience or not self.agent.learning.epochs:
             return
         rows = [row for _, batch_rows in experience for row in batch_rows]
         fitness = np.array([[proposal.fitness for proposal in row] for row in rows])
-        parents = np.array([[f.lead_fitness] for batch, _ in experience for f in batch.couples])
+        parents = np.array([[c.lead_fitness] for batch, _ in experience for c in batch.couples])
         nearest = np.zeros_like(fitness)
         if self.reward.diversity:
             for i, j in np.ndindex(nearest.shape):
-                if (genome := rows[i][j].genome) is not None:
-                    nearest[i, j] = self.space.distances(genome, self._genomes).min()
+                genome = rows[i][j].genome
+                if genome is not None:
+                    nearest[i, j] = self.space.distances(genome, self._member_genomes).min()
         rewards = self.reward(fitness, np.broadcast_to(parents, fitness.shape), nearest)
 
+        # Rewards compare the whole generation, but returns are worked out batch by batch.
         ends = np.cumsum([len(batch.couples) for batch, _ in experience])[:-1]
         parts = zip(experience, np.split(rewards, ends), np.split(fitness, ends), strict=True)
         self.agent.learn([(batch, self.agent.returns(batch, r, f)) for (batch, _), r, f in parts])

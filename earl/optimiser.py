@@ -14,10 +14,10 @@ from earl.strength import Control
 from earl.survival import Elitist, Survival
 
 State = dict[str, NDArray[Any]]
-"""Plain arrays, fit for `numpy.savez` without pickle."""
+"""An optimiser's saved state, as plain arrays that `numpy.savez` can store without pickle."""
 
-TRIES = 20
-"""Attempts at a legal, new child before a place in the generation is left empty."""
+MAX_TRIES = 20
+"""How many attempts are made at a legal child before its place in the generation is left empty."""
 
 
 @dataclass(frozen=True)
@@ -25,22 +25,28 @@ class Screen:
     """A cheap stand-in for the fitness, which decides what is worth a real evaluation."""
 
     predict: Callable[[list[Genome]], Floats]
+    """Returns a guess at the fitness of each genome."""
     proposals: int = 16
-    """Tried for each child in a round."""
+    """The number of proposals that are screened for each child, in each round."""
     rounds: int = 1
-    """Each round varies the best proposal so far."""
+    """The number of rounds. Each varies the best proposal so far."""
     resample: Callable[[], None] | None = None
-    """For a noisy screen: gives it new noise before each round, so that no round climbs on the
-    last one's luck. The best proposal so far is then predicted again."""
+    """Gives a noisy screen new noise before each round, so that none builds on another's luck.
+
+    The best proposal so far is then predicted again.
+    """
 
 
 @dataclass(eq=False)
 class Proposal:
+    """A candidate for a child. With a screen, most are never evaluated."""
+
     genome: Genome | None
-    """None if it was illegal or a near-duplicate."""
+    """The legal genome, or None if it was illegal or a near-duplicate of a member."""
     maker: str
+    """What made it, as in `Individual.maker`."""
     fitness: float = np.inf
-    """Predicted by the screen, and replaced by the real value if it is evaluated."""
+    """The screen's prediction, which the real fitness replaces if it is evaluated."""
 
 
 @dataclass(eq=False)
@@ -48,10 +54,13 @@ class Brood:
     """One place in the next generation, while a child is being found for it."""
 
     place: int
+    """Its position among the generation's broods."""
     lead: Individual
     mate: Individual
     couple: Couple
+    """What the next proposals vary. With a screen, its lead becomes the best proposal so far."""
     best: Proposal | None = None
+    """The proposal that will become the child."""
 
 
 class Optimiser:
@@ -76,62 +85,72 @@ class Optimiser:
         grows: bool = False,
         group: Callable[[Genome], Hashable] = lambda _: None,
     ) -> None:
-        """`children` a generation defaults to `size`. The `given` genomes are asked for first.
+        """Makes an optimiser with `size` members and, by default, as many `children` a generation.
 
-        If it `grows`, the first population is only those, and their children fill it. Members
-        mate only if their founders are of one `group`.
+        The `given` genomes are asked for first. If it `grows`, the first population is only those,
+        and their children fill it. Members mate only if their founders are of one `group`.
+        `control` adapts the strength of mutation.
         """
         if size < 2:
             raise ValueError(f"a population needs at least 2 members, not {size}")
-        self.space, self.size, self.screen = space, size, screen
+        self.space = space
+        self.size = size
+        self.screen = screen
         self.survival = survival or Elitist()
         self.children = size if children is None else children
-        self.crossover_rate, self.control = crossover_rate, control or Control()
+        self.crossover_rate = crossover_rate
+        self.control = control or Control()
         self.rng = np.random.default_rng(seed)
         self.members: list[Individual] = []
         self.started = False
-        self._given, self._grows, self._group = list(given), grows, group
-        self._seen: set[int] = set()
-        self._genomes: Genome = np.empty(0)  # The members', stacked at each ask.
-        self._varied: list[tuple[Proposal, float]] = []
-        """Each of the operators' proposals, with its parent's fitness."""
+        """Whether the first population is complete."""
+        self._given = list(given)
+        self._grows = grows
+        self._group = group
+        self._seen_keys: set[int] = set()
+        """The space's key of every genome that has been asked for."""
+        self._member_genomes: Genome = np.empty(0)
+        """The members' genomes, which are stacked at each `ask`."""
+        self._operator_proposals: list[tuple[Proposal, float]] = []
+        """Each proposal of the genetic operators in this generation, with its parent's fitness."""
         self._asked: dict[Individual, Proposal] | None = None
+        """The children that await their fitness, or None between a `tell` and the next `ask`."""
 
     def ask(self) -> list[Individual]:
-        """Children to evaluate. There may be few, or none, if little is legal or promising."""
+        """Returns children to evaluate: few, or none, if little is legal or promising."""
         if self._asked is not None:
             raise RuntimeError("tell the fitness of the last children before asking for more")
-        self._genomes, self._varied = genomes(self.members) if self.members else np.empty(0), []
-        self._asked = self._breed() if self.started else self._found()
+        self._member_genomes = genomes(self.members) if self.members else np.empty(0)
+        self._operator_proposals = []
+        self._asked = self._breed() if self.started else self._draw_founders()
         return list(self._asked)
 
     def tell(self, results: Mapping[Individual, float]) -> list[Individual]:
-        """Take each child's fitness, and return the children that survive.
+        """Takes each child's fitness, and returns the children that survive.
 
         Give infinity for a child that is infeasible, has passed its cutoff or could not be
         evaluated. It never survives.
         """
         members = self._next_members(results)
         assert self._asked is not None
-        asked, self._asked = self._asked, None
+        asked = self._asked
+        self._asked = None
         for child, proposal in asked.items():
             proposal.fitness = child.fitness
         if self.started:
             self._learn()
-            if self._varied:
-                gains = np.array([max(parent - p.fitness, 0) for p, parent in self._varied])
-                self.control.update(float(np.mean(gains > 0)), float(gains.mean()), self.rng)
+            self._adapt_mutation_strength()
         self.members = members
         self.started = self.started or self._is_founded(members)
         return [child for child in asked if child in members]
 
     def would_survive(self, results: Mapping[Individual, float]) -> list[Individual]:
-        """Say which children `tell` would keep, so that the caller can check just those again."""
+        """Returns the children that `tell` would keep, so that the caller can check those again."""
         members = self._next_members(results)
         return [child for child in results if child in members]
 
     def _next_members(self, results: Mapping[Individual, float]) -> list[Individual]:
-        """Give each child its fitness, and work out the next population."""
+        """Gives each child its fitness, and returns the population that would follow."""
         if self._asked is None or results.keys() != self._asked.keys():
             raise ValueError("tell needs a fitness for each child of the last ask, and no others")
         if not all(value > -np.inf for value in results.values()):
@@ -141,14 +160,17 @@ class Optimiser:
         viable = [child for child in self._asked if child.fitness < child.cutoff]
         if not self.started:
             return self.members + viable
+
+        # The best children fill any empty places, and the rest compete with the members.
         members = list(self.members)
         for child in sorted(viable, key=lambda child: child.fitness):
-            members += [child] * self._has_room(child.genome, members)
+            if self._has_room(child.genome, members):
+                members.append(child)
         rest = [child for child in viable if child not in members]
         return self.survival.select(self.space, members, rest)
 
     def state(self) -> State:
-        """All that is needed to go on exactly, taken between generations."""
+        """Returns all that is needed to resume exactly. It works only between generations."""
         if self._asked is not None or not self.started:
             raise RuntimeError("the state can be saved only after a generation's tell")
         return {
@@ -157,28 +179,40 @@ class Optimiser:
             "founders": np.stack([member.founder for member in self.members]),
             "fitness": fitnesses(self.members),
             "makers": np.array([member.maker for member in self.members]),
-            "seen": np.array(sorted(self._seen), np.uint64),
+            "seen": np.array(sorted(self._seen_keys), np.uint64),
             "control": self.control.state(),
         }
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
-        """Go on from the `state` of an optimiser that was made with the same arguments."""
+        """Resumes from the `state` of an optimiser that was made with the same arguments."""
         self.rng.bit_generator.state = json.loads(str(state["rng"]))
         rows = zip(*(state[k] for k in ("genomes", "founders", "makers", "fitness")), strict=True)
-        self.members = [Individual(g, o, str(maker), fitness=float(f)) for g, o, maker, f in rows]
-        self._seen, self._asked, self.started = set(state["seen"].tolist()), None, True
+        self.members = [
+            Individual(genome, founder, str(maker), fitness=float(fitness))
+            for genome, founder, maker, fitness in rows
+        ]
+        self._seen_keys = set(state["seen"].tolist())
+        self._asked = None
+        self.started = True
         self.control.restore(state["control"])
 
     def _propose(self, broods: list[Brood], count: int) -> list[list[Proposal]]:
-        """`count` proposals for each brood."""
+        """Returns `count` proposals for each brood. This is where the methods differ."""
         raise NotImplementedError
 
     def _learn(self) -> None:
-        """Called once the children's fitness is known, before survival."""
+        """Lets a method learn from the children's fitness, before the population changes."""
 
-    def _found(self) -> dict[Individual, Proposal]:
+    def _adapt_mutation_strength(self) -> None:
+        """Tells the `control` how often, and by how much, the operators beat their parents."""
+        if self._operator_proposals:
+            gains = np.array([max(parent - p.fitness, 0) for p, parent in self._operator_proposals])
+            self.control.update(float(np.mean(gains > 0)), float(gains.mean()), self.rng)
+
+    def _draw_founders(self) -> dict[Individual, Proposal]:
+        """Returns given and random genomes for the empty places of the first population."""
         founders: list[Individual] = []
-        for _ in range(TRIES * (self.size - len(self.members)) + len(self._given)):
+        for _ in range(MAX_TRIES * (self.size - len(self.members)) + len(self._given)):
             if self._is_founded(self.members + founders):
                 break
             maker = "given" if self._given else "random"
@@ -187,23 +221,26 @@ class Optimiser:
             if genome is None or not self._is_new(genome):
                 continue
             if self.survival.admits(self.space, genome, self.members + founders):
-                self._seen.add(self.space.key(genome))
+                self._seen_keys.add(self.space.key(genome))
                 founders.append(Individual(genome, genome, maker))
         return {founder: Proposal(founder.genome, founder.maker) for founder in founders}
 
     def _is_founded(self, members: list[Individual]) -> bool:
+        """Says whether these members make a complete first population."""
         return len(members) == self.size or bool(self._grows and members and not self._given)
 
     def _has_room(self, genome: Genome, members: list[Individual]) -> bool:
+        """Says whether the genome can join these members without replacing one."""
         return len(members) < self.size and self.survival.admits(self.space, genome, members)
 
     def _cutoff(self, genome: Genome) -> float:
+        """Returns the fitness that a child with this genome must beat in order to survive."""
         if self._has_room(genome, self.members):
             return np.inf
         return self.survival.cutoff(self.space, genome, self.members)
 
     def _mate(self, lead: Individual, mate: Individual) -> Individual:
-        """This one; or if it is of another group, any member of the lead's."""
+        """Returns `mate` if it is in the lead's group, or else a random member of that group."""
         group = self._group(lead.founder)
         if self._group(mate.founder) == group:
             return mate
@@ -211,33 +248,45 @@ class Optimiser:
         return own[self.rng.integers(len(own))]
 
     def _breed(self) -> dict[Individual, Proposal]:
+        """Chooses parents, finds a proposal for each pair, and returns those worth evaluating."""
         drawn = self.survival.pairs(self.members, self.children, self.rng)
         pairs = [(lead, self._mate(lead, mate)) for lead, mate in drawn]
-        broods = [
-            Brood(i, a, b, Couple(a.genome, a.fitness, b.genome, b.fitness, a.founder))
-            for i, (a, b) in enumerate(pairs)
-        ]
+        broods = []
+        for place, (lead, mate) in enumerate(pairs):
+            couple = Couple(lead.genome, lead.fitness, mate.genome, mate.fitness, lead.founder)
+            broods.append(Brood(place, lead, mate, couple))
         if self.screen:
-            self._search(broods, self.screen)
+            self._climb_on_screen(broods, self.screen)
         else:
             for brood, proposals in zip(broods, self._propose(broods, 1), strict=True):
                 brood.best = proposals[-1]
 
-        asked = {}
+        return self._children_of(broods)
+
+    def _children_of(self, broods: list[Brood]) -> dict[Individual, Proposal]:
+        """Makes a child of each brood's best proposal, if that is new and could survive."""
+        children = {}
         for brood in broods:
-            if not brood.best or (genome := brood.best.genome) is None or not self._is_new(genome):
+            best = brood.best
+            if not best or best.genome is None or not self._is_new(best.genome):
                 continue
-            if (cutoff := self._cutoff(genome)) > -np.inf:
-                self._seen.add(self.space.key(genome))
-                child = Individual(genome, genome, brood.best.maker, cutoff=cutoff)
-                if child.maker != "random":
+            cutoff = self._cutoff(best.genome)
+            if cutoff > -np.inf:
+                self._seen_keys.add(self.space.key(best.genome))
+                child = Individual(
+                    best.genome, founder=best.genome, maker=best.maker, cutoff=cutoff
+                )
+                if child.maker != "random":  # A random child founds a line of its own.
                     child.founder = brood.lead.founder
                     child.parents = brood.lead.genome, brood.mate.genome
-                asked[child] = brood.best
-        return asked
+                children[child] = best
+        return children
 
-    def _search(self, broods: list[Brood], screen: Screen) -> None:
-        """Climb on the screen from each lead. A brood that finds nothing better has no child."""
+    def _climb_on_screen(self, broods: list[Brood], screen: Screen) -> None:
+        """Hill-climbs on the screen from each lead.
+
+        A brood that finds nothing better has no child.
+        """
         for round_ in range(screen.rounds):
             if screen.resample:
                 screen.resample()
@@ -248,31 +297,33 @@ class Optimiser:
             for proposal, value in zip(legal, screen.predict(list(legal.values())), strict=True):
                 proposal.fitness = value
             for brood, group in zip(broods, groups, strict=True):
-                for proposal in sorted(group, key=lambda proposal: proposal.fitness):
-                    if not proposal.fitness < brood.couple.lead_fitness:
-                        break
-                    # The best-looking proposals are often near-copies of a fitter mate. They
-                    # would have to beat that mate, and leave the lead as it is.
-                    genome = legal[proposal]
-                    if self._cutoff(genome) >= brood.lead.fitness and self._is_new(genome):
-                        brood.best = proposal
-                        brood.couple = replace(
-                            brood.couple, lead=genome, lead_fitness=proposal.fitness
-                        )
-                        break
+                self._take_best(brood, group)
+
+    def _take_best(self, brood: Brood, proposals: list[Proposal]) -> None:
+        """Makes the best screened proposal the couple's lead, if it beats the present lead."""
+        for proposal in sorted(proposals, key=lambda proposal: proposal.fitness):
+            genome = proposal.genome
+            if genome is None or not proposal.fitness < brood.couple.lead_fitness:
+                return
+            # The best-looking proposals are often near-copies of a fitter mate. They would have
+            # to beat that mate, and would leave the lead as it is.
+            if self._cutoff(genome) >= brood.lead.fitness and self._is_new(genome):
+                brood.best = proposal
+                brood.couple = replace(brood.couple, lead=genome, lead_fitness=proposal.fitness)
+                return
 
     def _predict_leads(self, broods: list[Brood], screen: Screen) -> None:
-        """Judge each lead as its proposals will be judged, so that the screen's bias cancels."""
+        """Scores each lead on the screen, as its proposals will be, so that any bias cancels."""
         leads = screen.predict([brood.couple.lead for brood in broods])
         for brood, predicted in zip(broods, leads, strict=True):
             if np.isfinite(predicted):
                 brood.couple = replace(brood.couple, lead_fitness=predicted)
 
     def _vary(self, couple: Couple, crossover_rate: float, maker: str = "operators") -> Proposal:
-        """A child by DEAP's crossover and mutation."""
+        """Proposes a child by the space's crossover and mutation, trying until one is usable."""
         proposal = Proposal(None, maker)
-        self._varied.append((proposal, couple.lead_fitness))
-        for _ in range(TRIES):
+        self._operator_proposals.append((proposal, couple.lead_fitness))
+        for _ in range(MAX_TRIES):
             genome = couple.lead
             if self.rng.random() < crossover_rate:
                 genome = self.space.cross(genome, couple.mate, self.rng)
@@ -283,30 +334,30 @@ class Optimiser:
         return proposal
 
     def _usable(self, genome: Genome, founder: Genome | None = None) -> Genome | None:
-        """The genome made legal, unless it cannot be or it nearly duplicates a member."""
+        """Returns the genome made legal, or None if that fails or it nearly duplicates a member."""
         legal = self.space.legalise(genome, founder)
         if legal is None or not self.members:
             return legal
-        nearest = self.space.distances(legal, self._genomes).min()
+        nearest = self.space.distances(legal, self._member_genomes).min()
         return legal if nearest > self.space.duplicate_distance else None
 
     def _is_new(self, genome: Genome) -> bool:
-        return self.space.key(genome) not in self._seen
+        return self.space.key(genome) not in self._seen_keys
 
 
 class GeneticAlgorithm(Optimiser):
-    """Every child comes from DEAP's operators."""
+    """A genetic algorithm, in which every child comes from crossover and mutation."""
 
     def _propose(self, broods: list[Brood], count: int) -> list[list[Proposal]]:
         return [[self._vary(b.couple, self.crossover_rate) for _ in range(count)] for b in broods]
 
 
 class RandomSearch(Optimiser):
-    """Every child is a fresh random genome. Only survival makes progress."""
+    """A random search, in which every child is a fresh genome and only survival makes progress."""
 
     def _propose(self, broods: list[Brood], count: int) -> list[list[Proposal]]:
         return [[self._draw() for _ in range(count)] for _ in broods]
 
     def _draw(self) -> Proposal:
-        drawn = (self._usable(self.space.sample(self.rng)) for _ in range(TRIES))
+        drawn = (self._usable(self.space.sample(self.rng)) for _ in range(MAX_TRIES))
         return Proposal(next((genome for genome in drawn if genome is not None), None), "random")

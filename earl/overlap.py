@@ -1,4 +1,4 @@
-"""How alike two voxel shapes are, however they lie in their grids."""
+"""Measures how alike two voxel shapes are, however they lie in their grids."""
 
 from itertools import permutations, product
 
@@ -15,17 +15,18 @@ SYMMETRIES = np.array(
 
 
 def overlaps(shape: Genome, others: Genome) -> Floats:
-    """(N,) the largest intersection over union with each of `others`, over the 48 symmetries.
+    """Returns (N,) the best intersection over union with each of `others`, over the 48 symmetries.
 
-    Centroids seldom align on the lattice, so all eight nearest whole shifts are tried. The
-    result is thus no less than under any way of rounding the shift, or of not rounding it.
+    The shapes are aligned by their centroids. That is seldom a whole number of voxels, so all eight
+    nearest whole shifts are tried, and the best one counts.
     """
     side = max(*shape.shape, *others.shape[1:])
     padded = np.pad(shape, side + 1)
     blocks = np.lib.stride_tricks.sliding_window_view(padded, (2, 2, 2))
     # The eight voxels of each block as the bytes of one word, so that one addition counts all.
     words = np.ascontiguousarray(blocks).reshape(*blocks.shape[:3], 8).view(np.uint64)[..., 0]
-    centre, volume = np.argwhere(padded).mean(axis=0), int(shape.sum())
+    centre = np.argwhere(padded).mean(axis=0)
+    volume = int(shape.sum())
     return _overlaps(words, centre, volume, np.ascontiguousarray(others), SYMMETRIES)
 
 
@@ -37,27 +38,36 @@ def _overlaps(
     others: Genome,
     symmetries: NDArray[np.int64],
 ) -> Floats:
+    """Lays each of `others` over the shape, and counts the voxels that they share.
+
+    Each of `words` holds a 2x2x2 block of the shape, a voxel to a byte. Summing the words under
+    another shape's voxels therefore counts the intersections of eight shifts at once.
+    """
     result = np.empty(len(others))
-    flat, strides = words.ravel(), (words.shape[1] * words.shape[2], words.shape[2], 1)
-    steps, counts = np.empty(3, np.int64), np.empty(8, np.int64)
+    flat = words.ravel()
+    strides = (words.shape[1] * words.shape[2], words.shape[2], 1)
+    steps = np.empty(3, np.int64)
+    counts = np.empty(8, np.int64)
     for n in range(len(others)):
-        places = np.argwhere(others[n])
-        middle = places.sum(axis=0) / len(places)
+        voxels = np.argwhere(others[n])
+        other_centre = voxels.sum(axis=0) / len(voxels)
         shared = 0
         for symmetry in symmetries:
+            # Under this symmetry, voxel (i, j, k) lies on flat[start + (i, j, k) · steps].
             start = 0
             for axis in range(3):
-                source, sign = symmetry[axis], symmetry[3 + axis]
+                source = symmetry[axis]
+                sign = symmetry[3 + axis]
                 steps[source] = sign * strides[axis]
-                start += int(np.floor(centre[axis] - sign * middle[source])) * strides[axis]
+                start += int(np.floor(centre[axis] - sign * other_centre[source])) * strides[axis]
             counts[:] = 0
-            for first in range(0, len(places), 255):  # A byte counts to 255.
+            for first in range(0, len(voxels), 255):  # A byte counts to 255.
                 total = np.uint64(0)
-                for p in range(first, min(first + 255, len(places))):
-                    i, j, k = places[p, 0], places[p, 1], places[p, 2]
+                for p in range(first, min(first + 255, len(voxels))):
+                    i, j, k = voxels[p, 0], voxels[p, 1], voxels[p, 2]
                     total += flat[start + i * steps[0] + j * steps[1] + k * steps[2]]
                 for byte in range(8):
                     counts[byte] += np.int64(total >> np.uint64(8 * byte)) & 255
             shared = max(shared, counts.max())
-        result[n] = shared / (volume + len(places) - shared)
+        result[n] = shared / (volume + len(voxels) - shared)
     return result

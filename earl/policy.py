@@ -11,6 +11,9 @@ from torch import Tensor, nn
 from earl.population import Couple, Individual
 from earl.space import Floats, Genome
 
+FITNESS_FEATURES = 6
+"""The number of features that `Context.fitness_features` gives for each couple."""
+
 
 @dataclass(frozen=True)
 class Context:
@@ -20,7 +23,10 @@ class Context:
     fitness: Floats
 
     def fitness_features(self, couples: Sequence[Couple]) -> Floats:
-        """(B, 6) both parents' fitness, then the best, worst, mean and standard deviation."""
+        """Returns (B, 6) features of fitness.
+
+        They are both parents' fitness, and then the population's best, worst, mean and deviation.
+        """
         f = self.fitness
         shared = (f.min(), f.max(), f.mean(), f.std())
         rows = np.array([(c.lead_fitness, c.mate_fitness, *shared) for c in couples])
@@ -36,21 +42,25 @@ class Stack(nn.Module):
 
     def __init__(self, layers: Sequence[nn.Module], dropout: float) -> None:
         super().__init__()
-        self.layers, self.dropout = nn.ModuleList(layers), dropout
+        self.layers = nn.ModuleList(layers)
+        self.dropout = dropout
 
     def forward(self, x: Tensor, seed: int) -> Tensor:
         masks = torch.Generator().manual_seed(seed)
         *hidden, head = self.layers
         for layer in hidden:
             x = torch.relu(layer(x))
-            # One draw a channel: neighbouring voxels would stand in for each other.
+            # Whole channels are dropped, since neighbouring voxels would stand in for each other.
             kept = torch.rand(x.shape[:2] + (1,) * (x.ndim - 2), generator=masks) >= self.dropout
             x = x * (kept / (1 - self.dropout))
         return head(x)
 
 
 class Policy(nn.Module):
-    """An actor and a critic for one kind of space. B couples, S actions for each."""
+    """An actor and a critic for one kind of space.
+
+    In the shapes of its arrays, B is the number of couples, and S the number of actions for each.
+    """
 
     actor: Stack
     critic: Stack
@@ -60,32 +70,41 @@ class Policy(nn.Module):
             raise ValueError("a policy has 3 to 7 layers, and a dropout from 0 to under 1")
         super().__init__()
         self.memory: dict[str, Floats] = {}
-        """What it keeps of this run's populations. Unlike its weights, no other run can use it."""
+        """What it remembers of this run's populations. Unlike weights, this serves no other run."""
 
     def follow(self, newest: list[Individual]) -> None:
-        """Called with the first population, and then with each generation's viable children."""
+        """Updates the memory with the first population, and later with the viable children."""
 
     def observe(self, couples: Sequence[Couple], context: Context) -> Tensor:
-        """(B, ...) states."""
+        """Returns (B, ...) the state that the networks see for each couple."""
         raise NotImplementedError
 
     def distribution(self, states: Tensor, seed: int) -> torch.distributions.Distribution:
-        """Of batch shape (B, 1), so that it scores (B, S, ...) actions."""
+        """Returns the actor's distribution of actions, with the dropout masks of this `seed`.
+
+        Its batch shape is (B, 1), so that it can score (B, S, ...) actions.
+        """
         raise NotImplementedError
 
     def draw(self, states: Tensor, seed: int, count: int, rng: np.random.Generator) -> Tensor:
-        """(B, S, ...) actions. Here each is some independent choices from one list."""
+        """Draws (B, S, ...) actions with `rng`.
+
+        This default serves actions that are independent draws from one categorical distribution.
+        """
         choices: Any = self.distribution(states, seed)
-        chances, shape = choices.base_dist.probs[:, 0, 0].double().numpy(), choices.event_shape
-        picks = [rng.choice(len(row), (count, *shape), p=row / row.sum()) for row in chances]
-        return torch.from_numpy(np.stack(picks))
+        probabilities = choices.base_dist.probs[:, 0, 0].double().numpy()
+        shape = choices.event_shape
+        actions = [
+            rng.choice(len(row), (count, *shape), p=row / row.sum()) for row in probabilities
+        ]
+        return torch.from_numpy(np.stack(actions))
 
     def apply_action(
         self, action: Genome, couple: Couple, context: Context, rng: np.random.Generator
     ) -> Genome:
-        """The child that an action makes, legal or not."""
+        """Returns the child that an action makes, which may be illegal."""
         raise NotImplementedError
 
     def value(self, states: Tensor, seed: int) -> Tensor:
-        """(B,) expected returns."""
+        """Returns (B,) the critic's estimate of each state's return."""
         return self.critic(states, seed).flatten(1).mean(1)

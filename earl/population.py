@@ -1,4 +1,4 @@
-"""Genomes on their way through a generation."""
+"""The members of a population, and the couples that breed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,21 +14,23 @@ class Individual:
 
     genome: Genome
     founder: Genome
-    """The first genome of its line, following lead parents back."""
+    """The genome that began its line, which is found by following lead parents back."""
     maker: str
-    """One of "given", "random", "operators", "policy" and "fallback"."""
+    """What made it: "given", "random", "operators", "policy", or the policy's "fallback"."""
     parents: tuple[Genome, ...] = ()
-    """Known until the optimiser's state is saved."""
+    """The genomes of its lead parent and of the mate. A saved state does not keep them."""
     cutoff: float = np.inf
     """This child survives only with a fitness under this, so an evaluation may stop at it."""
     fitness: float = np.inf
 
 
 def genomes(individuals: Sequence[Individual]) -> Genome:
+    """Stacks the individuals' genomes into one array."""
     return np.stack([individual.genome for individual in individuals])
 
 
 def fitnesses(individuals: list[Individual]) -> Floats:
+    """Returns each individual's fitness."""
     return np.array([individual.fitness for individual in individuals])
 
 
@@ -41,4 +43,4 @@ class Couple:
     mate: Genome
     mate_fitness: float
     founder: Genome
-    """Of the lead's line."""
+    """The founder of the lead's line."""

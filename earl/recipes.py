@@ -10,13 +10,15 @@ from earl.reward import Reward
 from earl.vectors import VectorSpace
 
 LEARNING = Learning(rate=1e-3, epochs=2)
+"""The hyperparameters with which `our_earl` learns."""
 REWARD = Reward(cut_losses=True, scaling="spread")
+"""The reward of `our_earl`: the paper's terms, scaled to each generation, with no losses."""
 
 
 def printed_earl(
     space: VectorSpace, size: int, seed: int = 0, *, layers: int = 3, **options: Any
 ) -> Earl:
-    """`options` are those of `Earl`."""
+    """Makes EARL as the paper prints it. The `options` are those of `Earl`."""
     agent = Agent(lambda: PositionPolicy(space, layers), Learning("equation1"), seed)
     return Earl(space, size, seed, agent=agent, **options)
 
@@ -31,9 +33,10 @@ def our_earl(
     first_step: float | None = None,
     **options: Any,
 ) -> Earl:
-    """`first_step` is that of `GaussianPolicy`, and `options` are those of `Earl`.
+    """Makes EARL with our policy, loss and reward.
 
-    If fitness is `noisy`, the frame keeps its size, which noise would shrink to nothing.
+    `first_step` is that of `GaussianPolicy`, and the `options` are those of `Earl`. If the fitness
+    is `noisy`, the frame keeps its size, which noise would otherwise shrink to nothing.
     """
     learning = replace(learning, noisy=noisy)
     agent = Agent(

@@ -14,60 +14,65 @@ from numpy.typing import NDArray
 Genome = NDArray[Any]
 Floats = NDArray[np.float64]
 Edit = Callable[[Genome, np.random.Generator, float], Genome]
-"""Its last argument is a factor on the size of the change."""
+"""Returns an edited copy of a genome. Its last argument is a factor on the size of the change."""
 
-DESCRIPTION = 6
+DESCRIPTION_LENGTH = 6
+"""The number of features with which an `Editable` space describes a genome."""
 
 
 class Space(Protocol):
     """A search space. Methods never edit their arguments, and draw only from `rng`."""
 
     duplicate_distance: float
-    """Genomes this close are near-duplicates."""
+    """Two genomes are near-duplicates if their distance is no more than this."""
 
-    def sample(self, rng: np.random.Generator) -> Genome: ...
+    def sample(self, rng: np.random.Generator) -> Genome:
+        """Returns a random genome, which need not be legal."""
 
-    def cross(self, lead: Genome, mate: Genome, rng: np.random.Generator) -> Genome: ...
+    def cross(self, lead: Genome, mate: Genome, rng: np.random.Generator) -> Genome:
+        """Returns one child of two parents, by crossover."""
 
     def mutate(self, genome: Genome, rng: np.random.Generator, strength: float = 1.0) -> Genome:
-        """`strength` is a factor on the size of the change."""
+        """Returns a mutated copy. `strength` is a factor on the size of the change."""
 
     def legalise(self, genome: Genome, founder: Genome | None = None) -> Genome | None:
-        """The nearby genome that is legal in the line of `founder`, or None if there is none."""
+        """Returns a nearby genome that is legal in the line of `founder`, or else None."""
 
     def distances(self, genome: Genome, others: Genome) -> Floats:
-        """(N,) Euclidean distances to a stack of genomes."""
+        """Returns (N,) the Euclidean distance to each of a stack of genomes."""
 
     def similarities(self, genome: Genome, others: Genome) -> Floats:
-        """(N,) from 0 to 1, the same. Crowding compares by this."""
+        """Returns (N,) the similarity to each, from 0 to 1 for the same. Crowding uses this."""
 
     def key(self, genome: Genome) -> int:
-        """A 64-bit hash, equal for genomes that need only one evaluation between them."""
+        """Returns a 64-bit hash, which is equal for genomes that need only one evaluation."""
 
 
 class Editable(Space, Protocol):
     """A space whose mutations come in kinds, among which a policy can choose."""
 
     @property
-    def edits(self) -> Sequence[Edit]: ...
+    def edits(self) -> Sequence[Edit]:
+        """The kinds of mutation."""
 
     def describe(self, genome: Genome) -> Floats:
-        """`DESCRIPTION` numbers of the order of 1."""
+        """Returns `DESCRIPTION_LENGTH` features of the order of 1, for the policy to see."""
 
 
-_DEAP = threading.Lock()
+_DEAP_LOCK = threading.Lock()
+"""Guards Python's global random generator, from which DEAP draws."""
 
 
 @contextmanager
 def deap_tools(rng: np.random.Generator) -> Iterator[ModuleType]:
-    """DEAP's operators, for one thread at a time.
+    """Gives DEAP's operators to one thread at a time, and makes their draws follow from `rng`.
 
     They draw from the global `random`, which is seeded from `rng` and put back afterwards.
     """
-    with _DEAP:
-        callers = random.getstate()
+    with _DEAP_LOCK:
+        previous_state = random.getstate()
         random.seed(int(rng.integers(2**63)))
         try:
             yield tools
         finally:
-            random.setstate(callers)
+            random.setstate(previous_state)

@@ -1,4 +1,4 @@
-"""Rules for who breeds and who lives."""
+"""Rules for the selection of parents and of survivors."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -12,30 +12,38 @@ Pair = tuple[Individual, Individual]
 
 
 class Survival(Protocol):
+    """Chooses which members breed, and which members and children make the next population."""
+
     def pairs(self, members: list[Individual], count: int, rng: np.random.Generator) -> list[Pair]:
-        """Parents for `count` children, the lead first."""
+        """Returns the parents of `count` children, each pair with its lead first."""
 
     def admits(self, space: Space, genome: Genome, members: list[Individual]) -> bool:
-        """Whether a genome may join a first population that is not yet full."""
+        """Says whether a genome may join a population that is not yet full."""
 
     def cutoff(self, space: Space, genome: Genome, members: list[Individual]) -> float:
-        """The fitness that a child must beat to have a chance; minus infinity if it has none."""
+        """Returns the fitness that a child must beat to survive, or minus infinity if it cannot."""
 
     def select(
         self, space: Space, members: list[Individual], children: list[Individual]
     ) -> list[Individual]:
-        """The next population, of the same size. `children` are under their cutoffs."""
+        """Returns the next population, of the same size.
+
+        The `children` have beaten their cutoffs.
+        """
 
 
 @dataclass
 class _Entrant:
+    """A member as DEAP's tournament needs it, with a fitness that is better when it is greater."""
+
     member: Individual
-    fitness: float  # DEAP takes the greatest.
+    fitness: float
 
 
 def _tournament(
     members: list[Individual], count: int, size: int, rng: np.random.Generator
 ) -> list[Individual]:
+    """Returns the winners of `count` tournaments, each among `size` random members."""
     with deap_tools(rng) as tools:
         winners = tools.selTournament([_Entrant(m, -m.fitness) for m in members], count, size)
     return [winner.member for winner in winners]
@@ -46,7 +54,9 @@ class Elitist:
     """The paper's rule: the elites stay, and the best children take the other places."""
 
     elites: int = 2
+    """How many of the best members always stay."""
     tournament: int = 3
+    """The size of the tournament that chooses each parent."""
 
     def pairs(self, members: list[Individual], count: int, rng: np.random.Generator) -> list[Pair]:
         chosen = _tournament(members, 2 * count, self.tournament, rng)
@@ -64,7 +74,7 @@ class Elitist:
     def select(
         self, space: Space, members: list[Individual], children: list[Individual]
     ) -> list[Individual]:
-        """If there are too few children, more of the best members stay."""
+        """Replaces the worst members with the best children, as far as there are children."""
         places = min(len(children), max(len(members) - self.elites, 0))
         staying = sorted(members, key=lambda member: member.fitness)[: len(members) - places]
         return staying + sorted(children, key=lambda child: child.fitness)[:places]
@@ -92,9 +102,10 @@ class Crowding:
     max_similarity: float = 0.75
     """No two members are ever more alike than this."""
     tournament: int = 3
+    """The size of the tournament that chooses each mate."""
 
     def pairs(self, members: list[Individual], count: int, rng: np.random.Generator) -> list[Pair]:
-        """Members take turns to lead, since only a near relative can replace them."""
+        """Lets the members take turns to lead, since only a near relative can replace each."""
         turns = np.resize(rng.permutation(len(members)), count)
         mates = _tournament(members, count, self.tournament, rng)
         return [(members[turn], mate) for turn, mate in zip(turns, mates, strict=True)]
@@ -119,6 +130,9 @@ class Crowding:
         return members
 
     def _rival(self, space: Space, genome: Genome, members: list[Individual]) -> int | None:
-        """The most similar member; None if a second is too similar as well."""
+        """Returns the position of the most similar member, which a child would have to replace.
+
+        It returns None if two members are too similar, since the child could replace only one.
+        """
         similarity = space.similarities(genome, genomes(members))
         return int(similarity.argmax()) if (similarity > self.max_similarity).sum() < 2 else None

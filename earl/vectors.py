@@ -10,13 +10,15 @@ from earl.space import Floats, Genome, deap_tools
 
 @dataclass
 class VectorSpace:
+    """Vectors whose every coordinate lies from `low` to `high`."""
+
     dimensions: int
     low: float
     high: float
     sigma: float = 0.05
-    """Mutation strength, as a share of the box's side."""
+    """The standard deviation of a mutation, as a share of the box's side."""
     eta: float = 15.0
-    """SBX's crowding degree."""
+    """The distribution index of simulated binary crossover. Higher keeps children nearer."""
     duplicate_distance: float = 1e-12
 
     def __post_init__(self) -> None:
@@ -34,12 +36,14 @@ class VectorSpace:
         return np.array(child)
 
     def mutate(self, genome: Genome, rng: np.random.Generator, strength: float = 1.0) -> Genome:
+        """Adds Gaussian noise to one coordinate on average."""
         sigma = strength * self.sigma * (self.high - self.low)
         with deap_tools(rng) as tools:
             (child,) = tools.mutGaussian(genome.tolist(), 0.0, sigma, 1 / self.dimensions)
         return self.legalise(np.array(child))  # SBX turns complex on a parent out of bounds.
 
     def legalise(self, genome: Genome, founder: Genome | None = None) -> Genome:
+        """Clips the genome to the box."""
         return np.minimum(np.maximum(genome, self.low), self.high)  # Far quicker than np.clip.
 
     def distances(self, genome: Genome, others: Genome) -> Floats:
@@ -47,6 +51,7 @@ class VectorSpace:
         return np.sqrt(np.einsum("ij,ij->i", apart, apart))
 
     def similarities(self, genome: Genome, others: Genome) -> Floats:
+        """Returns 1 less each distance, as a share of the box's diagonal."""
         diagonal = (self.high - self.low) * np.sqrt(self.dimensions)
         return 1 - self.distances(genome, others) / float(diagonal)
 

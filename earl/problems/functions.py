@@ -9,19 +9,23 @@ from earl.space import Floats
 
 
 def sphere(x: Floats) -> Floats:
+    """Returns the sum of squares along the last axis."""
     return np.square(x).sum(axis=-1)
 
 
 def rastrigin(x: Floats) -> Floats:
+    """Returns Rastrigin's function along the last axis."""
     return (x**2 + 20 * np.sin(np.pi * x) ** 2).sum(axis=-1)  # 10 - 10 cos, without cancellation.
 
 
 def ackley(x: Floats) -> Floats:
+    """Returns Ackley's function along the last axis, in a form that stays accurate near 0."""
     ripple = -2 * np.mean(np.sin(np.pi * x) ** 2, axis=-1)
     return -20 * np.expm1(-0.2 * np.sqrt(np.mean(x**2, axis=-1))) - np.e * np.expm1(ripple)
 
 
 def rosenbrock(x: Floats) -> Floats:
+    """Returns Rosenbrock's function along the last axis."""
     head, tail = x[..., :-1], x[..., 1:]
     return (100 * (tail - head**2) ** 2 + (1 - head) ** 2).sum(axis=-1)
 
@@ -32,13 +36,15 @@ FUNCTIONS: dict[str, tuple[Callable[[Floats], Floats], float, float]] = {
     "Ackley": (ackley, 32.768, 0),
     "Rosenbrock": (rosenbrock, 5.0, 1),
 }
-"""Each with its usual bound, and each coordinate of its optimum."""
+"""Each function's formula, its usual bound, and the value of every coordinate at its optimum."""
 
 
 @dataclass(frozen=True)
 class Problem:
+    """A function to minimise in a box."""
+
     evaluate: Callable[[Floats], Floats]
-    """(N,) from (N, D)."""
+    """Returns the (N,) values of (N, D) points."""
     dimensions: int
     bound: float
     """The box is from -bound to bound."""
@@ -46,17 +52,24 @@ class Problem:
 
 
 def function(name: str, dimensions: int, moved: bool, seed: int = 0) -> Problem:
-    """If `moved`, the optimum is anywhere in the box's middle 60%, and the axes are turned."""
-    formula, bound, usual = FUNCTIONS[name]
+    """Returns one of the `FUNCTIONS` as a problem.
+
+    If it is `moved`, its optimum lies anywhere in the middle 60% of the box, and its axes are
+    rotated at random.
+    """
+    formula, bound, unmoved = FUNCTIONS[name]
     if not moved:
-        return Problem(formula, dimensions, bound, np.full(dimensions, usual, float))
+        return Problem(formula, dimensions, bound, np.full(dimensions, unmoved, float))
     rng = np.random.default_rng([seed, dimensions])
     optimum = rng.uniform(-0.6, 0.6, dimensions) * bound
-    turn = np.linalg.qr(rng.normal(size=(dimensions, dimensions))).Q
-    return Problem(lambda x: formula((x - optimum) @ turn + usual), dimensions, bound, optimum)
+    rotation = np.linalg.qr(rng.normal(size=(dimensions, dimensions))).Q
+    return Problem(
+        lambda x: formula((x - optimum) @ rotation + unmoved), dimensions, bound, optimum
+    )
 
 
 def bbob(number: int, dimensions: int, instance: int) -> Problem:
+    """Returns an instance of a BBOB function, less its least value."""
     import ioh
 
     problem = ioh.get_problem(number, instance, dimensions, ioh.ProblemClass.BBOB)

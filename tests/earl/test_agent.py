@@ -11,7 +11,7 @@ from earl.gaussian_policy import PositionPolicy
 from earl.policy import Context
 from earl.population import Couple
 from earl.pretraining import pretrain
-from earl.space import DESCRIPTION
+from earl.space import DESCRIPTION_LENGTH
 from earl.voxel_policy import VoxelPolicy
 from grasp_sim import random_shape, repair
 
@@ -66,8 +66,8 @@ def test_dropout_is_live_but_leaves_the_first_ratio_at_one(layers):
         for seed in (batch.seed, 0)
     )
     assert len(agent.policy.actor.layers) == len(agent.policy.critic.layers) == layers
-    assert torch.allclose(same, batch.log_chances, atol=1e-4)
-    assert not torch.allclose(other, batch.log_chances, atol=0.05)
+    assert torch.allclose(same, batch.log_probs, atol=1e-4)
+    assert not torch.allclose(other, batch.log_probs, atol=0.05)
 
 
 @pytest.mark.parametrize("noisy", [False, True])
@@ -102,7 +102,7 @@ class Steps(VectorSpace):
     edits = (lambda x, rng, size: x + size, lambda x, rng, size: x - size, lambda x, rng, size: x)
 
     def describe(self, genome):
-        return np.zeros(DESCRIPTION)
+        return np.zeros(DESCRIPTION_LENGTH)
 
 
 def test_the_edit_policy_learns_which_edit_pays():
