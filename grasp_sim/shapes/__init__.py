@@ -1,4 +1,4 @@
-"""Shapes: each turns a genome, or a user's file, into a mesh."""
+"""Turns genomes and users' meshes into shapes, which have a surface and a grid of voxels."""
 
 from grasp_sim.shapes.parts import Part
 from grasp_sim.shapes.random_parts import random_part

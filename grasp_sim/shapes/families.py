@@ -8,10 +8,14 @@ from grasp_sim.arrays import Floats
 from grasp_sim.shapes.topology import Voxels, repair
 
 Family = Callable[[Floats, np.random.Generator], Floats]
-"""Gives each of (P, 3) points in the cube [-1, 1]^3 a distance from a random skeleton."""
+
+TILTED_SHARE = 0.3
+"""The share of random shapes that are tilted against the grid, and so have stepped faces."""
+"""Draws a random skeleton, and returns its distance from each of (P, 3) points in [-1, 1]³."""
 
 
 def _lump(points: Floats, rng: np.random.Generator) -> Floats:
+    """The skeleton is two to four points, each of which grows into a rounded box."""
     blobs = [
         np.linalg.norm((points - rng.uniform(-0.5, 0.5, 3)) / rng.uniform(0.4, 1, 3), 4, axis=1)
         for _ in range(rng.integers(2, 5))
@@ -20,12 +24,14 @@ def _lump(points: Floats, rng: np.random.Generator) -> Floats:
 
 
 def _shell(points: Floats, rng: np.random.Generator) -> Floats:
+    """The skeleton is the surface of a bowl or a box, which is open towards +z."""
     power = rng.choice([2, 4, 8])
     radius = np.linalg.norm(points / rng.uniform(0.45, 0.85, 3), power, axis=1)
     return np.abs(radius - 1) + 3 * np.maximum(points[:, 2] - rng.uniform(-0.1, 0.5), 0)
 
 
 def _ring(points: Floats, rng: np.random.Generator) -> Floats:
+    """The skeleton is a round or squarish loop about z, which may be bent."""
     power = rng.choice([2, 4, 8])
     radius = np.linalg.norm(points[:, :2] / rng.uniform(0.55, 0.85, 2), power, axis=1)
     height = points[:, 2] - rng.uniform(-0.5, 0.5) * points[:, 0] ** 2
@@ -33,7 +39,9 @@ def _ring(points: Floats, rng: np.random.Generator) -> Floats:
 
 
 def _limbs(points: Floats, rng: np.random.Generator) -> Floats:
-    joints, distances = [rng.uniform(-0.4, 0.4, 3)], []
+    """The skeleton is a tree of three to five segments, each along an axis."""
+    joints = [rng.uniform(-0.4, 0.4, 3)]
+    distances = []
     for _ in range(rng.integers(3, 6)):
         start = joints[rng.integers(len(joints))]
         end = start.copy()
@@ -46,9 +54,12 @@ def _limbs(points: Floats, rng: np.random.Generator) -> Floats:
 
 
 def _plates(points: Floats, rng: np.random.Generator) -> Floats:
-    shared, distances = rng.uniform(-0.5, 0.5, 3), []
+    """The skeleton is one to three rectangles at right angles, through one shared point."""
+    shared = rng.uniform(-0.5, 0.5, 3)
+    distances = []
     for axis in rng.permutation(3)[: rng.integers(1, 4)]:
-        low, high = shared - rng.uniform(0.1, 1.4, 3), shared + rng.uniform(0.1, 1.4, 3)
+        low = shared - rng.uniform(0.1, 1.4, 3)
+        high = shared + rng.uniform(0.1, 1.4, 3)
         low[axis] = high[axis] = shared[axis]
         distances.append(np.linalg.norm(points - np.clip(points, low, high), 8, axis=1))
     return np.min(distances, axis=0)
@@ -66,11 +77,15 @@ FAMILIES: dict[str, Family] = {
 def random_shape(
     rng: np.random.Generator, side: int, volume: tuple[int, int], family: str | None = None
 ) -> Voxels:
-    """A valid solid of about `volume[0]` to `volume[1]` voxels; repair can take it outside that."""
+    """Returns a valid random solid, made of the voxels that are nearest to a random skeleton.
+
+    It has about `volume[0]` to `volume[1]` voxels, though its repair can take it outside that
+    range.
+    """
     distance = FAMILIES[family or rng.choice(list(FAMILIES))]
     points = (np.indices((side,) * 3).reshape(3, -1).T + 0.5) * 2 / side - 1
     points = points[:, rng.permutation(3)] * rng.choice([-1, 1], 3)
-    if rng.random() < 0.3:  # Tilted shapes have stepped faces.
+    if rng.random() < TILTED_SHARE:
         points = points @ np.linalg.qr(np.eye(3) + rng.normal(0, 0.25, (3, 3)))[0]
     field = distance(points, rng)
     level = np.sort(field)[rng.integers(volume[0], volume[1] + 1) - 1]

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from grasp_sim.arrays import Floats, Ints
 from grasp_sim.shapes.exact import digest_of, is_one_piece, surface_of
-from grasp_sim.shapes.primitives import THINNEST, Primitive
+from grasp_sim.shapes.primitives import MIN_THICKNESS, Primitive
 from grasp_sim.shapes.shape import FittedShape, Solid
 
 MATERIALS = {
@@ -23,27 +23,42 @@ MATERIALS = {
     "aluminium": 2700.0,
     "steel": 7850.0,
 }
-"""Densities in kg/m³, from the lightest."""
-SHORTEST, LONGEST = 0.015, 0.25
-LIGHTEST, HEAVIEST = 0.002, 0.5
-"""Kilograms. A planner cannot see a mass, so a search must not win by weight alone."""
-MOST_PRIMITIVES, GENES = 6, 23
-OVERLAP = 0.0004
-"""Metres by which a primitive sinks into its parent, so that they share more than a face."""
+"""Each material's density in kg/m³, from the lightest."""
+MIN_LENGTH = 0.015
+"""The least that a part's longest extent may be, in metres."""
+MAX_LENGTH = 0.25
+"""The most that a part's longest extent may be, in metres."""
+MIN_MASS = 0.002
+"""The least mass that a part's material may give it, in kg."""
+MAX_MASS = 0.5
+"""The greatest such mass, in kg.
+
+A planner cannot see mass, so weight alone must not win a search.
+"""
+MAX_PRIMITIVES = 6
+"""The most primitives in a part."""
+GENES_PER_PRIMITIVE = 23
+"""The length of a genome's row: a primitive's 22 numbers, and then the part's density."""
+JOINT_OVERLAP = 0.0004
+"""How far a primitive sinks into its parent, in metres, so that they share more than a face."""
 
 
 @dataclass(frozen=True)
 class Part:
-    """Only a `well_formed` one has a solid."""
+    """A solid of one density that is built from primitives.
+
+    Only a `well_formed` one can be used.
+    """
 
     primitives: tuple[Primitive, ...]
     density: float
+    """The material's density, in kg/m³."""
     side: int = 16
-    """Of its solid's grid of voxels."""
+    """The number of voxels along each side of its solid's grid."""
 
     @property
     def genes(self) -> Floats:
-        """A row for each primitive, which ends with the density."""
+        """The genome, with a row for each primitive. Each row ends with the density."""
         return np.array([[*primitive.genes, self.density] for primitive in self.primitives])
 
     @classmethod
@@ -60,36 +75,37 @@ class Part:
 
     @property
     def well_formed(self) -> bool:
-        """Whether it is one piece of a fit length, and no foil."""
+        """Whether it is one piece, of an allowed length, and on average not as thin as foil."""
         return bool(
             is_one_piece(*self._surface)
-            and SHORTEST <= np.ptp(self._surface[0], axis=0).max() <= LONGEST
-            and 2 * self.volume / self._manifold.surface_area() >= 0.75 * THINNEST
+            and MIN_LENGTH <= np.ptp(self._surface[0], axis=0).max() <= MAX_LENGTH
+            and 2 * self.volume / self._manifold.surface_area() >= 0.75 * MIN_THICKNESS
         )
 
     @property
     def densities(self) -> list[float]:
-        """Of the materials in which it is neither too light nor too heavy."""
-        return [each for each in MATERIALS.values() if LIGHTEST <= each * self.volume <= HEAVIEST]
+        """The densities of the materials that would give it an allowed mass."""
+        return [each for each in MATERIALS.values() if MIN_MASS <= each * self.volume <= MAX_MASS]
 
     @property
     def core(self) -> Self:
-        """Its largest primitive alone."""
+        """A part that is made of only its largest primitive."""
         added = (replace(self, primitives=(one,)) for one in self.primitives if not one.cut)
         return max(added, key=lambda part: part.volume)
 
     def made_of(self, density: float) -> Self:
-        """The same shape, which is not made again."""
+        """Returns the same shape with another density, and reuses any surface that was computed."""
         other = replace(self, density=density)
         vars(other).update(vars(self), density=density)
         return other
 
     def solid(self) -> Solid:
+        """Returns the part as a rigid body."""
         shape = FittedShape(*self._surface, self.side, self.digest)
         return Solid.uniform(shape, lambda volume: self.density * volume)
 
     def __getstate__(self) -> dict[str, object]:
-        """Without what is cached, as a manifold cannot be sent to a worker."""
+        """Leaves out what is cached, since a manifold cannot be pickled for a worker."""
         return {"primitives": self.primitives, "density": self.density, "side": self.side}
 
     @cached_property
@@ -98,14 +114,17 @@ class Part:
 
     @cached_property
     def _manifold(self) -> Manifold:
-        whole, removed = Manifold(), []
+        """The union of the added primitives, less their hollows and the cutting primitives."""
+        whole = Manifold()
+        removed = []
         for primitive, pose in zip(self.primitives, self._poses(), strict=True):
             outside = primitive.outside().transform(pose)
             if primitive.cut:
                 removed.append(outside)
                 continue
             whole = outside if whole.is_empty() else whole + outside
-            if not (hollow := primitive.hollow()).is_empty():
+            hollow = primitive.hollow()
+            if not hollow.is_empty():
                 removed.append(hollow.transform(pose))
         for piece in removed:  # In one batch with an empty manifold, manifold3d 4.0 crashes.
             if not whole.is_empty():
@@ -113,13 +132,13 @@ class Part:
         return whole
 
     def _poses(self) -> list[Floats]:
-        """(3, 4) each primitive's frame to the part's."""
+        """Returns the (3, 4) transform from each primitive's frame to the part's."""
         poses: list[Floats] = []
         for primitive in self.primitives:
             pose = np.c_[Rotation.from_rotvec(primitive.turn).as_matrix(), np.zeros(3)]
-            if poses:
+            if poses:  # Each but the first has its joint put at the anchor on its parent.
                 anchor = self.primitives[primitive.parent].locate(primitive.anchor)
-                sunk = np.array(primitive.joint) * [1, 1, 1 - 2 * OVERLAP / primitive.size[2]]
+                sunk = np.array(primitive.joint) * [1, 1, 1 - 2 * JOINT_OVERLAP / primitive.size[2]]
                 pose[:, 3] = anchor - pose[:, :3] @ primitive.locate(sunk)
                 pose = poses[primitive.parent] @ np.vstack([pose, [0, 0, 0, 1]])
             poses.append(pose)

@@ -15,15 +15,17 @@ from grasp_sim.arrays import Floats
 Pair = tuple[float, float]
 Triple = tuple[float, float, float]
 
-ROUND = 24
-"""The sides of a circle."""
-THINNEST = 0.001
-"""Metres: the least size of a primitive, and of its wall."""
+CIRCLE_SIDES = 24
+"""The number of sides of the polygon that stands for a circle."""
+MIN_THICKNESS = 0.001
+"""The least size of a primitive, and the least thickness of its wall, in metres."""
 OPENING = 1e-5
-"""Metres by which a hollow passes through the face that it opens."""
+"""How far a hollow sticks out through the face that it opens, in metres."""
 
 
 class Kind(IntEnum):
+    """A primitive's profile along its z axis. Genomes store these numbers."""
+
     PRISM = 0
     BALL = 1
     DOME = 2
@@ -31,40 +33,52 @@ class Kind(IntEnum):
 
 
 _ANGLES = np.linspace(0, np.pi, 9)
-_PROFILES = {  # The radius and the height of each section.
+"""The polar angles at which a ball is cut into sections."""
+_PROFILES = {
     Kind.PRISM: np.array([(1.0, -1.0), (1.0, 1.0)]),
     Kind.BALL: np.c_[np.sin(_ANGLES), np.cos(_ANGLES)],
     Kind.DOME: np.c_[np.sin(_ANGLES), 2 * np.cos(_ANGLES) - 1][:5],
 }
+"""The radius and the height of each section of a kind, in the primitive's own coordinates."""
 
 
 @dataclass(frozen=True)
 class Primitive:
-    """It fills the cube [-1, 1]³ of its own coordinates, which `locate` turns into metres."""
+    """A simple solid, and how it is attached to an earlier one.
+
+    It fills the cube [-1, 1]³ of its own coordinates, which `locate` turns into metres.
+    """
 
     size: Triple
+    """Its extent along its own x, y and z, in metres."""
     kind: Kind = Kind.PRISM
     sides: int = 4
+    """The number of sides of its outline."""
     taper: Pair = (1.0, 1.0)
     """The top's width in x and y, as shares of the base's."""
     lean: Pair = (0.0, 0.0)
-    """Where the top stands over the base, from -1 to 1."""
+    """Where in x and y a tapered top stands over the base, from -1 to 1."""
     wall: float = 0.0
-    """Above 0 it is hollow, and open at its base."""
+    """The thickness of its wall in metres, or 0 if it is solid.
+
+    A hollow one is open at its base.
+    """
     through: bool = False
     """Whether a hollow one is open at its top too."""
     cut: bool = False
-    """Whether it is taken away."""
+    """Whether it is subtracted from the part, and not added."""
     parent: int = 0
-    """The earlier primitive that carries it, so that it stays attached when that one changes."""
+    """The number of the earlier primitive that carries it, and that it follows through edits."""
     anchor: Triple = (0.0, 0.0, 0.0)
+    """The point at which it is attached, in the parent's coordinates."""
     joint: Triple = (0.0, 0.0, 0.0)
-    """This point of its own lies at the parent's `anchor`."""
+    """The point, in its own coordinates, that lies at the `anchor`."""
     turn: Triple = (0.0, 0.0, 0.0)
-    """A rotation vector, in the parent's frame."""
+    """Its rotation in the parent's frame, as a rotation vector in radians."""
 
     @property
     def genes(self) -> Floats:
+        """Its fields as 22 numbers, in the order of their definition."""
         return np.hstack(astuple(self)).astype(float)
 
     @classmethod
@@ -86,14 +100,14 @@ class Primitive:
         )
 
     def locate(self, coordinates: ArrayLike) -> Floats:
-        """(..., 3) metres from its middle."""
+        """Converts (..., 3) of its own coordinates to metres from its middle, with its taper."""
         points = np.array(coordinates, float)
         narrowing = (1 - np.array(self.taper)) * (points[..., 2:] + 1) / 2
         points[..., :2] += narrowing * (np.array(self.lean) - points[..., :2])
         return points * self.size / 2
 
     def outside(self) -> Manifold:
-        """Convex, but for a ring."""
+        """Returns its solid before any hollowing, which is convex unless it is a ring."""
         if self.kind != Kind.RING:
             return Manifold.hull_points(self._corners)
         width, depth, height = self.size
@@ -102,12 +116,17 @@ class Primitive:
         return section.revolve(16).scale((width / 2, depth / 2, height / 2))
 
     def hollow(self) -> Manifold:
-        """What lies more than `wall` behind every closed face. Empty if that is nothing."""
+        """Returns the space that lies more than `wall` behind every closed face.
+
+        It may be empty.
+        """
         if not self.wall or self.kind not in (Kind.PRISM, Kind.DOME):
             return Manifold()
         planes = np.unique(ConvexHull(self._corners).equations.round(12), axis=0)
         is_open = (planes[:, 2] == -1) | (self.through & (planes[:, 2] == 1))
         planes[:, 3] += np.where(is_open, -OPENING, self.wall)
+
+        # The hollow must reach the middle of the base, or else the walls leave no room for it.
         within = np.array([0, 0, -self.size[2] / 2])
         if (planes[:, :3] @ within + planes[:, 3]).max() > -OPENING / 2:
             return Manifold()
@@ -116,6 +135,7 @@ class Primitive:
 
     @cached_property
     def _corners(self) -> Floats:
+        """The corners of all its sections, in metres. Their convex hull is its outside."""
         sides = self.sides if self.kind == Kind.PRISM else min(self.sides, 16)
         angles = (np.arange(sides) + 0.5) * 2 * np.pi / sides
         outline = np.c_[np.cos(angles), np.sin(angles)]

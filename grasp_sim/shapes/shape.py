@@ -1,4 +1,4 @@
-"""What every kind of shape gives, and the rigid body that is made of one."""
+"""The interface that every kind of shape has, and the `Solid` that gives a shape a mass."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,27 +14,30 @@ from grasp_sim.shapes.voxelising import voxelise
 
 
 class Shape(Protocol):
+    """A triangle surface, with a cubic grid of voxels that approximates it."""
+
     @property
     def digest(self) -> str:
-        """Tells it from other shapes that have the same voxels."""
+        """Text that tells it apart from other shapes that have the same voxels."""
 
     @property
     def voxels(self) -> Voxels: ...
 
     @property
-    def voxel_size(self) -> float: ...
+    def voxel_size(self) -> float:
+        """The length of a voxel's edge, in metres."""
 
     @property
     def side(self) -> int:
-        """The voxels along each side of its grid."""
+        """The number of voxels along each side of its grid."""
 
     def mesh(self) -> tuple[Floats, Ints]:
-        """Vertices, in metres from the grid's lowest corner, and triangles wound outwards."""
+        """Returns vertices, in metres from the grid's lowest corner, and outward triangles."""
 
 
 @dataclass(frozen=True, eq=False)
 class MeshShape:
-    """A mesh as it was given."""
+    """A shape whose mesh and voxels are both given."""
 
     vertices: Floats
     faces: Ints
@@ -52,7 +55,7 @@ class MeshShape:
 
 @dataclass(frozen=True, eq=False)
 class FittedShape:
-    """A mesh in a grid that just holds it. Its voxels are dear, and made only if asked for."""
+    """A mesh in a grid that just holds it. Its voxels are slow to make, and so wait for a use."""
 
     vertices: Floats
     faces: Ints
@@ -65,7 +68,7 @@ class FittedShape:
 
     @property
     def shift(self) -> Floats:
-        """Puts the vertices in the middle of the grid."""
+        """The translation that puts the vertices in the middle of the grid."""
         return (self.side * self.voxel_size - self.vertices.min(0) - self.vertices.max(0)) / 2
 
     @cached_property
@@ -78,14 +81,14 @@ class FittedShape:
 
 @dataclass(frozen=True, eq=False)
 class Solid:
-    """A shape with a mass."""
+    """A shape, and the rigid body that is made of it."""
 
     shape: Shape
     body: Body
 
     @classmethod
     def uniform(cls, shape: Shape, mass_of: Callable[[float], float]) -> Self:
-        """Of one density throughout. `mass_of` is given the shape's volume."""
+        """Makes a solid of uniform density. `mass_of` gives its mass from the shape's volume."""
         vertices, faces = shape.mesh()
         return cls(shape, Body.uniform(vertices, faces, mass_of(enclosed_volume(vertices, faces))))
 
@@ -103,7 +106,7 @@ class Solid:
 
     @property
     def extent(self) -> float:
-        """The length of the grid's side."""
+        """The length of the grid's side, in metres."""
         return self.shape.voxel_size * self.shape.side
 
     @property

@@ -9,31 +9,34 @@ Voxels = NDArray[np.bool_]
 
 
 def repair(voxels: Voxels) -> Voxels:
-    """Return the nearby valid solid; a valid one comes back unchanged.
+    """Returns a nearby valid solid. A valid grid, or an empty one, comes back unchanged.
 
-    The largest face-connected part is kept. Edge-only and corner-only contacts, of matter or of
-    air, are bridged by adding voxels, and sealed cavities are filled. Empty stays empty.
+    The largest face-connected component is kept. Contacts at only an edge or a corner, of matter or
+    of air, are bridged by adding voxels, and sealed cavities are filled.
     """
     grid = np.zeros(tuple(n + 2 for n in voxels.shape), np.bool_)
     grid[1:-1, 1:-1, 1:-1] = voxels
     if not grid.any():
         return voxels.astype(np.bool_)
-    parts = label_parts(grid)
-    grid = parts == 1 + np.bincount(parts.ravel())[1:].argmax()
+    components = label_components(grid)
+    grid = components == 1 + np.bincount(components.ravel())[1:].argmax()
     while _bridge(grid):
         pass
-    outside = label_parts(~grid) == 1  # The padding's first corner is always labelled first.
+    outside = label_components(~grid) == 1  # The padding's first corner is always labelled first.
     return ~outside[1:-1, 1:-1, 1:-1]
 
 
 def is_valid(voxels: Voxels) -> bool:
-    """Whether this is one solid, with no sealed cavity and no edge-only or corner-only contact."""
+    """Says whether this is one solid, with no cavity and no contact at only an edge or a corner."""
     return bool(voxels.any()) and np.array_equal(repair(voxels), voxels)
 
 
 @compiled
-def label_parts(grid: Voxels) -> NDArray[np.int32]:
-    """Number the face-connected parts from 1; several times faster than SciPy on small grids."""
+def label_components(grid: Voxels) -> NDArray[np.int32]:
+    """Numbers the face-connected components from 1, and gives empty voxels 0.
+
+    This flood fill is several times faster than SciPy's labelling on small grids.
+    """
     nx, ny, nz = grid.shape
     labels = np.zeros(grid.shape, np.int32)
     stack = np.empty((grid.size, 3), np.int32)
@@ -59,7 +62,11 @@ def label_parts(grid: Voxels) -> NDArray[np.int32]:
 
 
 def _bridge_table() -> NDArray[np.int8]:
-    """For each 2x2x2 block (bit 4x+2y+z), the corner to fill to mend a pinch, or -1."""
+    """Returns, for each 2x2x2 block, the corner to fill in order to mend a pinch, or -1.
+
+    A pinch is a contact at only an edge or a corner. A block's number has the bit 4x + 2y + z set
+    for each full voxel, so that XOR with 1, 2 or 4 steps to a corner's neighbour.
+    """
     table = np.full(256, -1, np.int8)
     for block in range(256):
         full = [bool(block >> corner & 1) for corner in range(8)]
@@ -78,19 +85,22 @@ def _bridge_table() -> NDArray[np.int8]:
     return table
 
 
-_BRIDGE = _bridge_table()
+_CORNER_TO_FILL = _bridge_table()
 
 
 @compiled
 def _bridge(grid: Voxels) -> bool:
-    """Mend pinches in place, and say whether there were any. Only adding ensures an end."""
+    """Mends pinches in place, and says whether there were any.
+
+    It only ever adds voxels, so repeating it must come to an end.
+    """
     changed = False
     for i, j, k in np.ndindex(grid.shape[0] - 1, grid.shape[1] - 1, grid.shape[2] - 1):
         block = 0
         for corner in range(8):
             if grid[i + (corner >> 2), j + (corner >> 1 & 1), k + (corner & 1)]:
                 block |= 1 << corner
-        fill = _BRIDGE[block]
+        fill = _CORNER_TO_FILL[block]
         if fill >= 0:
             grid[i + (fill >> 2), j + (fill >> 1 & 1), k + (fill & 1)] = True
             changed = True

@@ -8,31 +8,39 @@ from grasp_sim.arrays import Floats
 from grasp_sim.compiling import compiled
 from grasp_sim.shapes.topology import Voxels, repair
 
-FINE = 5
-"""Cells along a voxel's edge, in the grid on which inside and outside are decided."""
-SPECK_SHARE, SPECK_GAP = 0.02, 3
-"""A loose part under this share of the voxels, and over this many voxels away, is scanner noise."""
+CELLS_PER_VOXEL = 5
+"""The number of cells along a voxel's edge, in the finer grid that decides what is inside."""
+SPECK_SHARE = 0.02
+"""A loose component may be scanner noise only if it has under this share of the voxels."""
+SPECK_GAP = 3
+"""It is then dropped if it lies more than this many voxels from the largest component."""
 
 
 def voxelise(triangles: Floats, side: int) -> Voxels:
-    """(side, side, side) from (T, 3, 3) corners, which are measured in voxels from the grid's.
+    """Returns the (side, side, side) voxels of (T, 3, 3) triangles.
 
-    A voxel is set if it is at least half inside, or if the middle of a thinner wall runs through
-    it. Loose parts are joined by struts, since the object is one rigid body.
+    Their corners are measured in voxels from the grid's lowest corner. A voxel is set if it is at
+    least half inside, or if the middle of a thinner wall runs through it. Loose components are
+    joined by struts, since the object is one rigid body.
     """
     inside, middle = (
-        cells.reshape((side, FINE) * 3).mean(axis=(1, 3, 5)) for cells in _fine(triangles, side)
+        cells.reshape((side, CELLS_PER_VOXEL) * 3).mean(axis=(1, 3, 5))
+        for cells in _fine_masks(triangles, side)
     )
     return repair(_joined((inside >= 0.5) | (middle > 0)))
 
 
-def _fine(triangles: Floats, side: int) -> tuple[Voxels, Voxels]:
-    """The cells that are inside, and those that are in the middle of a wall."""
-    cells, fine = side * FINE, triangles * FINE
-    votes, skin = np.zeros((cells,) * 3, np.int8), np.zeros((cells,) * 3, np.bool_)
+def _fine_masks(triangles: Floats, side: int) -> tuple[Voxels, Voxels]:
+    """Returns two masks of the finer grid: the cells inside, and those in the middle of a wall."""
+    cells = side * CELLS_PER_VOXEL
+    fine = triangles * CELLS_PER_VOXEL
+
+    # Rays along each axis vote on which cells are inside. The skin is the cells on the surface.
+    votes = np.zeros((cells,) * 3, np.int8)
+    skin = np.zeros((cells,) * 3, np.bool_)
     for axis in range(3):
         order = [(axis + 1) % 3, (axis + 2) % 3, axis]
-        crossings, hit = _cast(np.ascontiguousarray(fine[:, :, order]), cells)
+        crossings, hit = _cast_rays(np.ascontiguousarray(fine[:, :, order]), cells)
         entered = crossings.cumsum(axis=2, dtype=np.int16)
         # A ray through a hole is inside only as seen from one end, and so has no vote.
         within = (entered != 0) & (entered != entered[:, :, -1:])
@@ -53,20 +61,27 @@ def _fine(triangles: Floats, side: int) -> tuple[Voxels, Voxels]:
 
 
 @compiled
-def _cast(triangles: Floats, cells: int) -> tuple[NDArray[np.int16], Voxels]:
-    """Along z through each column: the signed crossings before each cell, and the cells hit."""
+def _cast_rays(triangles: Floats, cells: int) -> tuple[NDArray[np.int16], Voxels]:
+    """Casts a ray along z through each column of cells, and returns what the rays meet.
+
+    The first array counts the entries less the exits just before each cell's centre, and after the
+    last. The second marks the cells in which a ray meets a triangle.
+    """
     crossings = np.zeros((cells, cells, cells + 1), np.int16)
     hit = np.zeros((cells, cells, cells), np.bool_)
     for t in range(len(triangles)):
         xs, ys, zs = triangles[t, :, 0], triangles[t, :, 1], triangles[t, :, 2]
-        ax, ay, bx, by = xs[1] - xs[0], ys[1] - ys[0], xs[2] - xs[0], ys[2] - ys[0]
+        ax, ay = xs[1] - xs[0], ys[1] - ys[0]
+        bx, by = xs[2] - xs[0], ys[2] - ys[0]
         area = ax * by - ay * bx
         if area == 0:
             continue
         for i in range(max(int(xs.min()), 0), min(int(xs.max()) + 1, cells)):
             for j in range(max(int(ys.min()), 0), min(int(ys.max()) + 1, cells)):
-                x, y = i + 0.50013 - xs[0], j + 0.49971 - ys[0]  # Off any edge of a lattice.
-                p, q = (x * by - y * bx) / area, (ax * y - ay * x) / area
+                # The ray is slightly off centre, so that it misses the edges of a regular mesh.
+                x, y = i + 0.50013 - xs[0], j + 0.49971 - ys[0]
+                p = (x * by - y * bx) / area
+                q = (ax * y - ay * x) / area
                 if p >= 0 and q >= 0 and p + q <= 1:
                     z = zs[0] + p * (zs[1] - zs[0]) + q * (zs[2] - zs[0])
                     crossings[i, j, min(max(int(z + 0.5), 0), cells)] += 1 if area < 0 else -1
@@ -75,21 +90,23 @@ def _cast(triangles: Floats, cells: int) -> tuple[NDArray[np.int16], Voxels]:
 
 
 def _joined(voxels: Voxels) -> Voxels:
-    """Join each part to the largest by the shortest strut, or drop it if it is a speck."""
+    """Joins each component to the largest by the shortest strut, or drops it if it is a speck."""
     voxels = voxels.copy()
     while True:
-        parts, count = ndimage.label(voxels)
+        components, count = ndimage.label(voxels)
         if count <= 1:
             return voxels
-        sizes = np.bincount(parts.ravel())
-        rest = parts != 1 + sizes[1:].argmax()
+        sizes = np.bincount(components.ravel())
+        rest = components != 1 + sizes[1:].argmax()
         gaps, nearest = ndimage.distance_transform_edt(rest, return_indices=True)
         start = np.unravel_index(np.where(rest & voxels, gaps, np.inf).argmin(), gaps.shape)
-        if gaps[start] > SPECK_GAP and sizes[parts[start]] < SPECK_SHARE * voxels.sum():
-            voxels[parts == parts[start]] = False
+        if gaps[start] > SPECK_GAP and sizes[components[start]] < SPECK_SHARE * voxels.sum():
+            voxels[components == components[start]] = False
             continue
-        place, end = np.array(start), nearest[:, *start]
-        while (left := end - place).any():
+        place = np.array(start)
+        end = nearest[:, *start]
+        while (place != end).any():
+            left = end - place
             axis = np.abs(left).argmax()
             place[axis] += np.sign(left[axis])
             voxels[tuple(place)] = True

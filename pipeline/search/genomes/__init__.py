@@ -1,4 +1,4 @@
-"""The three genomes, behind one interface."""
+"""The search spaces of the three genomes, `voxels`, `parts` and `variants`, with one interface."""
 
 from ...config.shapes import ShapeSettings
 from ...runtime.workers import Workers, in_this_process
@@ -10,7 +10,7 @@ __all__ = ["GridSpace", "ShapeSpace", "shape_space"]
 
 
 def shape_space(settings: ShapeSettings, workers: Workers = in_this_process) -> ShapeSpace:
-    """The `workers` read any meshes."""
+    """Returns the space of the genome that the settings name. The `workers` read any meshes."""
     if settings.genome == "variants":
         from .variants import VariantSpace  # The others need no mesh reader.
 

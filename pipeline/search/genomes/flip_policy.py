@@ -15,25 +15,30 @@ from earl.voxel_policy import VoxelPolicy
 
 
 class Packing(Protocol):
+    """What the policy needs of `GridSpace`, which cannot be imported here without a cycle."""
+
     grids: VoxelSpace
 
     def packed(self, voxels: Genome, facets: Floats) -> Genome: ...
 
 
 class FlipPolicy(VoxelPolicy):
+    """A `VoxelPolicy` that sees and flips only a genome's voxels, and keeps the lead's facets."""
+
     def __init__(self, space: Packing, layers: int, dropout: float) -> None:
         super().__init__(space.grids, layers, dropout)
         self._packed = space.packed
 
     def observe(self, couples: Sequence[Couple], context: Context) -> Tensor:
-        return super().observe(list(map(_of_grids, couples)), context)
+        return super().observe(list(map(_voxels_only, couples)), context)
 
     def apply_action(
         self, action: Genome, couple: Couple, context: Context, rng: Generator
     ) -> Genome:
-        flipped = super().apply_action(action, _of_grids(couple), context, rng)
+        flipped = super().apply_action(action, _voxels_only(couple), context, rng)
         return self._packed(flipped, couple.lead["facets"])
 
 
-def _of_grids(c: Couple) -> Couple:
+def _voxels_only(c: Couple) -> Couple:
+    """Returns the couple with each genome reduced to its voxels."""
     return replace(c, lead=c.lead["voxels"], mate=c.mate["voxels"], founder=c.founder["voxels"])

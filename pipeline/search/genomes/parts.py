@@ -1,4 +1,4 @@
-"""Parts, as a row of genes for each primitive. Rows of zeros fill the genome."""
+"""The `parts` genome, which has a row of genes for each primitive, and then rows of zeros."""
 
 from collections.abc import Callable
 from functools import lru_cache, partial
@@ -13,55 +13,77 @@ from grasp_sim import Solid
 from grasp_sim.body import enclosed_volume
 from grasp_sim.shapes import Part, random_part
 from grasp_sim.shapes.part_edits import EDITS, Primitives, graft
-from grasp_sim.shapes.parts import GENES, MOST_PRIMITIVES
+from grasp_sim.shapes.parts import GENES_PER_PRIMITIVE, MAX_PRIMITIVES
 
 from ...config.bodies import HEAVIEST, LIGHTEST
 from ...config.shapes import ShapeSettings
 from .space import ShapeSpace
 
-HALF_ALIKE = 0.6
-"""The distance between signatures at which a similarity is 0.5. Stretching a typical part by a
-third then gives 0.75, as it does by intersection over union. Size counts for nothing."""
-USUAL = 2.0
-"""Beyond this length of a signature, distances are relative. A long antenna doubles it, and any
-small change of that antenna would make a new object."""
+HALF_SIMILAR_DISTANCE = 0.6
+"""The distance between signatures at which the similarity is 0.5.
+
+Stretching a typical part by a third then gives 0.75, as it does by intersection over union.
+"""
+USUAL_SIGNATURE_NORM = 2.0
+"""Distances between signatures that are longer than this are scaled down in proportion.
+
+A long antenna doubles a signature's norm, and any small change of that antenna would otherwise make
+a new object.
+"""
 
 
 class PartSpace(ShapeSpace):
+    """The space of parts that are built from primitives."""
+
     def __init__(self, settings: ShapeSettings) -> None:
-        super().__init__(settings, np.zeros((MOST_PRIMITIVES, GENES)))
+        super().__init__(settings, np.zeros((MAX_PRIMITIVES, GENES_PER_PRIMITIVE)))
         self.edits = [partial(self._edit, edit) for edit in EDITS]
-        self._signatures, self._keys = lru_cache(8192)(self._signature), lru_cache(8192)(self._key)
+        self._signatures = lru_cache(8192)(self._compute_signatures)
+        self._keys = lru_cache(8192)(self._compute_key)
 
     def sample(self, rng: Generator) -> Genome:
         return self._genome(random_part(rng))
 
     def cross(self, lead: Genome, mate: Genome, rng: Generator) -> Genome:
+        """Grafts one of the mate's attachments onto the lead."""
         theirs = list(self._part(mate).primitives)
         return self._edit(lambda own, rng, _: graft(own, theirs, rng), lead, rng, 1)
 
     def similarities(self, genome: Genome, others: Genome) -> Floats:
-        """Of the wholes, or else of their largest primitives, as far as those are the wholes.
+        """Compares the whole parts and also their cores, and returns the greater similarity.
 
-        A thin spike moves a signature far, and would else make a new object of an old one.
+        A core is the largest primitive, and counts by its share of the part's volume. Cores are
+        compared since a thin spike moves a signature far, and would make a new object of an old
+        one.
         """
         rows = np.array([self._signatures(each.tobytes()) for each in (genome, *others)])
-        apart = np.linalg.norm(rows[1:, :, 1:] - rows[0, :, 1:], axis=2)
-        lengths = np.linalg.norm(rows[:, :, 1:], axis=2)
-        apart /= np.maximum((lengths[0] + lengths[1:]) / 2 / USUAL, 1)
-        return (rows[0, :, 0] * rows[1:, :, 0] / (1 + apart / HALF_ALIKE)).max(axis=1)
+        shares = rows[:, :, 0]
+        signatures = rows[:, :, 1:]
+        apart = np.linalg.norm(signatures[1:] - signatures[0], axis=2)
+        norms = np.linalg.norm(signatures, axis=2)
+        apart /= np.maximum((norms[0] + norms[1:]) / 2 / USUAL_SIGNATURE_NORM, 1)
+        return (shares[0] * shares[1:] / (1 + apart / HALF_SIMILAR_DISTANCE)).max(axis=1)
 
     def key(self, genome: Genome) -> int:
-        """Of the solid. Many edits leave it as it was, and a policy would learn to make those."""
+        """Hashes the solid, and not the genes.
+
+        Many edits leave the solid as it was, and a policy would otherwise learn to make those.
+        """
         return self._keys(genome.tobytes())
 
     def genome_of(self, o: GraspObject) -> Genome:
         return np.array(o.genome, float)
 
     def _make(self, genome: Genome) -> Solid | None:
-        """It keeps its material if it can, and else takes the nearest that gives a fit mass."""
+        """Makes the solid, with any mass or density that the settings give.
+
+        Otherwise the part keeps its material, or takes the nearest one that gives an allowed mass.
+        """
         s = self.settings
-        if not genome.any() or not (part := self._part(genome)).well_formed:
+        if not genome.any():
+            return None
+        part = self._part(genome)
+        if not part.well_formed:
             return None
         if s.mass or s.density:
             mass = s.mass_of(part.volume)
@@ -77,6 +99,7 @@ class PartSpace(ShapeSpace):
         rng: Generator,
         strength: float,
     ) -> Genome:
+        """Applies an edit to the genome's primitives. One that leaves none changes nothing."""
         part = self._part(genome)
         primitives = edit(list(part.primitives), rng, strength)
         return self._genome(Part(tuple(primitives), part.density)) if primitives else genome
@@ -87,15 +110,18 @@ class PartSpace(ShapeSpace):
     def _genome(self, part: Part) -> Genome:
         return np.vstack([part.genes, self.blank[len(part.primitives) :]])
 
-    def _key(self, content: bytes) -> int:
-        if not (solid := self._solids(content)):
-            return super().key(self._from(content))
+    def _compute_key(self, content: bytes) -> int:
+        """Hashes the solid's mass, area and principal moments, or the genes if it has no solid."""
+        solid = self._solids(content)
+        if not solid:
+            return super().key(self._from_bytes(content))
         body = solid.body
         return super().key(np.array([body.mass, body.areas.sum(), *body.principal[0]], np.float32))
 
-    def _signature(self, content: bytes) -> Floats:
-        """A row for the whole and one for its core: its share of the volume, and its signature."""
-        body = self.solid(genome := self._from(content)).body
+    def _compute_signatures(self, content: bytes) -> Floats:
+        """Returns rows for the whole and for its core: a share of the volume, and a signature."""
+        genome = self._from_bytes(content)
+        body = self.solid(genome).body
         core = self._part(genome).core.solid().body
         volumes = sorted(enclosed_volume(each.vertices, each.faces) for each in (body, core))
         shares = 1, volumes[0] / volumes[1]

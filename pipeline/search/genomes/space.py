@@ -21,51 +21,66 @@ from ...errors import BuildError
 if TYPE_CHECKING:
     from earl.policy import Policy
 
-MOST_DRAWS, MOST_STEPS = 1000, 50
+MAX_RANDOM_DRAWS = 1000
+"""If this many random genomes in a row are illegal, the settings are taken to allow none."""
+MAX_WANDER_STEPS = 50
+"""The most edits that `wander` tries."""
 
 
 class ShapeSpace(ABC):
-    """All genomes of one space have the shape and the type of its `blank`."""
+    """A search space of solids. All its genomes have the shape and the dtype of its `blank`."""
 
     duplicate_distance = 0.0
     edits: Sequence[Edit]
+    """The kinds of mutation, among which `mutate` and a policy choose."""
     given: Sequence[Genome] = ()
-    """The user's own parts."""
+    """The genomes of the user's own parts, with which a search starts."""
     pretrained: Path | None = None
-    """The weights that ship for its `policy`."""
+    """The file of trained weights for its `policy`, if one ships."""
 
     def __init__(self, settings: ShapeSettings, blank: Genome) -> None:
-        self.settings, self.blank = settings, blank
-        self._solids = lru_cache(512)(lambda content: self._make(self._from(content)))
+        self.settings = settings
+        self.blank = blank
+        self._solids = lru_cache(512)(lambda content: self._make(self._from_bytes(content)))
+        """Returns the solid of a genome's bytes, or None if it is illegal. It caches the latest."""
 
     @abstractmethod
     def sample(self, rng: Generator) -> Genome:
-        """It may not be legal."""
+        """Returns a random genome, which may be illegal."""
 
     @abstractmethod
-    def cross(self, lead: Genome, mate: Genome, rng: Generator) -> Genome: ...
+    def cross(self, lead: Genome, mate: Genome, rng: Generator) -> Genome:
+        """Returns one child of two parents, which may be illegal."""
 
     @abstractmethod
     def similarities(self, genome: Genome, others: Genome) -> Floats:
-        """On the scale of an intersection over union, so that one `max_overlap` serves all."""
+        """Returns (N,) the similarity to each of the others, from 0 to 1.
+
+        It is on the scale of an intersection over union, so that one `max_overlap` serves every
+        genome.
+        """
 
     @abstractmethod
     def genome_of(self, o: GraspObject) -> Genome:
-        """Of a stored object. It may not be legal."""
+        """Returns a stored object's genome, which may be illegal under these settings."""
 
     @abstractmethod
     def _make(self, genome: Genome) -> Solid | None:
-        """None if there is no such solid, or the settings do not allow it."""
+        """Returns the genome's solid, or None if it has none that the settings allow."""
 
     def legalise(self, genome: Genome, founder: Genome | None = None) -> Genome | None:
+        """Returns the genome if it has a solid, or else None."""
         return genome if self._solids(genome.tobytes()) else None
 
     def solid(self, genome: Genome) -> Solid:
-        if not (solid := self._solids(genome.tobytes())):
+        """Returns the solid of a legal genome."""
+        solid = self._solids(genome.tobytes())
+        if not solid:
             raise ValueError("an illegal genome has no solid")
         return solid
 
     def mutate(self, genome: Genome, rng: Generator, strength: float = 1.0) -> Genome:
+        """Applies one of the `edits`, chosen at random."""
         return self.edits[int(rng.integers(len(self.edits)))](genome, rng, strength)
 
     def distances(self, genome: Genome, others: Genome) -> Floats:
@@ -75,7 +90,11 @@ class ShapeSpace(ABC):
         return int.from_bytes(hashlib.blake2b(genome.tobytes(), digest_size=8).digest())
 
     def describe(self, genome: Genome) -> Floats:
-        """Its spread along each principal axis, its mass, its thickness and its detail."""
+        """Returns the features that a policy sees, each as the log of a ratio to a typical value.
+
+        They are the spread of the mass along each principal axis, the mass, the volume over the
+        area, and the number of triangles.
+        """
         body = self.solid(genome).body
         moments = body.principal[0] / body.mass
         spreads = np.sqrt(np.maximum(moments.sum() / 2 - moments, 1e-8))
@@ -85,42 +104,51 @@ class ShapeSpace(ABC):
         )
 
     def policy(self, layers: int, dropout: float) -> "Policy":
+        """Makes an untrained policy for this space."""
         from earl.edit_policy import EditPolicy  # The other methods need no torch.
 
         return EditPolicy(self, layers, dropout)
 
     def random(self, rng: Generator) -> Genome:
-        """A legal one."""
-        for _ in range(MOST_DRAWS):
-            if (genome := self.legalise(self.sample(rng))) is not None:
+        """Returns a random legal genome."""
+        for _ in range(MAX_RANDOM_DRAWS):
+            genome = self.legalise(self.sample(rng))
+            if genome is not None:
                 return genome
         raise BuildError(f"no random shape is legal: loosen {self.settings.limits}")
 
     def wander(self, genome: Genome, rng: Generator, likeness: float = 0.85) -> Genome:
-        """A relative of a legal genome, edited until it is only so like it."""
+        """Mutates a legal genome until its similarity to the start falls to `likeness`."""
         start = np.stack([genome])
-        for _ in range(MOST_STEPS):
-            if (edited := self.legalise(self.mutate(genome, rng))) is not None:
+        for _ in range(MAX_WANDER_STEPS):
+            edited = self.legalise(self.mutate(genome, rng))
+            if edited is not None:
                 genome = edited
                 if self.similarities(genome, start)[0] <= likeness:
                     break
         return genome
 
     def root(self, founder: Genome) -> Genome:
-        """What a line's family is named after."""
+        """Returns the genome that gives a founder's line its family and its split."""
         return founder
 
     def split(self, founder: Genome) -> str:
+        """Returns the split of every object in a founder's line."""
         body = self.solid(self.root(founder)).body
         return split_of(body.vertices, body.faces)
 
     def fields(self, genome: Genome) -> dict[str, Any]:
-        """What a `GraspObject` has of it, beside its solid."""
+        """Returns the fields of a `GraspObject` that come from the genome, and not its solid."""
         return {"genome_kind": self.settings.genome, "genome": genome}
 
     def object(self, genome: Genome, founder: Genome | None = None) -> GraspObject:
-        """As it appears in a scene. Its id is not a build's, which takes voxels to make."""
-        body, founder = self.solid(genome).body, genome if founder is None else founder
+        """Returns the genome as an unlabelled object for a scene.
+
+        Its id is not the one that a build would give it, since that needs voxels, which are slow to
+        make.
+        """
+        body = self.solid(genome).body
+        founder = genome if founder is None else founder
         return GraspObject(
             id=self.name(genome),
             family=self.name(self.root(founder)),
@@ -134,8 +162,10 @@ class ShapeSpace(ABC):
         ).unlabelled()
 
     def name(self, genome: Genome) -> str:
+        """Returns an id that is quick to make: a hash of the genome and of its solid's vertices."""
         content = self.solid(genome).body.vertices.round(7).tobytes() + genome.tobytes()
         return hashlib.sha256(content).hexdigest()[:16]
 
-    def _from(self, content: bytes) -> Genome:
+    def _from_bytes(self, content: bytes) -> Genome:
+        """Undoes `genome.tobytes()`, the form in which genomes are the keys of caches."""
         return np.frombuffer(content, self.blank.dtype).reshape(self.blank.shape).copy()

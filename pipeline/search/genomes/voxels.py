@@ -1,4 +1,7 @@
-"""Grids of voxels, each with a few planes that cut flat faces. Rows of zeros are no planes."""
+"""The `voxels` genome: a grid of voxels, and a few facets, which are planes that cut flat faces.
+
+A facet is an outward normal and a distance in voxels. A row of zeros stands for no facet.
+"""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,31 +26,39 @@ from .space import ShapeSpace
 if TYPE_CHECKING:
     from earl.policy import Policy
 
-FACETED = 0.4
+FACETED_SHARE = 0.4
 """The share of random shapes that have facets."""
 OVERHANG = 0.9
-"""Voxels are kept so far beyond a facet, in their own size, or smoothing would round its edges."""
+FACETED_GROWTH = 1.8
+"""A random shape starts with this many times the usual volume if facets are to cut it down."""
+"""Voxels are kept up to this many voxels beyond a facet, or smoothing would round its edges."""
 
 
 class GridSpace(ShapeSpace):
+    """The space of smoothed voxel shapes. A genome is a record of `voxels` and `facets`."""
+
     pretrained: Path = Path(__file__).with_name("voxel_policy.npz")
 
     def __init__(self, s: ShapeSettings) -> None:
         fields = [("voxels", bool, (s.grid,) * 3), ("facets", float, (MOST_FACETS, 4))]
         super().__init__(s, np.zeros((), fields))
         self.grids = VoxelSpace(self._draw, repair, s.volume, min_resemblance=s.min_resemblance)
-        self.edits = [self._flip, self._bump, *[self._cut, self._tilt] * bool(s.facets)]
+        """The space of the voxels alone."""
+        self.edits = [self._flip, self._bump, *([self._cut, self._tilt] if s.facets else [])]
         self._centres = np.moveaxis(np.indices((s.grid,) * 3), 0, -1) + 0.5
+        """(X, Y, Z, 3) the centre of each voxel, in voxels from the grid's lowest corner."""
 
     def packed(self, voxels: Voxels, facets: Floats | float | None = None) -> Genome:
+        """Returns a new genome with these voxels and facets."""
         genome = self.blank.copy()
-        genome["voxels"], genome["facets"] = voxels, 0 if facets is None else facets
+        genome["voxels"] = voxels
+        genome["facets"] = 0 if facets is None else facets
         return genome
 
     def sample(self, rng: Generator) -> Genome:
-        if not self.settings.facets or rng.random() >= FACETED:
+        if not self.settings.facets or rng.random() >= FACETED_SHARE:
             return self.packed(self._draw(rng))
-        genome = self.packed(self._draw(rng, 1.8))
+        genome = self.packed(self._draw(rng, FACETED_GROWTH))
         for row in range(rng.integers(self.settings.facets) + 1):
             genome["facets"][row] = self._facet(genome["voxels"], rng, rng.uniform(0.1, 0.3))
         return genome
@@ -56,10 +67,11 @@ class GridSpace(ShapeSpace):
         return self.packed(self.grids.cross(lead["voxels"], mate["voxels"], rng), lead["facets"])
 
     def legalise(self, genome: Genome, founder: Genome | None = None) -> Genome | None:
+        """Drops the voxels beyond the facets and repairs the rest. If that fails, it gives None."""
         facets = genome["facets"]
         within = (self._centres @ facets[:, :3].T <= facets[:, 3] + OVERHANG).all(axis=-1)
-        first = None if founder is None else founder["voxels"]
-        voxels = self.grids.legalise(genome["voxels"] & within, first)
+        founder_voxels = None if founder is None else founder["voxels"]
+        voxels = self.grids.legalise(genome["voxels"] & within, founder_voxels)
         return None if voxels is None else super().legalise(self.packed(voxels, facets))
 
     def distances(self, genome: Genome, others: Genome) -> Floats:
@@ -78,13 +90,15 @@ class GridSpace(ShapeSpace):
         return FlipPolicy(self, layers, dropout)
 
     def fields(self, genome: Genome) -> dict[str, Any]:
+        """Gives the facets as the stored genome, since an object stores its voxels anyway."""
         return super().fields(np.array(genome["facets"]))
 
     def genome_of(self, o: GraspObject) -> Genome:
         return self.packed(o.voxels, o.genome if o.genome_kind == "voxels" else None)
 
     def _make(self, genome: Genome) -> Solid | None:
-        s, facets = self.settings, genome["facets"][genome["facets"].any(axis=1)]
+        s = self.settings
+        facets = genome["facets"][genome["facets"].any(axis=1)]
         shape = VoxelShape(genome["voxels"], s.voxel_size, facets)
         if len(facets) and not is_one_piece(*shape.mesh()):
             return None
@@ -93,40 +107,46 @@ class GridSpace(ShapeSpace):
         return Solid.uniform(shape, lambda volume: rounded(s.mass_of(volume)))
 
     def _draw(self, rng: Generator, growth: float = 1) -> Voxels:
-        s, (low, high) = self.settings, self.settings.volume
+        """Returns random voxels of one of the families, with `growth` times the usual volume."""
+        s = self.settings
+        low, high = s.volume
         starting = np.array([low, high - (high - low) // 3])  # Room to grow.
         fewest, most = np.minimum(growth * starting, s.grid**3).astype(int).tolist()
         return random_shape(rng, s.grid, (fewest, most), str(rng.choice(s.families)))
 
     def _facet(self, voxels: Voxels, rng: Generator, share: float) -> Floats:
-        """A plane that cuts off this share of the voxels."""
+        """Returns a plane in a random direction that cuts off this share of the voxels."""
         normal = rng.normal(size=3)
         normal /= np.linalg.norm(normal)
         return np.r_[normal, np.quantile(self._centres[voxels] @ normal, 1 - share)]
 
     def _flip(self, genome: Genome, rng: Generator, strength: float) -> Genome:
+        """Flips random voxels at the surface."""
         return self.packed(self.grids.mutate(genome["voxels"], rng, strength), genome["facets"])
 
     def _bump(self, genome: Genome, rng: Generator, strength: float) -> Genome:
-        """Add a ball at the surface, or take one away."""
-        voxels, radius = genome["voxels"], rng.uniform(1, 1 + self.settings.grid / 8)
+        """Adds a ball at the surface, or takes one away."""
+        voxels = genome["voxels"]
+        radius = rng.uniform(1, 1 + self.settings.grid / 8)
         centre = rng.choice(self._centres[surface(voxels) | (voxels.all() or not voxels.any())])
         ball = np.linalg.norm(self._centres - centre, axis=-1) <= radius * strength ** (1 / 3)
         return self.packed(np.where(ball, rng.random() < 0.5, voxels), genome["facets"])
 
     def _cut(self, genome: Genome, rng: Generator, strength: float) -> Genome:
-        """A new facet, which may take an old one's place."""
-        child, share = self.packed(genome["voxels"], genome["facets"]), min(0.08 * strength, 0.5)
+        """Cuts a new facet, which may take an old one's place."""
+        child = self.packed(genome["voxels"], genome["facets"])
+        share = min(0.08 * strength, 0.5)
         if child["voxels"].any():
             row = rng.integers(self.settings.facets)
             child["facets"][row] = self._facet(child["voxels"], rng, share)
         return child
 
     def _tilt(self, genome: Genome, rng: Generator, strength: float) -> Genome:
-        """Turn a facet about the grid's middle, and move it."""
+        """Rotates a random facet about the grid's middle and shifts it, if there is any facet."""
         child = self.packed(genome["voxels"], genome["facets"])
         for row in rng.permutation(np.flatnonzero(child["facets"].any(axis=1)))[:1]:
-            facet, middle = child["facets"][row], self.settings.grid / 2
+            facet = child["facets"][row]
+            middle = self.settings.grid / 2
             away = facet[3] - middle * facet[:3].sum() + rng.normal(0, 0.5 * strength)
             normal = facet[:3] + rng.normal(0, 0.15 * strength, 3)
             normal /= np.linalg.norm(normal)
