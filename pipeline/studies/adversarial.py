@@ -27,25 +27,39 @@ METHODS: dict[str, dict[str, Any]] = {
     "EARL with an untrained policy": {"policy": "untrained"},
     "full EARL": {},
 }
+"""The settings in which each method differs from the default."""
 
 TARGETS = {"full EARL": 5.0, "EARL without the screen": 1.5}
-"""How many times fewer sweeps than the GA each should need."""
+"""How many times fewer sweeps than the GA each of these methods should need."""
 COSTS = {"sweeps": "sweeps", "trials": "PyBullet trials", "seconds": "CPU seconds"}
+"""The label of each kind of cost, by its key in a `Curve`."""
 COLOURS = ("#888888", "#000000", "#e69f00", "#009e73", "#56b4e9", "#d55e00")
+"""The colour of each of the `METHODS`, in order."""
 
 Curve = dict[str, list[float]]
-"""After each generation: `mean` and `best` fitness, and the `sweeps`, `trials` and CPU `seconds`
-spent so far, generation 0 included."""
+"""One run's figures after each generation, generation 0 included.
+
+They are the `mean` and the `best` fitness, and the `sweeps`, `trials` and CPU `seconds` so far.
+"""
+
+
+PerSeed = dict[tuple[str, str], list[float]]
+"""A figure for each seed, by the method's name and a key of its `Curve`."""
 
 
 @dataclass(frozen=True)
 class Size:
+    """How large the study is."""
+
     seeds: int
     sweeps: int
+    """Each run's budget of sweeps."""
     settings: dict[str, Any]
+    """The settings that all the methods share."""
 
 
 FEW_GRASPS = {"grasps": 24, "min_stable": 1, "screen_proposals": 8, "screen_rounds": 3}
+"""Settings that make a sweep and a screen cheap."""
 SIZES = {
     "quick": Size(2, 8, FEW_GRASPS | {"population": 2, "grid": 8, "screen_rounds": 2}),
     "full": Size(3, 20, FEW_GRASPS | {"population": 4, "grid": 10, "extent": 0.1}),
@@ -53,6 +67,7 @@ SIZES = {
 
 
 def study(size: Size, runs: Runs) -> Findings:
+    """Runs each method on each seed, and compares what it spends with what the GA spends."""
     jobs = {
         (name, seed): (
             Settings.of(**size.settings | changes | {"seed": seed}),
@@ -72,8 +87,15 @@ def study(size: Size, runs: Runs) -> Findings:
         for name in METHODS
         for cost in COSTS
     }
-    training = load_arrays(GridSpace.pretrained)
     findings = Findings(plots={"adversarial.png": _plot(curves)})
+    _add_table(size, finals, savings, findings)
+    _add_claims(size, finals, savings, findings)
+    return findings
+
+
+def _add_table(size: Size, finals: PerSeed, savings: PerSeed, findings: Findings) -> None:
+    """Adds the table of each method's final figures and savings."""
+    training = load_arrays(GridSpace.pretrained)
     findings.add_table(
         "Methods",
         f"{size.settings['population']} objects and {size.sweeps} sweeps of "
@@ -102,24 +124,27 @@ def study(size: Size, runs: Runs) -> Findings:
             for name in METHODS
         ),
     )
+
+
+def _add_claims(size: Size, finals: PerSeed, savings: PerSeed, findings: Findings) -> None:
+    """Adds the verdicts on our `TARGETS` and on the paper's claim."""
     for name, target in TARGETS.items():
-        found, text = savings[name, "sweeps"], f"{name}: times fewer sweeps than the GA"
-        findings.claims.append(
-            Claim(text, f"{target:g}", spread(found, ".1f"), median(found) >= target, True)
-        )
-        findings.measures[f"{name}: final mean fitness"] = Measure(finals[name, "mean"], 0.05)
+        found = savings[name, "sweeps"]
+        text = f"{name}: times fewer sweeps than the GA"
+        holds = median(found) >= target
+        findings.claims.append(Claim(text, f"{target:g}", spread(found, ".1f"), holds, target=True))
+        findings.measures[f"{name}: final mean fitness"] = Measure(finals[name, "mean"], slack=0.05)
     wins = int(np.less(finals["EARL without the screen", "mean"], finals["GA", "mean"]).sum())
     text = "The learned policy ends at a lower mean fitness than the GA (figure 8)"
     findings.claims.append(
         Claim(text, "lower", f"on {wins} of {size.seeds} seeds", wins == size.seeds)
     )
-    return findings
 
 
 def saving(curve: Curve, baseline: Curve, cost: str) -> float:
-    """The baseline's cost of reaching its final mean fitness over this run's; 0 if it never does.
+    """Returns how many times less this run spends to reach the baseline's final mean fitness.
 
-    The baseline is charged only up to its last improvement.
+    It is 0 if the run never gets there. The baseline is charged only up to its last improvement.
     """
 
     def spent(run: Curve) -> float:
@@ -130,6 +155,7 @@ def saving(curve: Curve, baseline: Curve, cost: str) -> float:
 
 
 def _run(job: tuple[Settings, int, Path]) -> Curve:
+    """Runs one search within its budget of sweeps. The job is its settings, budget and journal."""
     settings, budget, path = job
     evaluator = Evaluator(make_sweeper(settings), in_this_process, Journal(path))
     families = Families(GridSpace(settings.shapes), ())
@@ -153,6 +179,7 @@ def _run(job: tuple[Settings, int, Path]) -> Curve:
 
 
 def _plot(curves: dict[str, list[Curve]]) -> Figure:
+    """Plots the mean and the best fitness against sweeps and against CPU time."""
     figure = Figure((11, 7.5), layout="constrained")
     grid = figure.subplots(2, 2, sharex="col", sharey="row")
     for row, key in zip(grid, ("mean", "best"), strict=True):

@@ -24,15 +24,20 @@ from .part_folders import write_parts
 from .replaying import Replays, total
 from .runs import Run, Runs, stem
 
-EARL, RANDOM, GA = "EARL", "random search", "GA"
+EARL = "EARL"
+RANDOM = "random search"
+GA = "GA"
 ABLATIONS: dict[str, dict[str, Any]] = {
     "EARL without its policy": {"method": "ga", "screen": True},
     "the surrogate with no evolution": {"method": "random", "screen": True},
 }
+"""The settings of the arms that each lack one part of EARL."""
 ARMS = {EARL: {}, RANDOM: {"method": "random"}, GA: {"method": "ga"}, **ABLATIONS}
+"""The settings in which each arm, one of the searches compared, differs from the default."""
 TUNING_SEED = 100
-NOMINATED = 0.3
-"""The `failure` from which the search takes an object to be hard."""
+"""The seed on which the GA is tuned, which no measured run uses."""
+NOMINATION_FAILURE = 0.3
+"""A search nominates an object as hard if its `Candidate.failure` is at least this."""
 COLUMNS = (
     ("mujoco", "failures in MuJoCo", ".2f"),
     ("pybullet", "in PyBullet", ".2f"),
@@ -44,32 +49,37 @@ COLUMNS = (
     ("late", "failures of later children", ".2f"),
     ("picks", "picks", ".0f"),
 )
-"""Of the table: a run's key, its heading and its format."""
+"""Each column of the table: its key in a run's result, its heading and its number format."""
 
 
 @dataclass(frozen=True)
 class Size:
+    """How large the study is."""
+
     seeds: int
     cpu_minutes: float
+    """The CPU time of each search."""
     best: int = 16
+    """How many of a search's best objects are tested."""
     placements: int = 12
-    """Of each object at the end. An earlier check has half as many."""
+    """The placements at which each is tested at the end. An earlier check has half as many."""
     most: int = 400
-    """Nominated objects that are tested, to be counted."""
+    """The most nominated objects that are tested, to count how many are confirmed."""
     checks: tuple[float, ...] = (0.125, 0.25, 0.5, 1.0)
     """The shares of the time at which an arm's best are tested."""
     strengths: tuple[float, ...] = (1.0, 2.0, 4.0)
-    """Of mutation, over which the GA is tuned."""
+    """The strengths of mutation among which the GA's is tuned."""
     tuning: float = 0.25
+    """The share of the time that a run has when it tunes the GA."""
     ablations: float = 0.5
-    """The shares of the time that those runs have."""
+    """The share of the time that an ablation has."""
     arms: tuple[str, ...] = tuple(ARMS)
     settings: dict[str, Any] = field(default_factory=lambda: {"genome": "parts"})
 
 
-TINY = {"genome": "parts", "population": 4}
+TINY_SETTINGS = {"genome": "parts", "population": 4}
 SIZES = {
-    "quick": Size(1, 0.3, 2, 4, 2, (1.0,), (1.0,), ablations=1, settings=TINY),
+    "quick": Size(1, 0.3, 2, 4, 2, (1.0,), (1.0,), ablations=1, settings=TINY_SETTINGS),
     "short": Size(2, 4, 4, 8, 16, (0.5, 1.0), (1.0,)),
     "full": Size(3, 20),
     "voxels": Size(1, 20, checks=(0.25, 1.0), arms=(EARL, RANDOM), settings={"genome": "voxels"}),
@@ -77,7 +87,10 @@ SIZES = {
 
 
 def job(size: Size, runs: Runs, arm: str, seed: int, **own: Any) -> tuple[Size, Settings, Path]:
-    """Only EARL's and random search's objects are counted, as that costs half a search."""
+    """Returns what `run_arm` needs for one arm and seed, with any settings of its `own`.
+
+    Only EARL's and random search's nominations are tested, since that costs half a search.
+    """
     if arm in ABLATIONS:
         size = replace(size, checks=tuple(c for c in size.checks if c <= size.ablations))
     size = size if arm in (EARL, RANDOM) else replace(size, most=0)
@@ -86,7 +99,8 @@ def job(size: Size, runs: Runs, arm: str, seed: int, **own: Any) -> tuple[Size, 
 
 
 def study(size: Size, runs: Runs) -> Findings:
-    strength = _tuned(size, runs) if GA in size.arms else 1.0
+    """Runs each arm on each seed, and compares how hard the objects are that they find."""
+    strength = _best_ga_strength(size, runs) if GA in size.arms else 1.0
     jobs = {
         (arm, seed): job(size, runs, arm, seed, mutation_strength=strength if arm == GA else 1)
         for arm in size.arms
@@ -95,10 +109,19 @@ def study(size: Size, runs: Runs) -> Findings:
     ended = runs.each(run_arm, jobs)
     arms = {arm: [ended[arm, seed] for seed in range(size.seeds)] for arm in size.arms}
 
-    def last(arm: str, key: str) -> Any:
-        return np.array([np.ravel(run[key])[-1] for run in arms[arm]])
-
     findings = Findings(plots={"finding.png": _plot(arms)})
+    _add_table(size, arms, strength, findings)
+    _add_claims(arms, findings)
+    return findings
+
+
+def _finals(runs: Sequence[Run], key: str) -> Any:
+    """Returns each run's figure of this name, as it was at the last check."""
+    return np.array([np.ravel(run[key])[-1] for run in runs])
+
+
+def _add_table(size: Size, arms: dict[str, list[Run]], strength: float, findings: Findings) -> None:
+    """Adds the table of the arms' final figures. `strength` is the GA's strength of mutation."""
     findings.add_table(
         "Arms",
         f"The genome is `{size.settings['genome']}`, and CPU time includes learning. An arm's "
@@ -111,30 +134,36 @@ def study(size: Size, runs: Runs) -> Findings:
         + f"Median (least to most) over {size.seeds} seed(s).",
         ("arm", "CPU minutes", *(heading for _, heading, _ in COLUMNS)),
         (
-            [arm, f"{last(arm, 'seconds').mean() / 60:.1f}"]
-            + [spread(last(arm, k), f) if k in arms[arm][0] else "" for k, _, f in COLUMNS]
+            [arm, f"{_finals(arms[arm], 'seconds').mean() / 60:.1f}"]
+            + [spread(_finals(arms[arm], k), f) if k in arms[arm][0] else "" for k, _, f in COLUMNS]
             for arm in arms
         ),
     )
-    ours, random = (last(arm, "mujoco").mean() for arm in (EARL, RANDOM))
-    many, few = (last(arm, "confirmed").sum() for arm in (EARL, RANDOM))
+
+
+def _add_claims(arms: dict[str, list[Run]], findings: Findings) -> None:
+    """Adds the verdicts on our targets for EARL against the other arms."""
+    earl_share = _finals(arms[EARL], "mujoco").mean()
+    random_share = _finals(arms[RANDOM], "mujoco").mean()
+    earl_count = _finals(arms[EARL], "confirmed").sum()
+    random_count = _finals(arms[RANDOM], "confirmed").sum()
     targets = {
-        "The share of picks that fail on EARL's best": (0.5, ours),
-        "That, over random search's": (2, ours / max(random, 0.01)),
-        "Objects confirmed, over random search's or 1": (5, many / max(few, 1)),
+        "The share of picks that fail on EARL's best": (0.5, earl_share),
+        "That, over random search's": (2, earl_share / max(random_share, 0.01)),
+        "Objects confirmed, over random search's or 1": (5, earl_count / max(random_count, 1)),
     }
     if GA in arms:
         sooner = saving(arms[EARL], arms[GA])
         targets["Times sooner that EARL reaches the GA's final share"] = 2, sooner
     for text, (target, found) in targets.items():
-        findings.claims.append(Claim(text, f"{target:g}", f"{found:.2f}", found >= target, True))
-    lifted = 1 - last(EARL, "mujoco")
+        claim = Claim(text, f"{target:g}", f"{found:.2f}", found >= target, target=True)
+        findings.claims.append(claim)
+    lifted = 1 - _finals(arms[EARL], "mujoco")
     findings.measures["EARL: the share of picks that succeed"] = Measure(lifted.tolist(), 0.15)
-    return findings
 
 
-def _tuned(size: Size, runs: Runs) -> float:
-    """The GA's strength of mutation that does best, on a seed of its own."""
+def _best_ga_strength(size: Size, runs: Runs) -> float:
+    """Returns the strength of mutation with which the GA does best, on a seed of its own."""
     if len(size.strengths) == 1:
         return size.strengths[0]
     short = replace(size, checks=(size.tuning,))
@@ -147,9 +176,9 @@ def _tuned(size: Size, runs: Runs) -> float:
 
 
 def saving(runs: Sequence[Run], baseline: Sequence[Run]) -> float:
-    """The baseline's time over that of the first check that has its final share; 0 if none has.
+    """Returns how many times sooner these runs reach the baseline's final share of failures.
 
-    One seed's share is too noisy for this, so it takes their means.
+    It is 0 if they never do. One seed's share is too noisy for this, so the seeds are averaged.
     """
     ours, theirs = (np.mean([run["mujoco"] for run in each], axis=0) for each in (runs, baseline))
     reached = np.flatnonzero(ours >= theirs[-1])
@@ -157,25 +186,32 @@ def saving(runs: Sequence[Run], baseline: Sequence[Run]) -> float:
 
 
 def run_arm(job: tuple[Size, Settings, Path]) -> Run:
-    """Its figures at each check. Its best objects are written as a folder of parts."""
-    size, s, folder = job
-    picker = Picker(Planner(str(s.planning.planner)), setup_of(s.physics))
+    """Runs one search, and returns its figures at each check.
+
+    Its best objects are written as a folder of parts.
+    """
+    size, settings, folder = job
+    picker = Picker(Planner(str(settings.planning.planner)), setup_of(settings.physics))
     picker.planner.load()
-    space = shape_space(s.shapes)
+    space = shape_space(settings.shapes)
     families = Families(space, ())
-    search = PlannerSearch(s.search, s.planning, families, picker, in_this_process, NoJournal())
+    search = PlannerSearch(
+        settings.search, settings.planning, families, picker, in_this_process, NoJournal()
+    )
 
     @cache
-    def replays(one: Candidate) -> Replays:
-        return Replays([picker], space.name(one.genome), space.solid(one.genome).body)
+    def replays(candidate: Candidate) -> Replays:
+        return Replays([picker], space.name(candidate.genome), space.solid(candidate.genome).body)
 
-    rows, children = [], search.round()
+    rows = []
+    children = search.round()
     for check in size.checks:
         while search.seconds < 60 * check * size.cpu_minutes:
             children += search.round()
-        best, nominated = search.best(size.best), search.harder_than(NOMINATED)
-        placements = size.placements if check == size.checks[-1] else -(-size.placements // 2)
-        counts = total([replays(one).counts(placements) for one in best])
+        best = search.best(size.best)
+        nominated = search.harder_than(NOMINATION_FAILURE)
+        placements = size.placements if check == size.checks[-1] else (size.placements + 1) // 2
+        counts = total([replays(candidate).counts(placements) for candidate in best])
         rows.append(
             {
                 "checks": check,
@@ -183,22 +219,25 @@ def run_arm(job: tuple[Size, Settings, Path]) -> Run:
                 "mujoco": float(counts.mujoco[0] / max(counts.solvable, 1)),
                 "pybullet": float(counts.pybullet[0] / max(counts.solvable, 1)),
                 "solvable": counts.solvable / placements / len(best),
-                "families": len({one.founder.tobytes() for one in best}),
+                "families": len({candidate.founder.tobytes() for candidate in best}),
                 "nominated": len(nominated),
             }
         )
-    write_parts(folder, [space.solid(one.genome).body for one in best])
+    write_parts(folder, [space.solid(candidate.genome).body for candidate in best])
+
     run: Run = {key: [row[key] for row in rows] for key in rows[0]}
-    others = [chance for one in best for chance in replays(one).other_chances()]
+    others = [chance for candidate in best for chance in replays(candidate).other_chances()]
     run["other"] = sum(others) / len(others) if others else np.nan
     if size.most:
         tested = map(replays, nominated[: size.most])
-        run["confirmed"] = sum(one.fails_half(size.placements) for one in tested)
-    late = [one.earned[0] > 0 for one in children[len(children) // 2 :]]
+        run["confirmed"] = sum(candidate.fails_half(size.placements) for candidate in tested)
+    # Whether each child of the search's second half failed at its first pick.
+    late = [candidate.earned[0] > 0 for candidate in children[len(children) // 2 :]]
     return run | {"late": float(np.mean(late)), "picks": search.picking.cost.picks}
 
 
 def _plot(arms: dict[str, list[Run]]) -> Figure:
+    """Plots each arm's share of failures, and its nominations, against CPU time."""
     figure = Figure((10, 4.2), layout="constrained")
     colours = COLOURS | dict(zip(ABLATIONS, ("#56b4e9", "#009e73"), strict=True))
     labels = {"mujoco": "failures on the best objects, in MuJoCo", "nominated": "objects nominated"}

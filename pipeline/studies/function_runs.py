@@ -17,13 +17,22 @@ from earl.strength import Decay
 from ..runtime.arrays import load_arrays, save_arrays
 from .runs import Run
 
-POPULATION, ELITES = 100, 2
+POPULATION = 100
+"""The size of the population, for every method but CMA-ES."""
+ELITES = 2
+"""The members that always survive. The paper's methods make a child for each other place."""
 POINTS = 70
-"""Of a curve, at equal steps of evaluations."""
+"""The number of points on a run's curves, at equal steps of evaluations."""
 FLOOR = 1e-14
-"""Values are rounding error below this, and all count as equal."""
+"""Values under this are rounding error, and all count as equal to it."""
 
-GA, RANDOM, CMA, OURS, PRINTED = "GA", "random search", "CMA-ES", "our EARL", "EARL as printed"
+# The methods, by their names in the tables.
+GA = "GA"
+RANDOM = "random search"
+CMA = "CMA-ES"
+OURS = "our EARL"
+PRINTED = "EARL as printed"
+
 OUR_ABLATIONS: dict[str, dict[str, Any]] = {
     **{
         f"no {term} reward": {"reward": replace(REWARD, **{term: 0})}  # type: ignore[arg-type]
@@ -32,32 +41,45 @@ OUR_ABLATIONS: dict[str, dict[str, Any]] = {
     "equation 1 for SPO's loss": {"learning": replace(LEARNING, loss="equation1")},
     "no learning": {"learning": replace(LEARNING, epochs=0)},
 }
-HALF, DEEP, WITH_FITNESS, RAW = "half the children", "7 layers", "fitness reward", "raw rewards"
-"""Changes to EARL as printed."""
+"""The arguments with which each ablation changes our EARL."""
+
+# The variants of EARL as printed that the paper tries.
+HALF_CHILDREN = "half the children"
+SEVEN_LAYERS = "7 layers"
+WITH_FITNESS = "fitness reward"
+RAW_REWARDS = "raw rewards"
 
 MUTATION = {"Sphere": (0.2, 0.92), "Ackley": (0.2, 0.92)}
+"""A mutation's first deviation, as a share of the box, and its decay in each generation.
+
+For each function, this was the GA's best of three pairs in 10 dimensions, on other seeds.
+"""
 OTHER_MUTATION = 0.1, 0.95
-"""The first deviation, as a share of the box, and its factor a generation. These were the GA's
-best of three pairs in 10 dimensions, on other seeds."""
+"""The same pair for the other functions, and for our EARL on all of them."""
 
 
 @dataclass(frozen=True)
 class Job:
+    """What to run: a method, a function, a seed and a budget of evaluations."""
+
     method: str
     function: str | int
-    """A number is one of BBOB's."""
+    """The name of one of the paper's functions, or the number of one of BBOB's."""
     dimensions: int
     moved: bool
+    """Whether the function is shifted and rotated."""
     seed: int
     evaluations: int
     load: Path | None = None
+    """A file of weights with which the policy starts."""
     save: Path | None = None
-    """Where the policy's weights come from, and go to."""
+    """A file in which to save the policy's weights after each search."""
     episodes: int = 1
-    """Searches in a row with one policy, each with its own seed."""
+    """How many searches to run, each with its own seed. With `save`, they share one policy."""
 
 
 def make_optimiser(job: Job, problem: Problem) -> Optimiser | CmaEs:
+    """Makes the optimiser of the job's method."""
     if job.method == CMA:
         return CmaEs(problem.dimensions, problem.bound, job.seed)
     ours = job.method == OURS or job.method in OUR_ABLATIONS
@@ -75,20 +97,24 @@ def make_optimiser(job: Job, problem: Problem) -> Optimiser | CmaEs:
         return (GeneticAlgorithm if job.method == GA else RandomSearch)(
             space, POPULATION, job.seed, **options
         )
-    if job.method == HALF:
+    if job.method == HALF_CHILDREN:
         options["children"] //= 2
     options["reward"] = Reward(
         fitness=float(job.function != "Rastrigin" or job.method == WITH_FITNESS),
         distance_scale=10 * problem.bound / 32.768,  # The paper gives 10, for Ackley's box.
-        scaling="log" if job.function == "Rosenbrock" and job.method != RAW else "raw",
+        scaling="log" if job.function == "Rosenbrock" and job.method != RAW_REWARDS else "raw",
     )
     return printed_earl(
-        space, POPULATION, job.seed, layers=7 if job.method == DEEP else 3, **options
+        space, POPULATION, job.seed, layers=7 if job.method == SEVEN_LAYERS else 3, **options
     )
 
 
 def run(job: Job) -> Run:
-    """Curves of the `best` value so far, the `diversity` and the `wasted` children so far."""
+    """Runs the job, and returns the figures of its last search.
+
+    They are the evaluations `spent`, and curves of the `best` value so far, of the population's
+    `diversity`, and of the children `wasted` so far.
+    """
     weights = load_arrays(job.load) if job.load else None
     for seed in range(job.seed, job.seed + job.episodes):
         if isinstance(job.function, int):
@@ -100,22 +126,31 @@ def run(job: Job) -> Run:
             optimiser.agent.load_weights(weights)
         result = _search(optimiser, problem, job.evaluations)
         if job.save and isinstance(optimiser, Earl):
-            save_arrays(job.save, weights := optimiser.agent.weights())
+            weights = optimiser.agent.weights()
+            save_arrays(job.save, weights)
     return result
 
 
 def _search(optimiser: Optimiser | CmaEs, problem: Problem, budget: int) -> Run:
-    """A child is wasted if it is no better than the median of the population it is born into.
-    The paper counts those that do not survive, but under its own rule every child does."""
+    """Runs one search until its budget is spent or it reaches the optimum.
+
+    A child is wasted if it is no better than the median of the population that it is born into. The
+    paper counts those that do not survive, but under its own rule every child does.
+    """
     values: list[float] = []
-    spent, wasted, diversity = [0], [0], [np.nan]
-    while len(values) < budget and (children := optimiser.ask()):
-        bar = np.median([member.fitness for member in optimiser.members] or np.inf)
+    spent = [0]
+    wasted = [0]
+    diversity = [np.nan]
+    while len(values) < budget:
+        children = optimiser.ask()
+        if not children:
+            break
+        median_fitness = np.median([member.fitness for member in optimiser.members] or np.inf)
         fitness = problem.evaluate(genomes(children))
         optimiser.tell(dict(zip(children, fitness, strict=True)))
         values += fitness.tolist()
         spent.append(len(values))
-        wasted.append(wasted[-1] + int((fitness >= bar).sum()))
+        wasted.append(wasted[-1] + int((fitness >= median_fitness).sum()))
         diversity.append(np.sqrt(genomes(optimiser.members).var(axis=0).mean()) / problem.bound)
         if fitness.min() <= FLOOR:
             break

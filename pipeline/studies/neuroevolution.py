@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -19,19 +20,40 @@ from .findings import (
 from .rollouts import METHODS, UNSEEN, Search, evolve
 from .runs import Run, Runs
 
-CART, LANDER, WALKER = "CartPole-v1", "LunarLander-v3", "BipedalWalker-v3"
+CART = "CartPole-v1"
+LANDER = "LunarLander-v3"
+WALKER = "BipedalWalker-v3"
 TARGETS = {CART: 475, LANDER: 200, WALKER: 300}
-"""Gymnasium's thresholds."""
-POST = {CART: (500, 1, 4560), LANDER: (200, 10, 17650), WALKER: (260, 10, 500_000)}
-"""From its author's logs: a return that a generation's best reached, and after how many episodes.
-Between them is the number of generations over which we average ours."""
+"""The return at which Gymnasium counts each task as solved."""
+
+
+class PostResult(NamedTuple):
+    """How far the post's GA got on a task, by its author's logs."""
+
+    level: int
+    """A return that the best of a generation reached."""
+    window: int
+    """The number of generations over which we average our best, to compare it with that."""
+    episodes: int
+    """The episodes that the post's GA took to get there."""
+
+
+POST = {
+    CART: PostResult(level=500, window=1, episodes=4560),
+    LANDER: PostResult(level=200, window=10, episodes=17650),
+    WALKER: PostResult(level=260, window=10, episodes=500_000),
+}
 
 
 @dataclass(frozen=True)
 class Size:
+    """How large the study is."""
+
     seeds: int
     episodes: dict[str, int]
+    """Each search's budget of episodes, by task."""
     rollouts: int = 1
+    """The number of episodes that are averaged for each fitness."""
 
 
 SIZES = {
@@ -42,18 +64,21 @@ SIZES = {
 
 
 def study(size: Size, runs: Runs) -> Findings:
+    """Evolves a network for each task with each method, and scores it on unseen seeds."""
     searches = {
         (task, method, seed): Search(task, episodes, method, seed, size.rollouts)
         for task, episodes in size.episodes.items()
         for seed in range(size.seeds)
         for method in METHODS
     }
+    # The searches run here, one at a time, and each spreads its episodes over the workers.
     ended = runs.each(partial(evolve, runs), searches, in_this_process)
     results = {
         task: {m: [ended[task, m, seed] for seed in range(size.seeds)] for m in METHODS}
         for task in size.episodes
     }
-    findings, rows = Findings(plots={"neuroevolution.png": _plot(results)}), []
+    findings = Findings(plots={"neuroevolution.png": _plot(results)})
+    rows = []
     for task, episodes in size.episodes.items():
         level, window, theirs = POST[task]
         needed = [_episodes_to(run, level, window) for run in results[task]["GA"]]
@@ -73,7 +98,7 @@ def study(size: Size, runs: Runs) -> Findings:
                 text = f"{task}: EARL's champion after {episodes:,} episodes"
                 holds = median(scores) >= TARGETS[task]
                 findings.claims.append(
-                    Claim(text, str(TARGETS[task]), spread(scores, ".0f"), holds, True)
+                    Claim(text, str(TARGETS[task]), spread(scores, ".0f"), holds, target=True)
                 )
                 findings.measures[f"{text}, negated"] = Measure([-s for s in scores], 50)
     findings.add_table(
@@ -89,6 +114,10 @@ def study(size: Size, runs: Runs) -> Findings:
 
 
 def _episodes_to(run: Run, level: float, window: int) -> float:
+    """Returns the episodes until the best return, averaged over `window` generations, is `level`.
+
+    It is infinite if the run never gets there.
+    """
     ends = range(window, len(run["best"]) + 1)
     reaching = (
         run["episodes"][i - 1] for i in ends if np.mean(run["best"][i - window : i]) >= level
@@ -97,6 +126,7 @@ def _episodes_to(run: Run, level: float, window: int) -> float:
 
 
 def _plot(results: dict[str, dict[str, list[Run]]]) -> Figure:
+    """Plots the best and the mean training return on each task against episodes."""
     figure = Figure((4.2 * len(results), 6.5), layout="constrained")
     grid = figure.subplots(2, len(results), sharex="col", squeeze=False)
     for column, (task, methods) in zip(grid.T, results.items(), strict=True):

@@ -1,4 +1,4 @@
-"""A study's objects as folders of parts, which `bench` and `improve` take too."""
+"""Stores a study's objects as folders of meshes, which `bench` and `improve` can read too."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,9 +14,11 @@ from ..config.physics import PhysicsSettings
 from ..runtime.workers import in_this_process
 
 TABLE = "parts.csv"
+"""The name of the parts table that gives each mesh its mass."""
 
 
 def write_parts(folder: Path, bodies: Sequence[Body]) -> None:
+    """Writes the bodies as OBJ files that are numbered in order, with a table of their masses."""
     rows = [(f"{rank:02d}.obj", body.mass) for rank, body in enumerate(bodies)]
     for (file, _), body in zip(rows, bodies, strict=True):
         write_whole(folder / file, triangles_text(body.vertices, body.faces).encode())
@@ -24,7 +26,10 @@ def write_parts(folder: Path, bodies: Sequence[Body]) -> None:
 
 
 def read_parts(folder: Path, **reading: Any) -> list[Body]:
-    """With the masses of its table, unless `reading` has other settings."""
+    """Reads a folder's meshes as bodies, with the masses in its table.
+
+    Any `MeshSettings` that are given in `reading` take the table's place.
+    """
     settings = MeshSettings(**reading or {"parts_table": str(folder / TABLE)})
     objects = load_objects(find_sets(folder), settings, PhysicsSettings(), in_this_process)
     return [o.body for o in objects]

@@ -18,48 +18,70 @@ from ..evaluate.picking import BENCH, Order, Picker, placed
 
 
 class Counts(NamedTuple):
+    """How many placements can be solved, and how many of those each planner fails."""
+
     solvable: int
-    """Placements from which some grasp lifts the object in MuJoCo."""
+    """The number of placements from which some grasp lifts the object in MuJoCo."""
     mujoco: Ints
+    """For each planner, the number of those at which its pick fails in MuJoCo."""
     pybullet: Ints
-    """Of those, how many each planner fails."""
+    """For each planner, the number of those at which its pick fails in PyBullet."""
 
 
 class Replays:
-    """Of one object, by planners of one setup. No placement is run twice."""
+    """Picks of one object by planners that share a setup. No placement is run twice."""
 
     def __init__(self, pickers: Sequence[Picker], name: str, body: Body) -> None:
-        self.pickers, self.setup = pickers, pickers[0].setup
-        self._order, self._hull = Order(name, body, BENCH, range(0)), Hull(body)
+        self.pickers = pickers
+        self.setup = pickers[0].setup
+        self._order = Order(name, body, BENCH, range(0))
+        self._hull = Hull(body)
         self._failed: list[Ints] = []
-        """For each placement, (3, planners): it has a grasp, and then fails in either engine."""
+        """What `_run` returned for each placement so far."""
         self._solutions: dict[bytes, tuple[Scene, Floats] | None] = {}
-        """By the face on which it rests."""
+        """For each resting pose that was searched, a scene and a grasp that lifts it, or None."""
 
     def counts(self, placements: int) -> Counts:
-        if todo := range(len(self._failed), placements):
+        """Counts the failures at the first so many placements, and runs any that are new."""
+        todo = range(len(self._failed), placements)
+        if todo:
             with self.pickers[0].simulator() as simulator:
                 self._failed += [self._run(simulator, number) for number in todo]
         solvable, mujoco, pybullet = np.sum(self._failed[:placements], axis=0)
         return Counts(int(solvable[0]), mujoco, pybullet)
 
     def fails_half(self, placements: int) -> bool:
-        """Whether the first planner does, of all these. It stops once that is decided."""
-        done = failed = 0
-        while (needed := (placements + 1) // 2 - failed) > 0 and needed <= placements - done:
+        """Says whether the first planner fails in MuJoCo at half or more of these placements.
+
+        It runs only as many of them as it takes to decide that.
+        """
+        half = (placements + 1) // 2
+        done = 0
+        needed = half
+        while 0 < needed <= placements - done:
+            # Run the fewest placements that could decide it, by all failing or by all succeeding.
             done += min(needed, placements - done - needed + 1)
-            failed = self.counts(done).mujoco[0]
+            needed = half - self.counts(done).mujoco[0]
         return bool(needed <= 0)
 
     def other_chances(self) -> list[float]:
-        """Of the grasps that lift it where the planners failed, by trials that chose none."""
-        fast, found = FastSimulator(self.setup.gripper, self.setup.physics), []
+        """Returns the chance of each grasp that was found where all the planners failed.
+
+        The trials are fresh ones, since those by which a grasp was chosen would flatter it.
+        """
+        fast = FastSimulator(self.setup.gripper, self.setup.physics)
+        chances = []
         for scene, pose in filter(None, self._solutions.values()):
             fresh = draws_for(pose[None], ALL_TRIALS + MOST_TRIALS)[:, ALL_TRIALS:]
-            found.append(float(perturbed_trials(fast, scene, pose[None], fresh).mean()))
-        return found
+            chances.append(float(perturbed_trials(fast, scene, pose[None], fresh).mean()))
+        return chances
 
     def _run(self, simulator: Simulator, number: int) -> Ints:
+        """Runs one placement, and returns (3, planners) flags, which are all 0 if it has no grasp.
+
+        The rows say that it is solvable, that the planner fails in MuJoCo, and that it fails in
+        PyBullet.
+        """
         resting, placement, seed = placed(self._order, number, self._hull, self.setup.seed)
         scene = Scene.of(self._order.body, placement)
         choices = [picker.choose(scene, seed) for picker in self.pickers]
@@ -69,9 +91,11 @@ class Replays:
         return np.array([np.ones(len(choices), int), mujoco, pybullet]) * solvable
 
     def _has_a_grasp(self, resting: Floats) -> bool:
-        """Say whether a grasp is likely in the fast engine, and lifts in MuJoCo too."""
-        if (face := resting.tobytes()) not in self._solutions:
-            found = solution(body := self._order.body, self.setup, resting)
+        """Says whether some grasp is likely to lift it in the fast engine, and does in MuJoCo."""
+        face = resting.tobytes()
+        if face not in self._solutions:
+            body = self._order.body
+            found = solution(body, self.setup, resting)
             scene = Scene.of(body, resting)
             self._solutions[face] = None
             if found is not None and self._lifts(scene, resting @ found):
@@ -79,9 +103,11 @@ class Replays:
         return self._solutions[face] is not None
 
     def _lifts(self, scene: Scene, pose: Floats) -> bool:
+        """Says whether the pick succeeds in MuJoCo."""
         return replay_pick(scene, pose, self.setup.gripper, self.setup.physics)
 
 
 def total(each: Sequence[Counts]) -> Counts:
+    """Adds up the counts of several objects."""
     solvable, mujoco, pybullet = zip(*each, strict=True)
     return Counts(sum(solvable), np.sum(mujoco, axis=0), np.sum(pybullet, axis=0))

@@ -22,29 +22,39 @@ from ..runtime.journal import JOURNAL
 from .runs import Run, Runs, stem
 
 METHODS = ("GA", "EARL", "CMA-ES")
-POPULATION, ELITES = 50, 2
+POPULATION = 50
+"""The size of each method's population, which for CMA-ES is only its first."""
+ELITES = 2
+"""The number of best members that are evaluated again in each generation."""
 UNSEEN = 100
 """Champions are scored on the seeds under this, and trained on the others."""
-RACE_SHARE, RACERS = 0.08, 5
-"""The end of the budget tells a few candidates apart, since the best of a generation was lucky."""
-EPISODES_A_JOB, SAVING_SECONDS = 5, 10
+RACE_SHARE = 0.08
+"""The share of the budget for a final race, since the best of a generation was partly lucky."""
+RACERS = 5
+"""The candidates in that race: the mean of the population's better half, and its best members."""
+EPISODES_PER_JOB = 5
+"""The number of episodes that are sent to a worker at a time."""
+SAVING_SECONDS = 10
+"""The least time between two saves of the journal."""
 
 Trial = tuple[Floats, int]
-"""Weights, and the environment's seed."""
+"""A network's weights, and the seed of the episode to run with them."""
 
 
 @dataclass(frozen=True)
 class Search:
+    """One search: its task, its budget of episodes, its method and its seed."""
+
     task: str
     episodes: int
     method: str
     seed: int
     rollouts: int = 1
-    """Episodes that are averaged for each fitness."""
+    """The number of episodes that are averaged for each fitness."""
 
 
 def play(task: str, training: bool, trials: list[Trial]) -> list[tuple[float, float]]:
-    """Each episode's return and CPU seconds."""
+    """Runs the trials, and returns each episode's return and CPU seconds."""
     played = []
     for weights, seed in trials:
         started = time.process_time()
@@ -53,6 +63,7 @@ def play(task: str, training: bool, trials: list[Trial]) -> list[tuple[float, fl
 
 
 def film(job: tuple[str, Floats, int, Path]) -> None:
+    """Saves a GIF of one episode. The job is a task, weights, a seed and the file's path."""
     task, weights, seed, path = job
     frames: list[Any] = []
     episode(task, weights, seed, frames=frames)
@@ -61,32 +72,44 @@ def film(job: tuple[str, Floats, int, Path]) -> None:
 
 
 class Arena:
-    """Plays episodes and journals them. A search that starts again is served from the journal."""
+    """Plays episodes on the workers, and keeps a journal of their results.
+
+    A search that is interrupted starts again from its beginning, and asks for the same episodes. It
+    gets their results from the journal until it has caught up.
+    """
 
     def __init__(self, task: str, runs: Runs, journal: Path) -> None:
-        self.task, self.workers, self.journal = task, runs.workers, journal
+        self.task = task
+        self.workers = runs.workers
+        self.journal = journal
         self.log = load_arrays(journal)["log"].tolist() if journal.exists() else []
-        self.spent, self._saved = 0, time.monotonic()
+        """The return and the CPU seconds of each episode that has been played."""
+        self.spent = 0
+        """The number of episodes that the search has asked for."""
+        self._saved_at = time.monotonic()
 
     def returns(self, weights: Floats, seeds: list[int], training: bool = True) -> Floats:
-        """(networks, seeds)"""
+        """Returns (networks, seeds) the return of each row of `weights` on each seed."""
         trials = [(row, seed) for row in weights for seed in seeds]
         if self.spent == len(self.log):
-            jobs = [trials[i : i + EPISODES_A_JOB] for i in range(0, len(trials), EPISODES_A_JOB)]
+            jobs = [
+                trials[i : i + EPISODES_PER_JOB] for i in range(0, len(trials), EPISODES_PER_JOB)
+            ]
             ended = dict(self.workers(partial(play, self.task, training), jobs))
             for _, played in sorted(ended.items()):
                 if isinstance(played, Failure):
                     raise BuildError(f"{self.task} keeps failing: {played.reason}")
                 self.log += played
-            if time.monotonic() > self._saved + SAVING_SECONDS:
+            if time.monotonic() > self._saved_at + SAVING_SECONDS:
                 save_arrays(self.journal, {"log": self.log})
-                self._saved = time.monotonic()
+                self._saved_at = time.monotonic()
         self.spent += len(trials)
         rows = np.array(self.log[self.spent - len(trials) : self.spent])
         return rows[:, 0].reshape(len(weights), -1)
 
 
 def make_optimiser(search: Search) -> Optimiser | CmaEs:
+    """Makes the optimiser of the search's method."""
     task = TASKS[search.task]
     if search.method == "CMA-ES":
         return CmaEs(
@@ -108,46 +131,65 @@ def make_optimiser(search: Search) -> Optimiser | CmaEs:
 
 
 def evolve(runs: Runs, search: Search) -> Run:
-    """Writes the champion's weights and animation. Every training episode counts in the budget."""
+    """Runs a search, saves its champion's weights and animation, and returns its figures.
+
+    Every training episode counts against the budget, those of the final race included.
+    """
     name = stem((search.task, search.episodes, search.method, search.seed))
     arena = Arena(search.task, runs, runs.folder / JOURNAL / f"{name}.npz")
-    optimiser, rng = make_optimiser(search), np.random.default_rng(search.seed)
-
-    def fresh_seeds(count: int) -> list[int]:
-        return rng.integers(UNSEEN, 2**31, count).tolist()
-
-    curve: dict[str, list[float]] = {"episodes": [], "best": [], "mean": []}
-    while (
-        not arena.spent
-        or arena.spent + POPULATION * search.rollouts <= (1 - RACE_SHARE) * search.episodes
-    ):
-        # A generation shares its seeds. Its elites play again, lest luck keep them for ever.
-        ranked = sorted(optimiser.members, key=lambda member: member.fitness)
-        elites = ranked[:ELITES] if isinstance(optimiser, Optimiser) else []
-        children = optimiser.ask()
-        if arena.spent + len(elites + children) * search.rollouts > search.episodes:
-            break  # CMA-ES has restarted with more than is left.
-        scores = arena.returns(genomes(children + elites), fresh_seeds(search.rollouts)).mean(1)
-        optimiser.tell(dict(zip(children, -scores, strict=False)))
-        for elite, score in zip(elites, scores[len(children) :], strict=True):
-            elite.fitness = -score
-        for key, value in zip(curve, (arena.spent, scores.max(), scores.mean()), strict=True):
-            curve[key].append(float(value))
-
-    order = genomes(optimiser.members)[np.argsort(fitnesses(optimiser.members), kind="stable")]
-    racers = np.vstack([order[: len(order) // 2].mean(axis=0), order[: RACERS - 1]])
-    heats = min(search.episodes - arena.spent, round(RACE_SHARE * search.episodes)) // RACERS
-    champion = racers[arena.returns(racers, fresh_seeds(heats)).mean(1).argmax()]
-    spent, seconds = arena.spent, sum(seconds for _, seconds in arena.log[: arena.spent])
+    optimiser = make_optimiser(search)
+    rng = np.random.default_rng(search.seed)
+    curve = _train(search, optimiser, arena, rng)
+    champion = _race(search, optimiser, arena, rng)
+    spent = arena.spent
+    seconds = sum(seconds for _, seconds in arena.log[:spent])
     unseen = arena.returns(champion[None], list(range(UNSEEN)), training=False)[0]
 
     path = runs.folder / "champions" / f"{name}.npz"
     network = {key: getattr(TASKS[search.task], key) for key in ("layers", "usual", "spread")}
     save_arrays(path, {"weights": champion} | network)
-    typical = int(np.argsort(unseen)[UNSEEN // 2])
-    for _, failure in runs.workers(
-        film, [(search.task, champion, typical, path.with_suffix(".gif"))]
-    ):
+    median_seed = int(np.argsort(unseen)[UNSEEN // 2])
+    filming = (search.task, champion, median_seed, path.with_suffix(".gif"))
+    for _, failure in runs.workers(film, [filming]):
         if failure:
             raise BuildError(f"the champion of {name} cannot be filmed: {failure.reason}")
     return curve | {"spent": spent, "seconds": seconds, "score": float(unseen.mean())}
+
+
+def _train(
+    search: Search, optimiser: Optimiser | CmaEs, arena: Arena, rng: np.random.Generator
+) -> dict[str, list[float]]:
+    """Runs generations until only the race's share of the budget is left, and returns curves."""
+    curve: dict[str, list[float]] = {"episodes": [], "best": [], "mean": []}
+    budget = (1 - RACE_SHARE) * search.episodes
+    while not arena.spent or arena.spent + POPULATION * search.rollouts <= budget:
+        # A generation shares its seeds. Its elites play again, or luck would keep them for ever.
+        ranked = sorted(optimiser.members, key=lambda member: member.fitness)
+        elites = ranked[:ELITES] if isinstance(optimiser, Optimiser) else []
+        children = optimiser.ask()
+        if arena.spent + len(elites + children) * search.rollouts > search.episodes:
+            break  # CMA-ES has restarted with a population that is larger than what is left.
+        seeds = _training_seeds(rng, search.rollouts)
+        scores = arena.returns(genomes(children + elites), seeds).mean(1)
+        optimiser.tell(dict(zip(children, -scores, strict=False)))
+        for elite, score in zip(elites, scores[len(children) :], strict=True):
+            elite.fitness = -score
+        curve["episodes"].append(float(arena.spent))
+        curve["best"].append(float(scores.max()))
+        curve["mean"].append(float(scores.mean()))
+    return curve
+
+
+def _race(
+    search: Search, optimiser: Optimiser | CmaEs, arena: Arena, rng: np.random.Generator
+) -> Floats:
+    """Plays a few candidates on the same fresh seeds, and returns the winner's weights."""
+    ranked = genomes(optimiser.members)[np.argsort(fitnesses(optimiser.members), kind="stable")]
+    racers = np.vstack([ranked[: len(ranked) // 2].mean(axis=0), ranked[: RACERS - 1]])
+    heats = min(search.episodes - arena.spent, round(RACE_SHARE * search.episodes)) // RACERS
+    return racers[arena.returns(racers, _training_seeds(rng, heats)).mean(1).argmax()]
+
+
+def _training_seeds(rng: np.random.Generator, count: int) -> list[int]:
+    """Draws seeds for episodes, none of which is among those that score a champion."""
+    return rng.integers(UNSEEN, 2**31, count).tolist()

@@ -1,4 +1,4 @@
-"""Keeps each run of a study as it ends, so that the study resumes."""
+"""Saves each run of a study as it ends, so that an interrupted study resumes."""
 
 import json
 import re
@@ -20,11 +20,14 @@ Run = dict[str, Any]
 
 
 def stem(key: tuple[object, ...]) -> str:
+    """Turns a run's key into a file's name, without an extension."""
     return re.sub(r"[^a-z0-9]+", "-", " ".join(map(str, key)).lower())
 
 
 @dataclass(frozen=True)
 class Runs:
+    """Runs a study's jobs on its workers, and keeps their results in its folder."""
+
     folder: Path
     workers: Workers
 
@@ -34,7 +37,7 @@ class Runs:
         jobs: Mapping[Key, Job],
         workers: Workers | None = None,
     ) -> dict[Key, Run]:
-        """Every job's result. Those that the folder does not have yet are run."""
+        """Returns `function(job)` for each job, and runs only those with no saved result."""
         paths = {key: self.folder / "runs" / f"{stem(key)}.json" for key in jobs}
         todo = [key for key in jobs if not paths[key].exists()]
         ended = (workers or self.workers)(function, [jobs[key] for key in todo])

@@ -19,6 +19,7 @@ from .findings import Claim, Findings, Measure, median, spread
 from .runs import Run, Runs
 
 REWARDS = (1, 2, 3, 4)
+"""The numbers of the source's rewards, R1 to R4."""
 TABLE = {
     ("Sphere", 1): (10**4, (0.72, 1.00, 0.96, 1.00)),
     ("Sphere", 5): (10**4, (0.64, 0.98, 0.94, 0.99)),
@@ -27,20 +28,37 @@ TABLE = {
     ("Rosenbrock", 2): (10**6, (0.63, 0.99, 0.80, 1.00)),
     ("Rosenbrock", 5): (10**7, (0.77, 1.00, 0.77, 1.00)),
 }
-"""The source's limit of generations, and its share of runs that converge under R1 to R4."""
-SLOWDOWNS = {1: (3.0, 7.0), 2: (2.0, 4.0)}
-"""On Sphere. The source says 3 to 7 times for R1, and about 3 for R2."""
+"""The source's results, by function and dimensions.
+
+Each is its limit of generations, and its shares of runs that converge under R1 to R4.
+"""
+SOURCE_SLOWDOWNS = {1: (3.0, 7.0), 2: (2.0, 4.0)}
+"""The range of how many times slower than the 1/5 rule SARSA should be on Sphere, by reward.
+
+The source says 3 to 7 times for R1, and about 3 for R2.
+"""
 TOLERANCE = 0.1
-LIFETIME = 50
-"""Runs through which one learner keeps its values. The source does not say whether it does."""
+"""A share of runs counts as reproduced if it is within this of the source's."""
+RUNS_PER_LEARNER = 50
+"""SARSA keeps its values through this many runs. The source does not say whether it keeps them."""
 CONTROLS = ("fixed", "one-fifth", "sarsa")
+"""The values of `mutation_control` that are compared on voxel objects."""
+
+
+PerCell = dict[tuple[str, int, int], float]
+"""A figure for each cell, by its function, its dimensions and its reward or `ONE_FIFTH`."""
 
 
 @dataclass(frozen=True)
 class Size:
+    """How large the study is."""
+
     runs: int
+    """The number of runs in each cell of the table, which is one problem under one rule."""
     seeds: int
+    """The number of searches for voxel objects under each control."""
     voxels: dict[str, Any]
+    """The settings of those searches."""
 
 
 FEW_GRASPS = {"grasps": 32, "min_stable": 1, "extent": 0.1}
@@ -50,13 +68,18 @@ SIZES = {
 }
 
 
-def _cell(job: tuple[str, int, int, int, int]) -> Run:
-    """The `generations` of each run, and how often each state's best action is each action."""
-    name, n, kind, count, lifetime = job
-    generations, votes = [], np.zeros((STATES, 3))
+def _run_cell(job: tuple[str, int, int, int, int]) -> Run:
+    """Runs one problem many times under one rule.
+
+    The result has the `generations` that each run took, or -1. Its `votes` count, for each state,
+    the runs after which each action had the highest value.
+    """
+    name, n, kind, count, runs_per_learner = job
+    generations = []
+    votes = np.zeros((STATES, 3))
     for seed in range(count):
         rng = np.random.default_rng([seed, n, kind])
-        if seed % lifetime == 0:
+        if seed % runs_per_learner == 0:
             values = np.zeros((STATES, 3))
         generations.append(evolve(name == "Rosenbrock", n, kind, TABLE[name, n][0], values, rng))
         visited = np.flatnonzero(np.ptp(values, axis=1))
@@ -65,11 +88,14 @@ def _cell(job: tuple[str, int, int, int, int]) -> Run:
 
 
 def _voxel_search(settings: Settings) -> Run:
-    """The GA with the screen's prediction for its fitness. PyBullet then sweeps what it ends on."""
-    sweeper, space = make_sweeper(settings), GridSpace(settings.shapes)
-    optimiser, generations = make_optimiser(settings.search, space, None), 0
+    """Runs the GA with the screen's prediction as its fitness, and sweeps its last population."""
+    sweeper = make_sweeper(settings)
+    space = GridSpace(settings.shapes)
+    optimiser = make_optimiser(settings.search, space, None)
+    generations = 0
     while generations < settings.run.generations:
-        generations += optimiser.started
+        if optimiser.started:  # Filling the first population does not count.
+            generations += 1
         children = optimiser.ask()
         predicted, _ = sweeper.predict([space.solid(child.genome) for child in children])
         optimiser.tell(dict(zip(children, predicted, strict=True)))
@@ -83,41 +109,50 @@ def _voxel_search(settings: Settings) -> Run:
 
 
 def study(size: Size, runs: Runs) -> Findings:
+    """Repeats the source's experiment, and then tries its rules in a search for voxel objects."""
     keys = [(*problem, kind) for problem in TABLE for kind in (ONE_FIFTH, *REWARDS)]
-    cells = runs.each(_cell, {key: (*key, size.runs, LIFETIME) for key in keys})
+    cells = runs.each(_run_cell, {key: (*key, size.runs, RUNS_PER_LEARNER) for key in keys})
     untaught = runs.each(
-        _cell, {(*key, "untaught"): (*key, size.runs, 1) for key in keys if key[2]}
+        _run_cell, {(*key, "untaught"): (*key, size.runs, 1) for key in keys if key[2]}
     )
     findings = Findings(plots={"step-size.png": _plot(cells)})
-    _convergence(cells, size, findings)
+    _add_convergence(cells, size, findings)
     findings.add_table(
         "Convergence without memory",
         "The same shares if SARSA starts each run untaught. The verdicts are on the table above.",
         ("problem", *(f"R{kind}" for kind in REWARDS)),
         (
-            [f"{f} {n}-D", *(f"{_rate(untaught[f, n, kind, 'untaught']):.2f}" for kind in REWARDS)]
+            [
+                f"{f} {n}-D",
+                *(f"{_converged_share(untaught[f, n, kind, 'untaught']):.2f}" for kind in REWARDS),
+            ]
             for f, n in TABLE
         ),
     )
-    _policy(cells, findings)
-    _voxels(size, runs, findings)
+    _add_policy_claim(cells, findings)
+    _add_voxel_searches(size, runs, findings)
     return findings
 
 
-def _rate(cell: Run) -> float:
+def _converged_share(cell: Run) -> float:
+    """Returns the share of a cell's runs that reached the target."""
     return float(np.mean(np.array(cell["generations"]) > 0))
 
 
-def _convergence(cells: dict[tuple[str, int, int], Run], size: Size, findings: Findings) -> None:
+def _add_convergence(
+    cells: dict[tuple[str, int, int], Run], size: Size, findings: Findings
+) -> None:
+    """Adds the table of convergence, and the verdicts on the source's figures."""
     taken = {key: np.array(cell["generations"]) for key, cell in cells.items()}
-    rates = {key: _rate(cell) for key, cell in cells.items()}
+    rates = {key: _converged_share(cell) for key, cell in cells.items()}
     medians = {key: median(v[v > 0]) if rates[key] else np.inf for key, v in taken.items()}
     slowdowns = {(f, n, kind): m / medians[f, n, ONE_FIFTH] for (f, n, kind), m in medians.items()}
     findings.add_table(
         "Convergence",
         f"Of {size.runs} runs a cell, the share that reach 1e-10 within N generations, with the "
         "source's in brackets; then the median generations of those runs, over the 1/5 rule's. "
-        f"SARSA starts untaught, and keeps what it learns for {LIFETIME} runs, which all count.",
+        f"SARSA starts untaught, and keeps what it learns for {RUNS_PER_LEARNER} runs, "
+        "which all count.",
         ("problem", "N", "1/5 rule: share; generations", *(f"R{kind}" for kind in REWARDS)),
         (
             [
@@ -132,11 +167,17 @@ def _convergence(cells: dict[tuple[str, int, int], Run], size: Size, findings: F
             for (f, n), (limit, theirs) in TABLE.items()
         ),
     )
+    _add_convergence_claims(rates, slowdowns, findings)
+
+
+def _add_convergence_claims(rates: PerCell, slowdowns: PerCell, findings: Findings) -> None:
+    """Compares the shares that converge, the rewards' order and the slowdowns with the source's."""
     means = {}
     for kind in REWARDS:
         ours = np.array([rates[f, n, kind] for f, n in TABLE])
         theirs = np.array([row[kind - 1] for _, row in TABLE.values()])
-        near, means[kind] = int((abs(ours - theirs) <= TOLERANCE + 1e-9).sum()), ours.mean()
+        near = int((abs(ours - theirs) <= TOLERANCE + 1e-9).sum())
+        means[kind] = ours.mean()
         findings.claims.append(
             Claim(
                 f"R{kind}: each share is within {TOLERANCE} of the source's",
@@ -151,7 +192,7 @@ def _convergence(cells: dict[tuple[str, int, int], Run], size: Size, findings: F
     findings.claims.append(
         Claim("The rewards, from worst to best", "R1, R3, then R2 and R4", order, holds)
     )
-    for kind, (least, most) in SLOWDOWNS.items():
+    for kind, (least, most) in SOURCE_SLOWDOWNS.items():
         found = [slowdowns[f, n, kind] for f, n in TABLE if f == "Sphere"]
         findings.claims.append(
             Claim(
@@ -163,14 +204,17 @@ def _convergence(cells: dict[tuple[str, int, int], Run], size: Size, findings: F
         )
 
 
-def _votes(cells: dict[tuple[str, int, int], Run], kind: int) -> Any:
+def _sphere_votes(cells: dict[tuple[str, int, int], Run], kind: int) -> Any:
+    """Returns (STATES, 3) the votes for each action under one reward, over all Sphere problems."""
     return np.sum([cells[f, n, kind]["votes"] for f, n in TABLE if f == "Sphere"], axis=0)
 
 
-def _policy(cells: dict[tuple[str, int, int], Run], findings: Findings) -> None:
-    rule = np.where(np.arange(STATES) < 2, SHRINK, GROW)
+def _add_policy_claim(cells: dict[tuple[str, int, int], Run], findings: Findings) -> None:
+    """Adds the verdict on whether SARSA learns to act as the 1/5 rule does."""
+    rule = np.where(np.arange(STATES) < 2, SHRINK, GROW)  # States 0 and 1 are rates under a fifth.
     agreement = {
-        kind: _votes(cells, kind)[np.arange(STATES), rule].sum() / _votes(cells, kind).sum()
+        kind: _sphere_votes(cells, kind)[np.arange(STATES), rule].sum()
+        / _sphere_votes(cells, kind).sum()
         for kind in REWARDS
     }
     findings.claims.append(
@@ -183,7 +227,8 @@ def _policy(cells: dict[tuple[str, int, int], Run], findings: Findings) -> None:
     )
 
 
-def _voxels(size: Size, runs: Runs, findings: Findings) -> None:
+def _add_voxel_searches(size: Size, runs: Runs, findings: Findings) -> None:
+    """Runs the GA on voxel objects under each of the `CONTROLS`, and adds what they find."""
     jobs = {
         ("voxels", control, seed): Settings.of(
             **size.voxels | {"method": "ga", "mutation_control": control, "seed": seed}
@@ -221,10 +266,11 @@ def _voxels(size: Size, runs: Runs, findings: Findings) -> None:
 
 
 def _plot(cells: dict[tuple[str, int, int], Run]) -> Figure:
+    """Plots the action that SARSA prefers at each success rate, against the 1/5 rule."""
     figure = Figure((12, 3.4), layout="constrained")
     rates = np.linspace(0, 1, STATES)
     for axes, kind in zip(figure.subplots(1, 4, sharey=True), REWARDS, strict=True):
-        votes = _votes(cells, kind)
+        votes = _sphere_votes(cells, kind)
         seen = votes.sum(axis=1) >= 10
         shares = votes[seen] / votes[seen].sum(axis=1, keepdims=True)
         for action in range(3):

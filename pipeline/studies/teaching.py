@@ -27,64 +27,75 @@ from .replaying import Replays
 from .runs import Run, Runs, stem
 
 CONTROLS = {"parts": "random", "variants": "given"}
-"""What the evolved objects of each genome are set against."""
-ORDINARY, OUTSIDE, VARIANTS, FRESH = "ordinary", "outside", "other variants", "a fresh search"
+"""For each genome, the `train_on` setting of the control that evolved objects are set against."""
+
+# The kinds of object on which both arms are tested, by their names in the table.
+ORDINARY = "ordinary"
+OUTSIDE = "outside"
+VARIANTS = "other variants"
+FRESH = "a fresh search"
 AGAINST = "against the evolved arm", "against the control"
-TEST_SEED, THIRD_SEED = 1000, 2000
-RATIO, LOSS = 0.75, 0.02
-NO_SEARCH, MOST_ROUNDS = 9999, 99
+"""The two halves of `FRESH`, by the arm against which the search ran."""
+
+TEST_SEED = 1000
+"""The first of the seeds from which test objects are drawn."""
+THIRD_SEED = 2000
+"""The seed of the third scorer, which belongs to neither arm."""
+MAX_FAILURE_RATIO = 0.75
+"""The target on the other objects: the evolved arm's failures over the control's."""
+MAX_ORDINARY_LOSS = 0.02
+"""The target on ordinary objects: how much larger a share of picks the evolved arm may fail."""
+NO_SEARCH = 9999
+"""A value of `easy_rounds` that is so large that no round has a search."""
+MAX_CONTROL_ROUNDS = 99
+"""The most rounds that a control may train in order to spend as much as the evolved arm."""
 RESAMPLES = 2000
+"""The number of bootstrap samples behind a confidence interval."""
 
 
 @dataclass(frozen=True)
 class Size:
+    """How large the study is."""
+
     seeds: int
     cpu_minutes: float
-    """Of each round's search, and of each fresh one."""
+    """The CPU time of each round's search, and of each fresh search in the test."""
     training: dict[str, Any] = field(default_factory=lambda: {"rounds": 2})
-    """Where it differs from the defaults of `improve`."""
+    """The arms' settings, where they differ from the defaults of `improve`."""
     third: dict[str, Any] = field(
         default_factory=lambda: {"rounds": 2, "scenes": 280, "steps": 2500}
     )
-    """The training, from nothing, of the scorer that chooses the outside objects."""
+    """The settings with which the third scorer, which chooses test objects, is trained anew."""
     objects: int = 120
-    """Ordinary ones, which get a pick each."""
+    """The number of random objects in a test, which get one pick each."""
     hardest: int = 16
+    """The number of outside objects, and of the objects that each fresh search contributes."""
     placements: int = 6
+    """The number of picks of each of those."""
     parts: int = 4
-    """Which stand in for a user's: those that the third scorer fails most, of `objects`."""
+    """The number of random parts that stand in for a user's: those the third scorer fails most."""
     outside: str = ""
-    """A folder of meshes in metres, taken at 0.2 kg. Without one, they are voxel shapes."""
+    """A folder of meshes in metres, each taken to weigh 0.2 kg. By default, voxel shapes."""
 
 
-TINY = {"rounds": 1, "scenes": 3, "trials": 3, "steps": 4, "population": 2}
-SIZES = {"quick": Size(1, 0.01, TINY, TINY, 2, 1, 1, 1), "full": Size(3, 6)}
+TINY_TRAINING = {"rounds": 1, "scenes": 3, "trials": 3, "steps": 4, "population": 2}
+SIZES = {"quick": Size(1, 0.01, TINY_TRAINING, TINY_TRAINING, 2, 1, 1, 1), "full": Size(3, 6)}
 
 
 def study(size: Size, runs: Runs) -> Findings:
+    """Trains an evolved arm and a control for each genome and seed, and compares their failures."""
     runs.each(choose_objects, {("third",): (size, runs.folder)})
     jobs = {pair: (size, *pair, runs.folder) for pair in product(CONTROLS, range(size.seeds))}
-    ended, findings, rows, costs = runs.each(run_pair, jobs), Findings(), [], []
-    for genome, control in CONTROLS.items():
+    ended = runs.each(run_pair, jobs)
+    findings = Findings()
+    rows = []
+    costs = []
+    for genome in CONTROLS:
         seeds = [ended[genome, seed] for seed in range(size.seeds)]
         costs.append((genome, *map(spread, np.transpose([run["minutes"] for run in seeds]))))
         for name in seeds[0]["tests"]:
             counts = [np.array(run["tests"][name]) for run in seeds]
-            shares = np.array([own[:, 1:].sum(axis=0) / max(own[:, 0].sum(), 1) for own in counts])
-            (picks, ours, theirs, _), interval = np.vstack(counts).sum(axis=0), _interval(counts)
-            ratio = ours / theirs if theirs else np.nan
-            rows.append(
-                (genome, name, f"{picks}", *map(spread, shares.T), f"{ratio:.2f} ({interval})")
-            )
-            findings.measures[f"{genome}, {name}: failures"] = Measure(shares[:, 0].tolist(), 0.25)
-            if name not in AGAINST:
-                what, most, found = "failures, as a ratio", RATIO, ratio
-                if name == ORDINARY:
-                    what, most, found = "more failures", LOSS, (ours - theirs) / max(picks, 1)
-                text = f"{genome}, {name}, against `{control}`: {what}"
-                findings.claims.append(
-                    Claim(text, f"{most:g}", f"{found:.2f}", found <= most, True)
-                )
+            rows.append(_judge_test(genome, name, counts, findings))
     findings.add_table(
         "Failures",
         "Shares of the placements where a grasp exists, replayed in MuJoCo. Neither arm saw these "
@@ -101,21 +112,45 @@ def study(size: Size, runs: Runs) -> Findings:
     return findings
 
 
+def _judge_test(
+    genome: str, name: str, counts: Sequence[np.ndarray], findings: Findings
+) -> tuple[str, ...]:
+    """Adds one test's measure and verdict, and returns its row of the table.
+
+    `counts` has each seed's result for that test, as `run_pair` gives it.
+    """
+    shares = np.array([own[:, 1:].sum(axis=0) / max(own[:, 0].sum(), 1) for own in counts])
+    picks, evolved_failures, control_failures, _ = np.vstack(counts).sum(axis=0)
+    ratio = evolved_failures / control_failures if control_failures else np.nan
+    findings.measures[f"{genome}, {name}: failures"] = Measure(shares[:, 0].tolist(), slack=0.25)
+    if name not in AGAINST:
+        if name == ORDINARY:
+            what = "more failures"
+            most = MAX_ORDINARY_LOSS
+            found = (evolved_failures - control_failures) / max(picks, 1)
+        else:
+            what = "failures, as a ratio"
+            most = MAX_FAILURE_RATIO
+            found = ratio
+        text = f"{genome}, {name}, against `{CONTROLS[genome]}`: {what}"
+        findings.claims.append(Claim(text, f"{most:g}", f"{found:.2f}", found <= most, target=True))
+    return genome, name, f"{picks}", *map(spread, shares.T), f"{ratio:.2f} ({_interval(counts)})"
+
+
 def choose_objects(job: tuple[Size, Path]) -> Run:
     """Trains a third scorer, and writes the outside objects and the parts that it fails most."""
     size, folder = job
     own = {"from_scratch": True, "easy_rounds": NO_SEARCH, "seed": THIRD_SEED}
-    (judge,) = _pickers((third := _trained(folder / "third", size.third | own)).weights(-1))
+    third = _trained(folder / "third", size.third | own)
+    (judge,) = _pickers(third.weights(-1))
 
     def random(genome: str) -> list[Body]:
-        space, rng = (
-            shape_space(Settings.of(genome=genome).shapes),
-            np.random.default_rng(TEST_SEED),
-        )
+        space = shape_space(Settings.of(genome=genome).shapes)
+        rng = np.random.default_rng(TEST_SEED)
         return [space.solid(space.random(rng)).body for _ in range(size.objects)]
 
     def hardest(name: str, bodies: Sequence[Body], count: int) -> list[float]:
-        """By other placements than those of the test."""
+        """Writes the bodies that the judge fails most, at other placements than the test's."""
         picking = Picking(judge, in_this_process, NoJournal())
         picks = picking.each(_numbered(bodies), SEARCH, size.placements)
         shares = np.array([own.regretted.mean() for own in picks])
@@ -133,44 +168,52 @@ def choose_objects(job: tuple[Size, Path]) -> Run:
 
 
 def run_pair(job: tuple[Size, str, int, Path]) -> Run:
-    """For each kind of object a row for each: its placements with a grasp, and their failures.
+    """Trains the evolved arm and its control, and tests both on each kind of object.
 
-    The control trains more rounds, until it has spent as much. The last round's weights count, so
-    that no validation set chooses between the arms.
+    A test has a row for each object: its solvable placements, and then the failures of the evolved
+    arm, of the control, and of the weights from which both started.
+
+    The control trains more rounds, until it has spent as much time. The last round's weights count,
+    so that no validation set chooses between the arms.
     """
     size, genome, seed, folder = job
     parts = folder / "objects/parts"
     own = {"meshes": [str(parts)], "parts_table": str(parts / TABLE)}
     shapes: dict[str, Any] = own if genome == "variants" else {"genome": genome}
     values = size.training | shapes | {"seed": seed, "cpu_minutes": size.cpu_minutes}
-    ours = _trained(folder / stem((genome, seed, "evolved")), values)
-    values |= {"train_on": CONTROLS[genome], "easy_rounds": NO_SEARCH, "rounds": MOST_ROUNDS}
+    evolved = _trained(folder / stem((genome, seed, "evolved")), values)
+    values |= {
+        "train_on": CONTROLS[genome],
+        "easy_rounds": NO_SEARCH,
+        "rounds": MAX_CONTROL_ROUNDS,
+    }
     values.pop("population", None)  # A control has no search.
-    theirs = _trained(folder / stem((genome, seed, "control")), values, _minutes(ours))
-    pickers = _pickers(ours.weights(-1), theirs.weights(-1), ours.weights(0))
+    control = _trained(folder / stem((genome, seed, "control")), values, _minutes(evolved))
+    pickers = _pickers(evolved.weights(-1), control.weights(-1), evolved.weights(0))
 
     def test(bodies: Mapping[str, Body], placements: int = size.placements) -> list[list[int]]:
         counts = (Replays(pickers, *item).counts(placements) for item in bodies.items())
         return [[own.solvable, *own.mujoco.tolist()] for own in counts]
 
     small = {key: value for key, value in size.training.items() if key == "population"}
-    s = Settings.of(planner="scorer", seed=TEST_SEED + 1 + seed, **shapes | small)
-    space, rng = shape_space(s.shapes), np.random.default_rng([s.search.seed, 1])
+    settings = Settings.of(planner="scorer", seed=TEST_SEED + 1 + seed, **shapes | small)
+    space = shape_space(settings.shapes)
+    rng = np.random.default_rng([settings.search.seed, 1])
     random = _numbered([space.solid(space.random(rng)).body for _ in range(size.objects)])
-    tests = {VARIANTS if s.shapes.meshes else ORDINARY: test(random, 1)}
-    if not s.shapes.meshes:
+    tests = {VARIANTS if settings.shapes.meshes else ORDINARY: test(random, 1)}
+    if not settings.shapes.meshes:
         outside = read_parts(folder / "objects/outside")
         tests[OUTSIDE] = test({f"{seed}-{i}": body for i, body in enumerate(outside)})
         for name, picker in zip(AGAINST, pickers, strict=False):
-            search = s, shape_space(s.shapes), picker, in_this_process, NoJournal()
+            search = settings, shape_space(settings.shapes), picker, in_this_process, NoJournal()
             found, _ = hard_objects(*search, 60 * size.cpu_minutes, size.hardest)
             tests[name] = test({space.name(o.genome): space.solid(o.genome).body for o in found})
         tests[FRESH] = [row for name in AGAINST for row in tests[name]]
-    return {"minutes": [_minutes(ours), _minutes(theirs)], "tests": tests}
+    return {"minutes": [_minutes(evolved), _minutes(control)], "tests": tests}
 
 
 def _trained(folder: Path, values: dict[str, Any], minutes: float = np.inf) -> RunHistory:
-    """It ends early once it has spent these."""
+    """Runs `improve` with these settings, and starts no further round after so many CPU minutes."""
     asked = improve.request("scorer", out=folder, validation_objects=2, placements=1, **values)
     with improve.open_improver(asked, in_this_process) as improver:
         improver.history.setback = np.inf
@@ -181,12 +224,14 @@ def _trained(folder: Path, values: dict[str, Any], minutes: float = np.inf) -> R
 
 
 def _minutes(history: RunHistory) -> float:
+    """Returns the CPU minutes that a training has spent, apart from validation."""
     return sum(sum(r.seconds.values()) - r.seconds["validating"] for r in history.rounds) / 60
 
 
 def _interval(seeds: Sequence[np.ndarray]) -> str:
-    """Of the ratio of failures, by resampling the seeds and then their objects."""
-    rng, sums = np.random.default_rng(0), np.zeros((RESAMPLES, seeds[0].shape[1]))
+    """Formats a 95% interval for the ratio of failures, by resampling seeds and then objects."""
+    rng = np.random.default_rng(0)
+    sums = np.zeros((RESAMPLES, seeds[0].shape[1]))
     for row in sums:
         for seed in rng.integers(len(seeds), size=len(seeds)):
             row += rng.choice(seeds[seed], len(seeds[seed])).sum(axis=0)
@@ -195,9 +240,11 @@ def _interval(seeds: Sequence[np.ndarray]) -> str:
 
 
 def _pickers(*weights: Path | None) -> list[Picker]:
+    """Returns a picker for each file of the scorer's weights, which runs its best grasp once."""
     setup = setup_of(Settings.of(planner="scorer").physics)
     return [Picker(Planner("scorer", str(own)), setup, choice="best", trials=0) for own in weights]
 
 
 def _numbered(bodies: Sequence[Body]) -> dict[str, Body]:
+    """Names each body by its position."""
     return {str(i): body for i, body in enumerate(bodies)}
