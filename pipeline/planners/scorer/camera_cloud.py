@@ -1,56 +1,68 @@
-"""Checks a cloud as a real camera gives it, and takes the table out of it."""
+"""Checks a real camera's cloud in the table frame, and parts the objects from table and walls."""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.ndimage import maximum_filter, uniform_filter
 
-from grasp_data.mesh import Bools, Floats, Ints
+from grasp_data.mesh import Bools, Floats
 
 from ...errors import BuildError
-from .cloud import cells_of
+from .candidates import WALL_CLEARANCE, wall_points
+from .cloud import LEAST_POINTS, cells_of
+from .table import BROAD_AREA, THINNEST, Table
 
 FRAME = "give them in the table frame, in metres, with the table's top at z = 0 and z upwards"
-MOST_POINTS, SAMPLES, PROBES, PLANES = 20_000_000, 200_000, 4000, 100
-FURTHEST, DEEPEST, HIGHEST = 4.0, 0.03, 0.25
-"""Metres. Most points lie within the first of the origin, above minus the second, and the lowest
-under the third."""
-TILE, WIDE = 0.03, 0.085
-"""The side of a tile; and the area, in m², from which a plane is a table and no object's face."""
-TILES = int(2 * FURTHEST / TILE) + 1
-LEAST_SHARE = 0.04
-FLAT, ASKEW, THINNEST = 0.004, 0.012, 0.0007
-"""How far points may lie from a plane, and the table from z = 0; and the lowest object."""
+CAMERA_FRAME = f"{FRAME}. For a camera's own frame, use plan_depth"
+MOST_POINTS = 20_000_000
+"""The largest cloud that is accepted."""
+PROBES = 4000
+"""How many points are drawn to judge a cloud's units, frame and planes."""
+PLANE_TRIALS = 100
+"""How many planes RANSAC tries."""
+FURTHEST = 4.0
+"""Points further than this from the origin, in metres, are dropped."""
+DEEPEST = 0.03
+"""A point further than this below z = 0, in metres, is under the table."""
+HIGHEST = 0.25
+"""The lowest points of a cloud lie under this height, in metres."""
+AFLOAT = 0.05
+"""A cloud that is wholly above this height, in metres, shows nothing standing on z = 0."""
+ASKEW = 0.012
+"""How far the table may lie from z = 0, in metres."""
+FLAT = 0.004
+"""How far a plane's points may lie from it, in metres."""
+TILE = 0.03
+"""The side of the squares in which a plane's area is counted, in metres."""
+TABLE_AREA = 0.085
+"""A plane of this area, in m², is a table at any height, since no object has such a face."""
 
 
-def object_points(given: ArrayLike) -> Floats:
-    """(N, 3) the readings above the table. Refuses a cloud in other units or another frame."""
-    points = _array(given)
-    squares = np.einsum("ij,ij->i", points, points)
-    read = np.flatnonzero(np.isfinite(squares) & (squares > 0))  # Cameras write NaN or zeros.
-    if len(read) < 3:
-        return points[:0]
-    probes = points[np.random.default_rng(0).choice(read, PROBES)]
-    if (far := np.median(np.linalg.norm(probes, axis=1))) > FURTHEST:
-        raise BuildError(f"the points lie {far:.0f} m from the origin. Are they in mm? {FRAME}")
-    read, low = read[squares[read] < FURTHEST**2], probes[abs(probes[:, 2]) < ASKEW]
-    if (plane := _table(low)) is None:
-        _check_frame(probes)
-        # A small patch of table shows by its points at and under z = 0, where no object has many.
-        if np.sum(low[:, 2] < 1e-5) <= 0.2 * len(low):
-            return points[read[points[read, 2] > -THINNEST]]
-        plane = np.zeros(3)
-    with np.errstate(invalid="ignore"):
-        heights = points @ (-plane[0], -plane[1], 1) - plane[2]
-    some, above = read[:: len(read) // SAMPLES + 1], read[heights[read] > THINNEST]
-    above = above[heights[above] > _roughness(points[some], heights[some])[_tiles(points[above])]]
-    # An object takes a fair share of some tile's readings, and stray ones do not.
-    readings = _sums(points[some], 1) * len(read) / len(some)
-    taken = _sums(points[above], 1) > np.maximum(LEAST_SHARE * readings, 2)
-    return points[above[maximum_filter(taken, 3)[_tiles(points[above])]]]
+class Tabletop(NamedTuple):
+    """A cloud as the scorer takes it. All its points are in the table's flattened frame."""
+
+    table: Table
+    objects: Floats
+    """(N, 3) the readings of what stands on the table."""
+    walls: Floats
+    """(M, 3) points that fill the walls."""
 
 
-def _array(given: ArrayLike) -> Floats:
-    """An image of points will do too."""
+def tabletop_of(given: ArrayLike, walls: ArrayLike = ()) -> Tabletop:
+    """Find the objects in a cloud, or refuse it if it has other units or another frame."""
+    boxes, points = _boxes(walls), readings_of(point_array(given), FRAME)[0]
+    plane = _table_plane(probes_of(points)) if len(points) >= 3 else None
+    table = Table.ideal() if plane is None else Table.fitted(points, plane)
+    flattened = table.flatten(points)
+    standing = flattened[:, 2] > -THINNEST if plane is None else table.stands_out(flattened)
+    rows = np.flatnonzero(standing)
+    for centre, halves in boxes.reshape(-1, 2, 3):
+        rows = rows[(abs(points[rows] - centre) > halves + WALL_CLEARANCE).any(axis=1)]
+    return Tabletop(table, flattened[rows], table.flatten(wall_points(boxes)))
+
+
+def point_array(given: ArrayLike) -> Floats:
+    """Return (N, 3) floats, from a list of points or an image of them."""
     try:
         points = np.asarray(given)
         if points.size > 3 * MOST_POINTS:
@@ -63,58 +75,106 @@ def _array(given: ArrayLike) -> Floats:
     return points.reshape(-1, 3)
 
 
-def _table(low: Floats) -> Floats | None:
-    """Its a, b and c in z = a x + b y + c, if these points near z = 0 are of a wide one."""
-    if len(low) < 12:
-        return None
-    near, rows = abs(low[:, 2] - np.median(low[:, 2])) < FLAT, np.c_[low[:, :2], np.ones(len(low))]
+def readings_of(points: Floats, advice: str) -> tuple[Floats, Bools]:
+    """Return the readings within range, and which points they are. A hole is NaN or zero."""
+    squares = np.einsum("ij,ij->i", points, points)
+    read = np.isfinite(squares) & (squares > 0)
+    rows = np.flatnonzero(read)
+    if len(rows) >= 3:
+        some = squares[rows[:: len(rows) // PROBES + 1]]
+        if (far := np.sqrt(np.median(some))) > FURTHEST:
+            raise BuildError(
+                f"the points lie {far:.0f} m from the origin. Are they in mm? {advice}"
+            )
+    read &= squares < FURTHEST**2
+    return points.compress(read, axis=0), read
+
+
+def probes_of(points: Floats) -> Floats:
+    """Draw up to `PROBES` points in a random order, no two of which coincide.
+
+    Pixels of depth 0 all land on the camera's own position, and must not outvote the readings.
+    """
+    drawn = points[np.random.default_rng(0).integers(len(points), size=PROBES)]
+    return drawn[np.sort(np.unique(drawn @ (1, np.e, np.pi), return_index=True)[1])]
+
+
+def plane_through(points: Floats) -> Floats:
+    """Fit a x + b y + c z + d = 0 by least squares. The normal has unit length, and c >= 0."""
+    centre = points.mean(axis=0)
+    normal = np.linalg.eigh((points - centre).T @ (points - centre))[1][:, 0]
+    return np.r_[normal, -normal @ centre] * np.copysign(1, normal[2])
+
+
+def heights_over(plane: Floats, points: Floats) -> Floats:
+    return points @ plane[:3] + plane[3]
+
+
+def area_of(points: Floats) -> float:
+    """Return the area that points on a plane cover, in m²."""
+    points = points - points.mean(axis=0)
+    flat = points @ np.linalg.eigh(points.T @ points)[1][:, 1:]
+    return float(cells_of(flat, TILE).max() + 1) * TILE**2
+
+
+def refined_plane(probes: Floats, on: Bools) -> tuple[Floats, Bools]:
+    """Grow a plane from the probes that are `on` it, and return it with its final probes."""
     for _ in range(4):
-        plane = np.linalg.lstsq(rows[near], low[near, 2])[0]
-        errors = abs(low[:, 2] - rows @ plane)
-        near = errors <= 4 * np.median(errors) + 1e-6
-    is_flat = near.mean() > 0.6 and np.median(errors) < FLAT / 2
-    return plane if is_flat and _is_wide(low[near]) else None
+        plane = plane_through(probes[on])
+        errors = abs(heights_over(plane, probes))
+        on = errors <= 4 * np.median(errors[on]) + 1e-6
+    return plane, on
+
+
+def _table_plane(probes: Floats) -> Floats | None:
+    """Return the plane of the table near z = 0, or None if the cloud shows objects only."""
+    low = abs(probes[:, 2]) < ASKEW
+    if low.sum() >= LEAST_POINTS:
+        middle = np.quantile(probes[low, 2], 0.5, method="nearest")
+        plane, on = refined_plane(probes, low & (abs(probes[:, 2] - middle) < FLAT))
+        scatter = np.median(abs(heights_over(plane, probes[on])))
+        if plane[2] > 0.99 and scatter < FLAT and area_of(probes[on]) > BROAD_AREA:
+            return plane
+    _check_frame(probes)
+    # A small patch of table shows by its points at and under z = 0, where no object has many.
+    is_patch = low.sum() >= LEAST_POINTS and np.mean(probes[low, 2] < 1e-5) > 0.2
+    return np.array([0.0, 0.0, 1.0, 0.0]) if is_patch else None
 
 
 def _check_frame(probes: Floats) -> None:
+    """Refuse a cloud that has no broad table at z = 0, unless it could be of objects alone."""
     if (under := np.mean(probes[:, 2] < -DEEPEST)) > 0.1:
         raise BuildError(f"{under:.0%} of the points lie under the table: {FRAME}")
     if (lowest := np.quantile(probes[:, 2], 0.02)) > HIGHEST:
-        raise BuildError(f"the lowest points are {lowest:.2f} m above the table: {FRAME}")
-    if (on := _likeliest_plane(probes)).mean() > 0.4 and _is_wide(probes[on]):
-        raise BuildError(f"the points show a table, and it is not at z = 0: {FRAME}")
+        raise BuildError(f"the lowest points are {lowest:.2f} m above the table: {CAMERA_FRAME}")
+    if lowest > AFLOAT and _lie_on_pixel_rays(probes):
+        raise BuildError(f"the points are as a camera at the origin sees them: {CAMERA_FRAME}")
+    on = _likeliest_plane(probes)
+    if on.mean() > 0.4 and area_of(probes[on]) > (BROAD_AREA if lowest > AFLOAT else TABLE_AREA):
+        raise BuildError(f"the points show a table, and it is not at z = 0: {CAMERA_FRAME}")
+
+
+def _lie_on_pixel_rays(probes: Floats) -> bool:
+    """In a camera's frame, all points of a column of pixels share x / z, and of a row y / z."""
+    ahead = probes[probes[:, 2] > AFLOAT]
+
+    def distinct(values: Floats) -> int:
+        return len(np.unique(values.round(6)))
+
+    return all(distinct(ahead[:, i] / ahead[:, 2]) < 0.7 * distinct(ahead[:, i]) for i in (0, 1))
 
 
 def _likeliest_plane(probes: Floats) -> Bools:
-    """The points near it, by RANSAC."""
-    a, b, c = probes[: 3 * PLANES].reshape(3, -1, 3)
+    """Say which probes lie on the largest plane, by RANSAC. `plan` runs where Open3D cannot."""
+    a, b, c = probes[np.random.default_rng(0).integers(len(probes), size=(3, PLANE_TRIALS))]
     normals = np.cross(b - a, c - a)
     slack = FLAT * np.linalg.norm(normals, axis=1)
     near = abs(probes @ normals.T - (a * normals).sum(axis=1)) < slack
     return near[:, near.sum(axis=0).argmax()]
 
 
-def _is_wide(points: Floats) -> bool:
-    """Of points on a plane."""
-    points = points - points.mean(axis=0)
-    flat = points @ np.linalg.eigh(points.T @ points)[1][:, 1:]
-    return bool((cells_of(flat, TILE).max() + 1) * TILE**2 > WIDE)
-
-
-def _tiles(points: Floats) -> tuple[Ints, Ints]:
-    rows, columns = ((points[:, :2] + FURTHEST) / TILE).astype(np.int64).T
-    return rows, columns
-
-
-def _sums(points: Floats, values: ArrayLike) -> Floats:
-    """Over each tile."""
-    sums = np.zeros((TILES, TILES))
-    np.add.at(sums, _tiles(points), values)
-    return sums
-
-
-def _roughness(points: Floats, heights: Floats) -> Floats:
-    """How high the table's noise reaches in each tile. It grows with range, and shows beneath."""
-    under = (heights < 0) & (heights > -ASKEW)
-    depths, counts = (uniform_filter(_sums(points[under], v), 5) for v in (-heights[under], 1))
-    return 5 * depths / counts.clip(0.01)
+def _boxes(walls: ArrayLike) -> Floats:
+    boxes = np.array(walls, float, ndmin=2)
+    if boxes.size and not (boxes.shape[1:] == (6,) and abs(boxes).max() < FURTHEST):
+        raise BuildError("walls are (W, 6) centres and half extents of boxes, in metres")
+    return boxes

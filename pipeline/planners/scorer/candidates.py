@@ -4,23 +4,52 @@ The kernels work with `tips`: (K, 3, 4) poses whose origin is midway between the
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from grasp_data.mesh import Bools, Floats
 from grasp_sim import Gripper
-from grasp_sim.compiling import compiled_with
+from grasp_sim.compiling import compiled, compiled_with
 
 from .cloud import BLOCK, Cloud
 
 STEP = 0.002
-"""In which the gripper slides along its closing axis. Metres, as are the clearances."""
-FINGER_CLEARANCE, PALM_CLEARANCE, TABLE_CLEARANCE, WALL_CLEARANCE = 0.001, 0.004, 0.0003, 0.005
+"""The step in which the gripper slides along its closing axis, in metres."""
+FINGER_CLEARANCE = 0.001
+"""The least gap between a finger and the cloud, in metres."""
+PALM_CLEARANCE = 0.004
+"""The least gap between the palm and the cloud, in metres."""
+TABLE_CLEARANCE = 0.0003
+"""The least gap between the gripper and the table, in metres."""
+WALL_CLEARANCE = 0.005
+"""The least gap between the gripper and a wall, in metres."""
 LEAST_BITE = 0.0004
-"""How far the fingertips must pass a point that lies between the pads."""
+"""How far the fingertips must pass a point that lies between the pads, in metres."""
 WALL_SPACING = 0.008
+"""The spacing of the points that stand for a wall, in metres."""
+MASK_TOLERANCE = 0.005
+"""How far a target may reach beyond its wanted points, in metres, since no mask is exact."""
+DOWN = np.array([0.0, 0.0, -1.0])
+
+
+class Cone(NamedTuple):
+    """The directions in which the gripper may approach."""
+
+    axis: Floats
+    """(3,) of unit length."""
+    half_angle: float
+    """In radians."""
+
+    def confine(self, axes: Floats) -> Floats:
+        """Turn (K, 3, 3) orientations as little as brings their approaches into the cone."""
+        pivots = np.cross(axes[:, :, 2], self.axis)
+        sines = np.linalg.norm(pivots, axis=1)
+        excess = (np.arctan2(sines, axes[:, :, 2] @ self.axis) - self.half_angle).clip(0)
+        turns = Rotation.from_rotvec(pivots * (excess / sines.clip(1e-12))[:, None])
+        return turns.as_matrix() @ axes
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,40 +57,46 @@ class Sampler:
     cloud: Cloud
     gripper: Gripper
     walls: Floats
-    """(W, 6) centres and half extents of boxes, which it avoids and never takes."""
+    """(W, 3) points that the gripper avoids and never closes on, such as `wall_points` gives."""
     rng: np.random.Generator
+    cone: Cone | None = None
 
     def propose(self, count: int) -> Floats:
-        """(K, 4, 4) hand poses, of `count` tries. Each closes on a random point of the cloud.
+        """Try `count` grasps, each at a random wanted point, and return the poses that fit.
 
         It closes along the point's normal, or comes in along it. Flat parts need a level gripper
         that comes straight down, so many are exactly that.
         """
-        rng, rows = self.rng, self.rng.integers(len(self.cloud.points), size=count)
+        rng, wanted = self.rng, np.flatnonzero(self.cloud.wanted)
+        rows = wanted[rng.integers(len(wanted), size=count)]
+        ahead = self.cone.axis if self.cone else DOWN
         normals = self.cloud.normals[rows].astype(float)
-        head_on = rng.random(count) < np.where(abs(normals[:, 2]) > 0.8, 0.95, 0.2)
+        head_on = rng.random(count) < np.where(abs(normals @ ahead) > 0.8, 0.95, 0.2)
         across = np.cross(normals, rng.normal(size=(count, 3)))
         closing = np.where(head_on[:, None], across, normals)
         closing[:, :2] += rng.normal(0, 1e-3, (count, 2))
         closing[rng.random(count) < 0.5, 2] = 0
         closing = _unit(closing)
-        down = _unit(closing * closing[:, 2:] - (0, 0, 1))
+        down = _unit(ahead - closing * (closing @ ahead)[:, None])
         rolls = rng.normal(0, 0.6, count).clip(-1.5, 1.5) * (rng.random(count) < 0.65)
         approach = np.cos(rolls)[:, None] * down + np.sin(rolls)[:, None] * np.cross(closing, down)
         bites = np.where(head_on, rng.uniform(0.008, 0.04, count), rng.uniform(0.003, 0.02, count))
-        places = self.cloud.points[rows] + bites[:, None] * approach
-        tips = np.stack([closing, np.cross(approach, closing), approach, places], axis=2)
-        return self._fitted(tips, np.ones(count, np.bool_))
+        axes = self._confined(np.stack([closing, np.cross(approach, closing), approach], axis=2))
+        places = self.cloud.points[rows] + bites[:, None] * axes[:, :, 2]
+        return self._fitted(np.dstack([axes, places]), np.ones(count, np.bool_))
 
     def nudge(self, poses: Floats, shift: float, turn: float) -> Floats:
-        """Those that still fit, after random steps of these deviations in metres and radians."""
+        """Move poses by random steps, in metres and radians, and return those that fit."""
         rng, tips, count = self.rng, tips_of(poses, self.gripper), len(poses)
         turns = rng.normal(0, turn, (count, 3))
         upright = rng.random(count) < 0.4  # These only turn about the vertical.
         turns[upright, :2] = 0
-        tips[:, :, :3] = Rotation.from_rotvec(turns).as_matrix() @ tips[:, :, :3]
+        tips[:, :, :3] = self._confined(Rotation.from_rotvec(turns).as_matrix() @ tips[:, :, :3])
         tips[:, :, 3] += rng.normal(0, shift, (count, 3))
         return self._fitted(tips, rng.random(count) < 0.3)
+
+    def _confined(self, axes: Floats) -> Floats:
+        return self.cone.confine(axes) if self.cone else axes
 
     def _fitted(self, tips: Floats, centred: Bools) -> Floats:
         gripper, length = self.gripper, length_of(self.gripper)
@@ -71,22 +106,35 @@ class Sampler:
         tips = tips[_fit(tips, centred, self.cloud, boxes, palms, fingers, gripper.stroke / 2)]
         if len(self.walls):
             gap = fingers[:1] * (0, 1, 1, 0, 1, 1) + np.eye(6)[3] * gripper.stroke / 2
-            tips = tips[_avoids(tips, self._wall_points, np.vstack([boxes, gap]))]
+            tips = tips[_avoids(tips, self.walls, np.vstack([boxes, gap]))]
+        if not self.cloud.wanted.all():
+            anything, target = reaches_between_fingers(tips, self.cloud, gripper)
+            tips = tips[(np.isfinite(target) & (anything <= target + MASK_TOLERANCE)).all(axis=1)]
         poses = np.tile(np.eye(4), (len(tips), 1, 1))
         poses[:, :3] = tips
         poses[:, :3, 3] -= length * tips[:, :, 2]
         return poses
 
-    @cached_property
-    def _wall_points(self) -> Floats:
-        """On each wall's middle plane, the highest first."""
-        grids = []
-        for centre, halves in self.walls.reshape(-1, 2, 3):
-            counts = np.where(2 * halves < WALL_SPACING, 0, np.ceil(halves / WALL_SPACING))
-            axes = [np.arange(-n, n + 1) / max(n, 1) for n in counts]
-            grids.append(centre + halves * np.stack(np.meshgrid(*axes), -1).reshape(-1, 3))
-        points = np.vstack(grids)
-        return points[np.argsort(-points[:, 2])]
+
+def wall_points(walls: ArrayLike) -> Floats:
+    """Fill (W, 6) boxes with points. The highest come first, as a gripper meets those soonest."""
+    grids = [np.empty((0, 3))]
+    for centre, halves in np.reshape(walls, (-1, 2, 3)):
+        counts = np.where(2 * halves < WALL_SPACING, 0, np.ceil(halves / WALL_SPACING))
+        axes = [np.arange(-n, n + 1) / max(n, 1) for n in counts]
+        grids.append(centre + halves * np.stack(np.meshgrid(*axes), -1).reshape(-1, 3))
+    points = np.vstack(grids)
+    return points[np.argsort(-points[:, 2])]
+
+
+def reaches_between_fingers(tips: Floats, cloud: Cloud, gripper: Gripper) -> Floats:
+    """Measure how far the points between the open fingers reach towards +x and towards -x.
+
+    The (2, K, 2) result is for all points and then for the wanted ones. It is -inf with none.
+    """
+    fingers = np.array(gripper.finger_boxes)
+    length = length_of(gripper) - (fingers[:, 2] - fingers[:, 5]).min()
+    return _reaches(tips, cloud, gripper.stroke / 2, fingers[:, 4].max(), length)
 
 
 def length_of(gripper: Gripper) -> float:
@@ -215,6 +263,25 @@ def _room_for_palm(tip: Floats, cloud: Cloud, palm: Floats) -> float:
                 if max(abs(x - box[0]) - box[3], abs(y - box[1]) - box[4]) < PALM_CLEARANCE:
                     room = min(room, z - box[2] - box[5] - PALM_CLEARANCE)
     return room
+
+
+@compiled
+def _reaches(
+    tips: Floats, cloud: Cloud, half_gap: float, half_width: float, length: float
+) -> Floats:
+    reaches = np.full((2, len(tips), 2), -np.inf)
+    for g, tip in enumerate(tips):
+        for block in range(len(cloud.centres)):
+            x, y, z = local(tip, cloud.centres, block)
+            if abs(y) > half_width + BLOCK or abs(x) > half_gap + BLOCK or z > BLOCK:
+                continue
+            for n in range(cloud.starts[block], cloud.starts[block + 1]):
+                x, y, z = local(tip, cloud.points, n)
+                if abs(x) < half_gap and abs(y) < half_width and -length < z < 0:
+                    for kind in range(1 + cloud.wanted[n]):
+                        reaches[kind, g, 0] = max(reaches[kind, g, 0], x)
+                        reaches[kind, g, 1] = max(reaches[kind, g, 1], -x)
+    return reaches
 
 
 @compiled_with(fastmath=True)

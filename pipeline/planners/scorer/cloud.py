@@ -7,16 +7,27 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from grasp_data.mesh import Floats, Ints, Singles
+from grasp_data.mesh import Bools, Floats, Ints, Singles
 from grasp_sim.compiling import compiled, compiled_with
 
-FINE, PATCH, BLOCK = 0.002, 0.004, 0.008
-"""The sides of the cells that each give one point, one normal and one block. Metres."""
-NEAREST, FURTHEST = 0.006, 0.018
-"""Bounds on the radius of a neighbourhood, which grows with the gaps between the points."""
-LEAST_POINTS, LEAST_NEIGHBOURS = 12, 4
-"""A smaller cluster, or a lonelier point, is a stray."""
+FINE = 0.002
+"""The side of a cell that gives one point, in metres."""
+PATCH = 0.004
+"""The side of a cell that gives one normal, in metres."""
+BLOCK = 0.008
+"""The side of a cell whose points a kernel can skip together, in metres."""
+NEAREST = 0.006
+"""The least radius of a neighbourhood, in metres. It grows with the gaps between the points."""
+FURTHEST = 0.018
+"""The greatest radius of a neighbourhood, in metres."""
+LEAST_POINTS = 12
+"""A cluster of fewer points is a stray."""
+LEAST_NEIGHBOURS = 4
+"""A point with fewer neighbours is a stray."""
+LEAST_VARIANCE = 1e-10
+"""Points that vary less, in m², are one point repeated, as pixels of depth 0 are."""
 PROBES = 200
+"""How many patches the noise and the spacing are estimated from."""
 
 
 class Cloud(NamedTuple):
@@ -37,10 +48,12 @@ class Cloud(NamedTuple):
     noise: float
     spacing: float
     """Estimates, in metres, of the scatter about the surface and of the gaps along it."""
+    wanted: Bools
+    """(N,) which points may be grasped. The others are only avoided."""
 
 
-def cloud_of(points: Floats) -> Cloud | None:
-    """From (N, 3) finite points with none of the table's. None if all are strays."""
+def cloud_of(points: Floats, wanted: Bools | None = None) -> Cloud | None:
+    """Thin (N, 3) finite points, none of them the table's. Return None if all wanted are strays."""
     if len(points) < LEAST_POINTS:
         return None
     middle = points[len(points) // 2]
@@ -64,15 +77,19 @@ def cloud_of(points: Floats) -> Cloud | None:
     cluster = connected_components(graph, directed=False)[1]
     solid = np.bincount(cluster, own[:, 0, 0])[cluster] >= LEAST_POINTS
     solid &= around[:, 0, 0] >= LEAST_NEIGHBOURS
-    if not solid.any():
+    solid &= np.einsum("nii->n", spreads) > LEAST_VARIANCE
+    wanted = (np.ones(len(points), np.bool_) if wanted is None else wanted)[solid[patch]]
+    if not wanted.any():
         return None
     points, patch = _flattened(points, patch, solid, means, normals, pull)
 
     fine = cells_of(points, FINE)
+    wanted = np.bincount(fine, wanted) > 0
     points, patch = _means(points, fine) + middle, _any_of(patch, fine)
     block = cells_of(points, BLOCK)
     order = np.argsort(block, kind="stable")
-    cluster = np.unique(cluster[patch], return_inverse=True)[1]
+    # A target is a cluster of its own, so that what it touches does not shift its centre.
+    cluster = np.unique(2 * cluster[patch] + wanted, return_inverse=True)[1]
     means, spreads = _mean_and_spread(_moments(points, cluster))
     return Cloud(
         points[order].astype(np.float32),
@@ -84,12 +101,13 @@ def cloud_of(points: Floats) -> Cloud | None:
         spreads.astype(np.float32),
         noise,
         spacing,
+        wanted[order],
     )
 
 
 @compiled
 def cells_of(points: Floats, side: float) -> Ints:
-    """(N,) numbers from 0, the same for the points of one cell of a grid."""
+    """Number the occupied cells of a grid from 0, and return each point's number."""
     numbers, seen = np.empty(len(points), np.int64), {-1: -1}
     last, number = -1, -1
     for i, point in enumerate(points):
@@ -118,7 +136,7 @@ def _moments(points: Floats, groups: Ints) -> Floats:
 def _flattened(
     points: Floats, patch: Ints, solid: np.ndarray, means: Floats, normals: Floats, pull: Floats
 ) -> tuple[Floats, Ints]:
-    """The points of the solid patches, drawn towards their planes; and their patches."""
+    """Draw the solid patches' points towards their planes, and return them with their patches."""
     rows = np.flatnonzero(solid[patch])
     moved = np.empty((len(rows), 3))
     for n, row in enumerate(rows):
@@ -160,7 +178,10 @@ def _thinnest_directions(spreads: Floats) -> Floats:
 
 
 def _noise(moments: Floats) -> float:
-    """From the flatter patches, where curves and edges add nothing. Their sides cut it short."""
+    """Estimate the noise from the flatter patches, where curves and edges add no scatter.
+
+    A patch's sides cut its scatter short, which the factor makes up for.
+    """
     full = moments[moments[:, 0, 0] >= 6]
     if len(full) < 4:
         return 0.0

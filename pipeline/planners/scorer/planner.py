@@ -12,21 +12,31 @@ from grasp_sim import Gripper
 from ...errors import BuildError
 from ..geometry import NO_GRASPS, gripper_of
 from ..serve import Scene
-from .candidates import Sampler, tips_of
+from .candidates import Sampler, tips_of, wall_points
 from .cloud import cloud_of
 from .features import describe
 from .network import Weights, calibrated
 
-PROPOSALS, FEW = 1200, 400
-"""If fewer than `FEW` of the proposals fit, there are twice as many more."""
+PROPOSALS = 1200
+"""How many grasps are tried at first."""
+FEW = 400
+"""If fewer of the proposals fit, twice as many more are tried."""
 REFINEMENTS = (0.005, 0.2), (0.003, 0.12), (0.002, 0.07)
 """The deviations of each stage's steps, in metres and radians."""
-PARENTS, CHILDREN = 20, 18
-MOST_GRASPS, SHAKES, SHAKE = 32, 8, 0.001
-"""A grasp is last scored with its neighbours, as the best of thousands is partly the luckiest."""
+PARENTS = 20
+"""How many of the best grasps each stage refines."""
+CHILDREN = 18
+"""How many steps are tried from each of them."""
+MOST_GRASPS = 32
+"""How many grasps a plan holds at most."""
+SHAKES = 8
+"""A grasp is last scored at this many nearby poses, as the best of thousands is partly lucky."""
+SHAKE = 0.001
+"""The deviation of those poses, in metres."""
 DISTINCT = 0.012
-"""Two grasps are alike if their fingertips and their wrists lie about this near. Metres."""
+"""Two grasps are alike if their fingertips and their wrists lie about this near, in metres."""
 LEAST_CHANCE = 0.15
+"""A grasp with a lower chance is not offered."""
 UNLIKE = 1.35
 """Weights serve a gripper whose stroke and pads are within this factor of their own."""
 
@@ -41,11 +51,15 @@ class Scorer:
     def plan(
         self, points: Floats, gripper: Gripper, walls: Any = (), seed: int = 0
     ) -> tuple[Floats, Floats]:
-        """Distinct poses and their chances, the best first. The points are of objects only."""
-        self._check(gripper)
+        """Plan on the points of objects alone, which stand on a table at z = 0."""
+        self.check(gripper)
         if (cloud := cloud_of(points)) is None:
             return NO_GRASPS
-        sampler = Sampler(cloud, gripper, np.reshape(walls, (-1, 6)), np.random.default_rng(seed))
+        return self.search(Sampler(cloud, gripper, wall_points(walls), np.random.default_rng(seed)))
+
+    def search(self, sampler: Sampler) -> tuple[Floats, Floats]:
+        """Return a sampler's best distinct poses and their chances, the best first."""
+        cloud, gripper = sampler.cloud, sampler.gripper
 
         def score(poses: Floats) -> tuple[Floats, Floats]:
             return self.weights.odds(describe(poses, cloud, gripper))
@@ -70,7 +84,8 @@ class Scorer:
         chances = np.minimum.accumulate(expit(calibrated(self.weights.layers, odds[best])))
         return poses[best][chances >= LEAST_CHANCE], chances[chances >= LEAST_CHANCE]
 
-    def _check(self, gripper: Gripper) -> None:
+    def check(self, gripper: Gripper) -> None:
+        """Refuse a gripper that is too unlike the one that the weights were trained for."""
         own = self.weights.gripper or gripper
         ours, theirs = (np.array([g.stroke, g.finger_boxes[0][4]]) for g in (own, gripper))
         if np.maximum(ours / theirs, theirs / ours).max() > UNLIKE:

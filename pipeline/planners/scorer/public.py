@@ -19,8 +19,8 @@ from ...errors import BuildError
 from ..geometry import NO_GRASPS, gripper_of
 from ..serve import Scene
 from . import SHIPPED, load
-from .camera_cloud import FURTHEST, object_points
-from .candidates import Sampler
+from .camera_cloud import tabletop_of
+from .candidates import Sampler, wall_points
 from .cloud import cloud_of
 from .planner import Scorer
 
@@ -35,15 +35,26 @@ WIDEST_SINE = 0.9
 def plan(
     points: ArrayLike, weights: str | PathLike[str] | None, gripper: Gripper, walls: ArrayLike
 ) -> tuple[Floats, Floats]:
-    path = Path(weights or SHIPPED).expanduser()
-    scorer = _scorer(path.absolute(), path.stat().st_mtime_ns) if path.is_file() else load(path)
-    return scorer.plan(object_points(points), gripper, _boxes(walls))
+    scorer, seen = scorer_for(weights, gripper), tabletop_of(points, walls)
+    if (sampler := _sampler(seen.objects, gripper, seen.walls, 0)) is None:
+        return NO_GRASPS
+    poses, chances = scorer.search(sampler)
+    return seen.table.restore(poses, gripper), chances
 
 
 def sample_grasps(
     points: ArrayLike, count: int, gripper: Gripper, walls: ArrayLike, seed: int
 ) -> Floats:
-    return _candidates(object_points(points), count, gripper, _boxes(walls), seed)
+    seen = tabletop_of(points, walls)
+    return seen.table.restore(_candidates(seen.objects, count, gripper, seen.walls, seed), gripper)
+
+
+def scorer_for(weights: str | PathLike[str] | None, gripper: Gripper) -> Scorer:
+    """Load these weights, or the shipped ones, unless they are loaded. They must suit the hand."""
+    path = Path(weights or SHIPPED).expanduser()
+    scorer = _scorer(path.absolute(), path.stat().st_mtime_ns) if path.is_file() else load(path)
+    scorer.check(gripper)
+    return scorer
 
 
 @dataclass(frozen=True)
@@ -67,7 +78,7 @@ class ScoredPlanner:
         import torch
 
         gripper, seen = gripper_of(scene), scene.cloud()
-        poses = _candidates(seen, self.count, gripper, scene.walls, scene.seed)
+        poses = _candidates(seen, self.count, gripper, wall_points(scene.walls), scene.seed)
         if not len(poses) or not (cloud := self._look(scene, seen)):
             return NO_GRASPS
         boxes = {"finger_boxes": np.array(gripper.finger_boxes)}
@@ -99,20 +110,14 @@ class ScoredPlanner:
         return points[chosen].astype(np.float32), normals[chosen].astype(np.float32)
 
 
-def _candidates(
-    points: Floats, count: int, gripper: Gripper, walls: ArrayLike, seed: int
-) -> Floats:
-    if (cloud := cloud_of(points)) is None:
-        return NO_GRASPS[0]
-    sampler = Sampler(cloud, gripper, np.reshape(walls, (-1, 6)), np.random.default_rng(seed))
-    return sampler.propose(TRIES * count)[:count]
+def _candidates(points: Floats, count: int, gripper: Gripper, walls: Floats, seed: int) -> Floats:
+    sampler = _sampler(points, gripper, walls, seed)
+    return sampler.propose(TRIES * count)[:count] if sampler else NO_GRASPS[0]
 
 
-def _boxes(walls: ArrayLike) -> Floats:
-    boxes = np.array(walls, float, ndmin=2)
-    if boxes.size and not (boxes.shape[1:] == (6,) and abs(boxes).max() < FURTHEST):
-        raise BuildError("walls are (W, 6) centres and half extents of boxes, in metres")
-    return boxes
+def _sampler(points: Floats, gripper: Gripper, walls: Floats, seed: int) -> Sampler | None:
+    cloud = cloud_of(points)
+    return None if cloud is None else Sampler(cloud, gripper, walls, np.random.default_rng(seed))
 
 
 @lru_cache(maxsize=4)

@@ -15,7 +15,7 @@ from grasp_sim import PANDA, ROBOTIQ_2F85, parallel_jaw
 from grasp_sim.clearance import collides
 from hardgrasp.pipeline.errors import BuildError
 from hardgrasp.pipeline.planners import scorer, serve
-from hardgrasp.pipeline.planners.scorer.camera_cloud import object_points
+from hardgrasp.pipeline.planners.scorer.camera_cloud import tabletop_of
 from hardgrasp.pipeline.planners.scorer.cloud import cloud_of
 from hardgrasp.pipeline.planners.scorer.features import describe
 from hardgrasp.pipeline.planners.sensor import Cameras, Sensor, eyes_asked
@@ -77,7 +77,7 @@ def test_taking_out_the_table_leaves_a_washer_and_what_has_no_table():
     washer = resting(SMALL_PARTS["washer"])
     assert lifts(washer, hardgrasp.plan(seen(washer, table=True))[0][0])
     for points in (seen(washer), seen(views=4), seen(resting(SMALL_PARTS["tile"]), noise=0.001)):
-        assert len(object_points(points)) > 0.98 * len(points)
+        assert len(tabletop_of(points).objects) > 0.98 * len(points)
 
 
 def test_other_units_and_frames_are_refused():
