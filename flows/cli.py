@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from grasp_data import DataError
 from hardgrasp.pipeline.errors import BuildError, explain
 
-from .commands import bench, build, data, label, pages, scenes, serve, train, validate
+from .commands import bench, build, data, label, pages, plan, scenes, serve, train, validate
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -53,6 +53,6 @@ def parser() -> argparse.ArgumentParser:
         sub.set_defaults(run=run)
         return sub
 
-    for module in (build, label, bench, scenes, train, data, pages, serve, validate):
+    for module in (build, label, bench, scenes, train, plan, data, pages, serve, validate):
         module.add_commands(command)
     return whole

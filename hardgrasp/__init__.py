@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from grasp_sim.arrays import Floats
     from hardgrasp.pipeline.bench.running import Benched
     from hardgrasp.pipeline.evaluate.fitness import Fitness
+    from hardgrasp.pipeline.planners.camera.planning import Grasps
     from hardgrasp.pipeline.planners.registry import Plan
     from hardgrasp.pipeline.training.improve import Improved
     from hardgrasp.pipeline.training.trainers import Train
@@ -38,6 +39,7 @@ __all__ = [
     "merge",
     "open_build",
     "plan",
+    "plan_depth",
     "planner_from",
     "sample_grasps",
     "scenes",
@@ -171,7 +173,7 @@ def plan(
     hand: _Path = "panda",
     walls: "ArrayLike" = (),
 ) -> "tuple[Floats, Floats]":
-    """Run `scorer` on a cloud from anywhere, such as a real camera.
+    """Run `scorer` on a cloud in the table frame. `plan_depth` takes a camera's own image.
 
     Args:
         points: (N, 3) or (H, W, 3), in metres and in the table frame, with or without the table's
@@ -190,6 +192,43 @@ def plan(
     from hardgrasp.pipeline.planners.scorer import public
 
     return public.plan(points, weights, _gripper(hand), walls)
+
+
+def plan_depth(
+    depth: "ArrayLike",
+    intrinsics: "ArrayLike",
+    *,
+    mask: "ArrayLike | None" = None,
+    approach: "ArrayLike | None" = None,
+    max_angle: float | None = None,
+    weights: _Path | None = None,
+    hand: _Path = "panda",
+) -> "Grasps":
+    """Run `scorer` on a depth image, as `hardgrasp plan` does. It finds the table by itself.
+
+    Args:
+        depth: (H, W), in metres if it is of floats and in millimetres if it is of integers.
+            A pixel without a reading is 0 or NaN.
+        intrinsics: The camera's (3, 3) matrix, in pixels.
+        mask: (H, W), other than 0 at the target. Everything else is still avoided.
+        approach: The direction in which the gripper should move, in the camera frame, or "down"
+            for straight onto the supporting surface.
+        max_angle: How far a grasp's approach may be from that, in degrees. Unset, it is 30.
+        weights: A file from `hardgrasp train`. Unset, the shipped weights.
+        hand: The gripper, as `--hand` takes it.
+
+    Returns:
+        (K, 4, 4) `poses` in the camera frame, and (K,) `chances` and `widths`, best first.
+        An empty scene has none.
+
+    Raises:
+        BuildError: An argument is wrong, or no supporting surface is in view.
+        DataError: Open3D's system libraries are missing.
+    """
+    from hardgrasp.pipeline.planners.camera.planning import CameraPlanner
+
+    planner = CameraPlanner(_gripper(hand), weights, approach, max_angle)
+    return planner.plan_depth(depth, intrinsics, mask)
 
 
 def sample_grasps(
