@@ -31,7 +31,7 @@ METHODS: dict[str, dict[str, Any]] = {
 
 TARGETS = {"full EARL": 5.0, "EARL without the screen": 1.5}
 """How many times fewer sweeps than the GA each of these methods should need."""
-COSTS = {"sweeps": "sweeps", "trials": "PyBullet trials", "seconds": "CPU seconds"}
+COSTS = {"sweeps": "sweeps", "trials": "simulated trials", "seconds": "CPU seconds"}
 """The label of each kind of cost, by its key in a `Curve`."""
 COLOURS = ("#888888", "#000000", "#e69f00", "#009e73", "#56b4e9", "#d55e00")
 """The colour of each of the `METHODS`, in order."""

@@ -107,14 +107,19 @@ def test_the_shipped_policys_children_are_harder_than_an_untrained_ones():
     settings = load_settings(min_stable=0)
     sweeper, space = make_sweeper(settings), shape_space(settings.shapes)
     shapes = [space.random(RNG(seed)) for seed in range(24)]
-    fitness = np.array(sweeper.predict(list(map(space.solid, shapes)))[0])
+
+    def screened(genome):
+        """One sample of grasps is too noisy, so this is the mean of three."""
+        return np.mean([sweeper.predict([space.solid(genome)], seed)[0] for seed in range(3)])
+
+    fitness = np.array(list(map(screened, shapes)))
     couples = [Couple(a, f, shapes[0], fitness[0], a) for a, f in zip(shapes, fitness, strict=True)]
     means = []
     for policy in ("pretrained", "untrained"):
         agent = make_agent(SearchSettings(policy=policy), space, None, noisy=False)
         batch = agent.act(couples, Context(np.stack(shapes), fitness), 3, RNG(0))
         gains = [
-            couple.lead_fitness - sweeper.predict([space.solid(child)])[0][0]
+            couple.lead_fitness - screened(child)
             for couple, row in zip(couples, batch.children, strict=True)
             for child in map(space.legalise, row)
             if child is not None
