@@ -156,6 +156,7 @@ def test_the_schedule_fires_and_moves_latest(server):
 
 def test_a_deployment_builds_the_same_data_and_shows_it(server, built):
     named = ("--flow-run-name", "whole", "-p", "preset=demo", *PARAMETERS, "-p", "generations=1")
+    named += ("-p", "min_resemblance=0.6", "-p", "policy_share=0.75")  # As they are in `built`.
     done = server.prefect("deployment", "run", "build-dataset/default", *named, "--watch")
     assert done.returncode == 0, done.stdout + done.stderr
     assert data_of(folder := server.folder / "data/builds/demo") == data_of(built)[:2]

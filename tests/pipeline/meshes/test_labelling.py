@@ -215,7 +215,7 @@ def test_a_part_on_a_table_is_stored_in_each_resting_pose(capsys):
     assert o.resting_poses[:, 2, 3] == pytest.approx([0.01, 0.013, 0.016])
     assert o.resting_probability.sum() == pytest.approx(1)
     assert set(o.resting) == {0, 1, 2}
-    assert o.trials.tolist() == [4] * 12  # Each grasp is clear after half of its trials.
+    assert o.trials.tolist() == [8] * 12
     assert len(o.pieces) == 1
     assert "in 3 resting poses" in capsys.readouterr().out
 

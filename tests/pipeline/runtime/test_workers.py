@@ -75,7 +75,7 @@ def test_a_full_disk_leaves_finished_generations_whole(built, tmp_path, monkeypa
             jobs.append((getattr(f, "__name__", ""), len(batch))) or workers(f, batch)
         )
         builder.advance()
-    assert [count for name, count in jobs if name == "evaluate"] == [0]
+    assert {job for job in jobs if job[0] in ("draft", "confirm")} == {("draft", 0), ("confirm", 0)}
     assert data_of(tmp_path) == data_of(built)[:2]
 
 
