@@ -16,14 +16,32 @@ from trimesh.intersections import slice_faces_plane
 from grasp_sim.arrays import Floats, Ints
 from grasp_sim.body import Body
 
-MOST_PIECES = 32
-TOLERANCE, FINEST, COARSEST = 0.02, 0.0005, 0.002
-"""Cutting ends at this share of the longest side, held between these lengths in metres."""
-SAMPLES, PROBES = 20_000, 600
-"""Random points: of the surface, to measure distances from; and of a hull, to measure them at."""
+SAMPLES = 20_000
+"""How many random points stand for the surface, when distances from it are measured."""
+PROBES = 600
+"""At how many random points of a hull those distances are measured."""
 FACE_PLANES = 4
+"""How many faces round a hollow are tried as the plane of a cut."""
 EVENNESS = 1.2
 """Above 1 it favours an even cut. No single cut of a ring leaves any less of its hole covered."""
+
+
+@dataclass(frozen=True)
+class Fineness:
+    """When cutting ends: at the tolerance, or else at the most pieces."""
+
+    most_pieces: int
+    tolerance: float
+    """How far a piece may reach outside the surface, as a share of the body's longest side."""
+    tolerance_range: tuple[float, float]
+    """The least and the greatest tolerance, in metres."""
+
+
+FOR_CLUTTER = Fineness(most_pieces=32, tolerance=0.02, tolerance_range=(0.0005, 0.002))
+"""The pieces that a set stores. Bodies meet each other by them, but the gripper meets triangles."""
+
+FOR_GRASPING = Fineness(most_pieces=512, tolerance=0.002, tolerance_range=(0.0002, 0.00025))
+"""The pieces for a simulator in which the gripper meets them too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +58,11 @@ def with_pieces(body: Body) -> Body:
     return replace(body, pieces=convex_pieces(body.vertices, body.faces).hulls)
 
 
-def convex_pieces(vertices: Floats, faces: Ints) -> Pieces:
+def convex_pieces(vertices: Floats, faces: Ints, fineness: Fineness = FOR_CLUTTER) -> Pieces:
     """The same surface always gives the same pieces."""
-    surface = _Surface(vertices, faces)
+    surface = _Surface(vertices, faces, fineness)
     patches = [_Patch(vertices, faces, surface)]
-    for _ in range(MOST_PIECES - 1):
+    for _ in range(fineness.most_pieces - 1):
         worst = max(patches, key=lambda patch: patch.error)
         if worst.error <= surface.tolerance:
             break
@@ -56,9 +74,10 @@ def convex_pieces(vertices: Floats, faces: Ints) -> Pieces:
 
 
 class _Surface:
-    def __init__(self, vertices: Floats, faces: Ints) -> None:
+    def __init__(self, vertices: Floats, faces: Ints, fineness: Fineness) -> None:
         mesh = trimesh.Trimesh(vertices, faces, process=False)
-        self.tolerance = float(np.clip(TOLERANCE * mesh.extents.max(), FINEST, COARSEST))
+        tolerance = fineness.tolerance * mesh.extents.max()
+        self.tolerance = float(np.clip(tolerance, *fineness.tolerance_range))
         self.points, rows = trimesh.sample.sample_surface(mesh, SAMPLES, seed=0)[:2]
         self.normals = mesh.face_normals[rows]
         self.rng = np.random.default_rng(0)

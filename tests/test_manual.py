@@ -75,6 +75,8 @@ def test_an_example_runs_and_prints(code, desk, monkeypatch, capsys):
 
     for name in ("build", "label", "bench", "improve"):
         monkeypatch.setattr(hardgrasp, name, shrink(getattr(hardgrasp, name), SMALL[name]))
+    if "demo-mjcf" in code:  # The command above it on its page makes this folder.
+        run_command(["hardgrasp", "export", "data/builds/demo", "--format=mjcf", "--out=demo-mjcf"])
     exec(code, {})
     assert capsys.readouterr().out
 

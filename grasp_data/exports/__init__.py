@@ -10,8 +10,8 @@ from pathlib import Path
 
 from grasp_data.build import Build
 from grasp_data.errors import DataError
-from grasp_data.exports import acronym, graspgen, graspnet, hand, stl, vgn
-from grasp_data.exports.common import Export, Judge, placed
+from grasp_data.exports import acronym, graspgen, graspnet, hand, mjcf, stl, vgn
+from grasp_data.exports.common import Cutter, Export, Judge, placed
 from grasp_data.files import CARD as CARD
 from grasp_data.files import MANIFEST, sha256
 from grasp_data.files import REPORT as REPORT
@@ -19,12 +19,23 @@ from grasp_data.manifest import Manifest, damaged_files
 from grasp_data.remote import check_free, is_address, upload
 from grasp_data.selection import Selection
 
-FORMATS = {
+
+def _write_usd(export: Export, out: Path) -> None:
+    try:
+        from grasp_data.exports import usd
+    except ModuleNotFoundError as error:
+        raise DataError(f"USD needs an extra ({error}): pip install 'hardgrasp[usd]'") from None
+    usd.write(export, out)
+
+
+FORMATS: dict[str, Callable[[Export, Path], None]] = {
     "acronym": acronym.write,
     "graspgen": graspgen.write,
     "graspnet": graspnet.write,
     "vgn": vgn.write,
     "stl": stl.write,
+    "mjcf": mjcf.write,
+    "usd": _write_usd,
 }
 
 
@@ -36,10 +47,12 @@ def export(
     warn: Callable[[str], None] = warnings.warn,
     judge: Judge | None = None,
     card: str = "",
+    cutter: Cutter | None = None,
 ) -> None:
     """Write into a new or empty folder or address, where it appears whole or not at all.
 
-    `warn` is told of each object that is left out. Labels that the set lacks come from `judge`.
+    `warn` is told of each object that is left out. Labels that the set lacks come from `judge`,
+    and the convex pieces for another simulator from `cutter`.
     """
     if format not in FORMATS:
         raise DataError(f"there is no format {format!r}; choose from {', '.join(FORMATS)}")
@@ -47,7 +60,7 @@ def export(
     if not len(selection):
         raise DataError("no object is left to export")
     with new_export(out, format, card) as made:
-        FORMATS[format](Export(selection, confident_only, warn, judge), made)
+        FORMATS[format](Export(selection, confident_only, warn, judge, cutter), made)
         hand.write(selection.gripper, made / "hand")
 
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Protocol
@@ -28,6 +28,10 @@ class Judge(Protocol):
         """
 
 
+Cutter = Callable[[Sequence[GraspObject]], Sequence[GraspObject]]
+"""Returns the objects with convex `pieces` that are fine enough to grasp, and their error."""
+
+
 @dataclass(frozen=True)
 class Export:
     """What an exporter is given."""
@@ -36,6 +40,7 @@ class Export:
     confident_only: bool
     warn: Callable[[str], None]
     simulator: Judge | None
+    cutter: Cutter | None
 
     @property
     def judge(self) -> Judge:
@@ -43,12 +48,21 @@ class Export:
             raise DataError("this export has to simulate grasps: run `hardgrasp export`")
         return self.simulator
 
+    @property
+    def cut(self) -> Cutter:
+        if not self.cutter:
+            raise DataError("this export has to cut convex pieces: run `hardgrasp export`")
+        return self.cutter
+
+    def refuse_scenes(self) -> None:
+        if len(self.selection.scene_places):
+            raise DataError("this format has no scenes: export those as vgn or graspnet")
+
     def named(self) -> Iterator[tuple[str, GraspObject]]:
         """A labelled mesh goes by its file's name, made safe and unique; any other by its id."""
         taken = Counter[str]()
         for o in self.selection:
-            stem = PureWindowsPath(o.source.file).stem if o.source else o.id  # Of either slash.
-            name = re.sub(r"[^\w-]+", "_", stem)[:60].strip("_-") or o.id
+            name = re.sub(r"[^\w-]+", "_", source_stem(o))[:60].strip("_-") or o.id
             if taken[_folded(name)]:
                 name = f"{name}-{o.id}"
             taken[key := _folded(name)] += 1
@@ -56,10 +70,9 @@ class Export:
 
     def graspable(self, *, or_scenes: bool = False) -> Iterator[tuple[str, GraspObject]]:
         """The objects that have grasps, since others' loaders crash on the rest."""
-        has_scenes = bool(len(self.selection.scene_places))
-        if has_scenes and not or_scenes:
-            raise DataError("this format has no scenes: export those as vgn or graspnet")
-        found = has_scenes
+        if not or_scenes:
+            self.refuse_scenes()
+        found = bool(len(self.selection.scene_places))
         for (name, whole), poses in zip(self.named(), self.selection.resting_counts(), strict=True):
             o = whole.with_grasps(whole.confident) if self.confident_only else whole
             if len(o.pose):
@@ -78,6 +91,11 @@ class Export:
     def kept(self, o: GraspObject) -> Bools:
         """Labels that lack it are judged afresh, since many a grasp that is not steady is kept."""
         return self.judge.kept(o) if o.kept is None else o.kept
+
+
+def source_stem(o: GraspObject) -> str:
+    """Return the name of a labelled mesh's file, or nothing. Its path may have either slash."""
+    return PureWindowsPath(o.source.file).stem if o.source else ""
 
 
 def _folded(name: str) -> str:

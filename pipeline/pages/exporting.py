@@ -1,6 +1,7 @@
 """Hands a set over, in its own layout or another's, with its data card."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from grasp_data import Build, Selection, export
 from grasp_data.exports import FORMATS, copy_set, new_export
@@ -10,6 +11,7 @@ from ..config.run import RunSettings
 from ..errors import BuildError, warn
 from ..evaluate.rejudging import StoredJudge
 from ..evaluate.replays import stored_setup
+from ..runtime.fine_pieces import with_fine_pieces
 from ..runtime.progress import progress_bar
 from ..runtime.workers import local_workers
 from ..wording import count
@@ -43,8 +45,10 @@ def export_sets(
     with (
         local_workers(run) as workers,
         progress_bar(desc="grasps tried", bar_format=line, delay=5) as bar,
+        progress_bar(desc="objects cut", total=len(selection), delay=5) as cut_bar,
     ):
         judge = StoredJudge(stored_setup(selection.files[0]), workers, bar.update)
-        export(selection, format, out, confident_only, warn, judge, card)
+        cutter = partial(with_fine_pieces, workers=workers, on_cut=cut_bar.update)
+        export(selection, format, out, confident_only, warn, judge, card, cutter)
     scenes = len(selection.scene_places)
     return count(len(selection), "object") + f" and {count(scenes, 'scene')}" * bool(scenes)

@@ -5,7 +5,7 @@ import pytest
 import trimesh
 from scipy.spatial import ConvexHull
 
-from grasp_sim.pieces import MOST_PIECES, convex_pieces
+from grasp_sim.pieces import FOR_CLUTTER, convex_pieces
 
 
 def cut(mesh):
@@ -42,7 +42,7 @@ def test_a_bracket_is_cut_at_its_inner_edge_however_it_lies(seed):
 def test_a_bore_stays_open_to_within_the_stated_error(height):
     tube = trimesh.creation.annulus(0.02, 0.023, height, sections=48)
     pieces = cut(tube)
-    assert len(pieces.hulls) <= MOST_PIECES
+    assert len(pieces.hulls) <= FOR_CLUTTER.most_pieces
     assert pieces.error < 0.0015
     assert beyond(pieces, tube.sample(2000)).max() <= pieces.error
     probes = np.vstack([trimesh.convex.convex_hull(hull).sample(500) for hull in pieces.hulls])
