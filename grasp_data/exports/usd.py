@@ -44,7 +44,7 @@ def _object(name: str, o: GraspObject) -> Usd.Stage:
         hull = convex_hull(corners)
         piece = _add_mesh(stage, f"/{name}/pieces/piece_{number}", hull.vertices, hull.faces)
         piece.CreatePurposeAttr(UsdGeom.Tokens.guide)  # So it is not drawn.
-        UsdPhysics.CollisionAPI.Apply(piece.GetPrim())
+        _make_collider(piece.GetPrim())
         collider = UsdPhysics.MeshCollisionAPI.Apply(piece.GetPrim())
         collider.CreateApproximationAttr(UsdPhysics.Tokens.convexHull)
     return stage
@@ -89,7 +89,7 @@ def _add_link(stage: Usd.Stage, link: Link, x: float) -> Usd.Prim:
         cube = UsdGeom.Cube.Define(stage, body.GetPath().AppendChild(f"box_{number}"))
         cube.AddTranslateOp().Set(Gf.Vec3d(*box[:3]))
         cube.AddScaleOp().Set(Gf.Vec3f(*box[3:]))  # A cube reaches from -1 to 1.
-        UsdPhysics.CollisionAPI.Apply(cube.GetPrim())
+        _make_collider(cube.GetPrim())
     return body.GetPrim()
 
 
@@ -108,7 +108,7 @@ def _add_slide(hand: Usd.Prim, finger: Usd.Prim, opens_along: int, travel: float
 
 
 def _stage(name: str, friction: float) -> tuple[Usd.Stage, Usd.Prim]:
-    """Start a stage in SI units, with a default prim whose colliders all have this friction."""
+    """Start a stage in SI units, with a default prim and a material of this friction."""
     stage = Usd.Stage.CreateInMemory()
     UsdGeom.SetStageUpAxis(stage, UsdGeom.Tokens.z)
     UsdGeom.SetStageMetersPerUnit(stage, 1.0)
@@ -119,8 +119,17 @@ def _stage(name: str, friction: float) -> tuple[Usd.Stage, Usd.Prim]:
     surface = UsdPhysics.MaterialAPI.Apply(material.GetPrim())
     surface.CreateStaticFrictionAttr(friction)
     surface.CreateDynamicFrictionAttr(friction)
-    UsdShade.MaterialBindingAPI.Apply(root).Bind(material, materialPurpose="physics")
     return stage, root
+
+
+def _make_collider(prim: Usd.Prim) -> None:
+    """Let a prim collide with its stage's friction. A material on its parent would not count."""
+    stage = prim.GetStage()
+    material = UsdShade.Material.Get(
+        stage, stage.GetDefaultPrim().GetPath().AppendChild("material")
+    )
+    UsdPhysics.CollisionAPI.Apply(prim)
+    UsdShade.MaterialBindingAPI.Apply(prim).Bind(material, materialPurpose="physics")
 
 
 def _add_mesh(stage: Usd.Stage, path: str, vertices: Floats, faces: Ints) -> UsdGeom.Mesh:
