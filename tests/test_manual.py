@@ -20,7 +20,7 @@ PAGES = {
     for path in (ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")))
 }
 EXAMPLES = [
-    pytest.param(code, id=page, marks=[needs_open3d] if "view=" in code else [])
+    pytest.param(code, id=page, marks=[needs_open3d] * ("view=" in code or "plan_depth" in code))
     for page, text in PAGES.items()
     for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL)
 ]
