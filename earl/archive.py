@@ -10,15 +10,16 @@ Elite = TypeVar("Elite")
 
 
 class Archive(Generic[Elite]):
-    """Keeps one elite in each cell, and counts how many solutions each cell has been given."""
+    """Keeps the best solution of each cell, and counts how many each cell has been given."""
 
     def __init__(self) -> None:
         self._elites: dict[Hashable, tuple[Elite, float]] = {}
         self._counts = Counter[Hashable]()
 
     def add(self, cell: Hashable, elite: Elite, fitness: float) -> None:
-        """Makes this the cell's elite, whatever its fitness. To keep the best, add it last."""
-        self._elites[cell] = elite, fitness
+        """Counts a solution, and makes it the cell's elite unless that has a lower fitness."""
+        if cell not in self._elites or fitness <= self._elites[cell][1]:
+            self._elites[cell] = elite, fitness
         self._counts[cell] += 1
 
     def draw(self, count: int, rng: np.random.Generator, pressure: float) -> list[Elite]:

@@ -1,6 +1,7 @@
 """The `ask`/`tell` loop that every method shares, and the two baselines."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,6 +19,8 @@ State = dict[str, NDArray[Any]]
 
 MAX_TRIES = 20
 """How many attempts are made at a legal child before its place in the generation is left empty."""
+MAX_QUOTA_DRAWS = 100
+"""How many genomes are drawn for a founder before one of a full group is taken after all."""
 
 
 @dataclass(frozen=True)
@@ -84,12 +87,14 @@ class Optimiser:
         given: Sequence[Genome] = (),
         grows: bool = False,
         group: Callable[[Genome], Hashable] = lambda _: None,
+        quotas: Mapping[Any, int] | None = None,
     ) -> None:
         """Makes an optimiser with `size` members and, by default, as many `children` a generation.
 
         The `given` genomes are asked for first. If it `grows`, the first population is only those,
         and their children fill it. Members mate only if their founders are of one `group`.
-        `control` adapts the strength of mutation.
+        `quotas` say how many random founders each group should have. `control` adapts the strength
+        of mutation.
         """
         if size < 2:
             raise ValueError(f"a population needs at least 2 members, not {size}")
@@ -107,6 +112,7 @@ class Optimiser:
         self._given = list(given)
         self._grows = grows
         self._group = group
+        self._quotas = quotas or {}
         self._seen_keys: set[int] = set()
         """The space's key of every genome that has been asked for."""
         self._member_genomes: Genome = np.empty(0)
@@ -216,7 +222,7 @@ class Optimiser:
             if self._is_founded(self.members + founders):
                 break
             maker = "given" if self._given else "random"
-            drawn = self._given.pop(0) if self._given else self.space.sample(self.rng)
+            drawn = self._given.pop(0) if self._given else self._draw_within_quota(founders)
             genome = self._usable(drawn)
             if genome is None or not self._is_new(genome):
                 continue
@@ -224,6 +230,18 @@ class Optimiser:
                 self._seen_keys.add(self.space.key(genome))
                 founders.append(Individual(genome, genome, maker))
         return {founder: Proposal(founder.genome, founder.maker) for founder in founders}
+
+    def _draw_within_quota(self, founders: list[Individual]) -> Genome:
+        """Draws a random genome, of a group that is not yet full if one turns up."""
+        if not self._quotas:
+            return self.space.sample(self.rng)
+        taken = Counter(self._group(one.founder) for one in self.members + founders)
+        for _ in range(MAX_QUOTA_DRAWS):
+            drawn = self.space.sample(self.rng)
+            legal = self.space.legalise(drawn)
+            if legal is not None and taken[group := self._group(legal)] < self._quotas[group]:
+                break
+        return drawn
 
     def _is_founded(self, members: list[Individual]) -> bool:
         """Says whether these members make a complete first population."""

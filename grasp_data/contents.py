@@ -12,7 +12,7 @@ from grasp_data.errors import DataError
 from grasp_data.hdf5 import ArrayFile
 from grasp_data.manifest import too_new
 from grasp_data.mesh import Floats, Ints, surface_mesh
-from grasp_data.records import FORMAT, FORMAT_VERSION, NOT_AUDITED, PREDICTOR, PYBULLET
+from grasp_data.records import ANTIPODAL, FORMAT, FORMAT_VERSION, NOT_AUDITED, PREDICTOR, PYBULLET
 from grasp_data.splits import signature_of
 from grasp_data.writer import Arrays, Header, offsets_of
 
@@ -141,6 +141,8 @@ _DERIVED: dict[str, Callable[[Contents], NDArray[Any]]] = {
     "grasps/chance_engine": lambda old: np.full(
         len(old["grasps/pose"]), PREDICTOR if "grasps/chance" in old.file else PYBULLET
     ),
+    "grasps/sampler": _filled_like("grasps/pose", ANTIPODAL),
+    "grasps/collides": _filled_like("grasps/pose", False),
     "grasps/audit": _filled_like("grasps/pose", NOT_AUDITED),
     "scene_grasps/engine": lambda old: np.where(old["scene_grasps/simulated"], PYBULLET, PREDICTOR),
 }

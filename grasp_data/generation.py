@@ -15,7 +15,7 @@ from grasp_data.layout import OBJECTS, PICKS, SCENES, SOURCES, Layout
 from grasp_data.manifest import recorded_hash
 from grasp_data.mesh import Floats, Ints
 from grasp_data.picks import Picks
-from grasp_data.records import GraspObject, Source
+from grasp_data.records import ANTIPODAL, GraspObject, Source
 from grasp_data.scenes import LabelledScene
 from grasp_data.writer import Header
 
@@ -120,10 +120,13 @@ class Generation:
         return values.copy() if isinstance(values, np.ndarray) else values
 
     def stable_shares(self) -> Floats:
-        """Returns (N,) the share of each object's grasps that are stable, or 0 if it has none."""
-        running = np.concatenate([[0], self.array("grasps/stable").cumsum()])
-        stable = np.diff(running[self.grasp_offsets])
-        return stable / np.maximum(np.diff(self.grasp_offsets), 1)
+        """Returns (N,) the share of each object's antipodal grasps that are stable, or else 0."""
+        antipodal = self.array("grasps/sampler") == ANTIPODAL
+        stable, tried = (
+            np.diff(np.r_[0, flags.cumsum()][self.grasp_offsets])
+            for flags in (antipodal & self.array("grasps/stable"), antipodal)
+        )
+        return stable / np.maximum(tried, 1)
 
     def close(self) -> None:
         """Releases the file. It is opened again if more is read."""
@@ -140,6 +143,9 @@ class Generation:
         fields.setdefault("kept", None)
         fields |= {name: tuple(fields[name].tolist()) for name in ("parents", "names")}
         fields["faces"] = fields["faces"].astype(np.int64)
+        if self.has("objects/genome_shape"):
+            rows, columns = self.read("objects/genome_shape", i)
+            fields["genome"] = fields["genome"][:rows, :columns]
         fields["pieces"] = tuple(
             self.read("pieces/vertices", self._rows_of("pieces/vertex_offsets", piece))
             for piece in range(*self.array("objects/piece_offsets")[i : i + 2])

@@ -32,15 +32,19 @@ PYBULLET = np.uint8(ENGINES.index("pybullet"))
 """The stored number of the PyBullet engine."""
 PREDICTOR = np.uint8(ENGINES.index("predictor"))
 """The stored number of the network that predicted chances in format 3."""
+SAMPLERS = ("antipodal", "near_miss", "blind")
+"""What chose a grasp, by its stored number."""
+ANTIPODAL = np.uint8(SAMPLERS.index("antipodal"))
+"""The stored number of the sampler whose grasps are collision-free and centred."""
 NOT_AUDITED = np.int8(-1)
 """The `audit` of a grasp that PyBullet did not try again."""
 
 GRASP_FIELDS = ("pose", "width", "stable", "outcome", "margin", "confident")
 """The fields that give a grasp's pose and its main labels."""
-TRIAL_FIELDS = ("kept", "steady", "shift", "turn", "motion", "contacts", "normals")
+TRIAL_FIELDS = ("kept", "steady", "collides", "shift", "turn", "motion", "contacts", "normals")
 """The fields that describe how a grasp's exact trial went."""
-ORIGIN_FIELDS = ("trials", "simulated", "engine", "chance_engine", "audit")
-"""The fields that say where a grasp's labels came from."""
+ORIGIN_FIELDS = ("sampler", "trials", "simulated", "engine", "chance_engine", "audit")
+"""The fields that say where a grasp and its labels came from."""
 GRASP_ARRAYS = (*GRASP_FIELDS, *TRIAL_FIELDS, *ORIGIN_FIELDS, "chance", "resting")
 """The fields of a `GraspObject` that have a row for each grasp."""
 
@@ -118,7 +122,11 @@ class GraspObject:
     pose: Floats = no_rows(4, 4)
     """(M, 4, 4) hand frame to object frame. Every array below has a row for each grasp too."""
     width: Floats = no_rows()
-    """The gap between the pads at first contact."""
+    """The gap between the pads at first contact, or 0 if they closed on nothing."""
+    sampler: NDArray[np.uint8] = no_rows(dtype=np.uint8)
+    """Which of the `SAMPLERS` chose it."""
+    collides: Bools = no_rows(dtype=bool)
+    """Whether the open gripper touches the object or the table on its way in."""
     stable: Bools = no_rows(dtype=bool)
     """The label of success, which is `kept` or `steady` as the set's criterion says."""
     outcome: NDArray[np.uint8] = no_rows(dtype=np.uint8)
@@ -141,7 +149,7 @@ class GraspObject:
     motion: Floats = no_rows(2, 2)
     """(M, 2, 2) its net shift and turn while the fingers closed, and then under load."""
     contacts: Floats = no_rows(2, 3)
-    """(M, 2, 3) where the -x and the +x finger first touch."""
+    """(M, 2, 3) where the -x and the +x finger first touch, or NaN if it collides or misses."""
     normals: Floats = no_rows(2, 3)
     """(M, 2, 3) the surface's normals at those contacts."""
     chance: Floats = no_rows()
@@ -164,6 +172,8 @@ class GraspObject:
         count = len(self.pose)
         implied = {
             "chance": self.stable.astype(float),
+            "sampler": np.full(count, ANTIPODAL),
+            "collides": np.zeros(count, np.bool_),
             "trials": np.zeros(count, np.uint8),
             "simulated": np.ones(count, np.bool_),
             "engine": np.full(count, PYBULLET),
@@ -216,6 +226,10 @@ class GraspObject:
         """Returns the same object with only these of its grasps."""
         arrays = {name: getattr(self, name) for name in GRASP_ARRAYS}
         return replace(self, **{name: a[chosen] for name, a in arrays.items() if a is not None})
+
+    def antipodal(self) -> Self:
+        """Returns the same object without its near misses and blind grasps."""
+        return self.with_grasps(self.sampler == ANTIPODAL)
 
     def unlabelled(self) -> Self:
         """Returns the object as a scene stores it, with no grasps, picks or genome."""

@@ -99,7 +99,8 @@ class LabelledScene:
             chance=own.chance,
             simulated=own.simulated & (own.resting >= 0),
             engine=own.chance_engine,
-            target=np.zeros(len(own.pose), np.int64),
+            target=np.where(own.width > 0, 0, -1),
+            collides=own.collides,
         )
 
     @property

@@ -63,6 +63,16 @@ def split_of(vertices: Floats, faces: Ints) -> str:
     return _HELD_OUT_BANDS.get(band, "train")
 
 
+def split_quotas(count: int) -> dict[str, int]:
+    """Returns how many of so many founders each split should have, or nothing for under five."""
+    held_out = (count + 5) // 10
+    return (
+        dict(zip(SPLITS, (count - 2 * held_out, held_out, held_out), strict=True))
+        if held_out
+        else {}
+    )
+
+
 def shared_splits(objects: Sequence[Relative]) -> list[str]:
     """Returns the name of each object's split, once `reconciled` has seen them together."""
     facts = ([getattr(o, name) for o in objects] for name in ("id", "family", "split", "signature"))

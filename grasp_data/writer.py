@@ -16,7 +16,7 @@ from grasp_data.hdf5 import sealed
 from grasp_data.layout import DESCRIBED, FRAMES, OBJECTS, PICKS, SCENES, SOURCES, Layout
 from grasp_data.manifest import Manifest, ShardEntry, shard_file
 from grasp_data.mesh import Bools, Ints
-from grasp_data.records import ENGINES, FORMAT, FORMAT_VERSION, GraspObject
+from grasp_data.records import ENGINES, FORMAT, FORMAT_VERSION, SAMPLERS, GraspObject
 from grasp_data.scenes import LabelledScene
 from grasp_data.splits import SPLITS
 
@@ -100,12 +100,16 @@ def generation_bytes(
     )
 
     # HDF5's enums store the meaning of each number with the array.
-    engines = {name: number for number, name in enumerate(ENGINES)}
-    enums = dict.fromkeys(ENGINE_ARRAYS, engines) | {"grasps/outcome": dict(header.outcomes)}
+    enums = dict.fromkeys(ENGINE_ARRAYS, _numbered(ENGINES))
+    enums |= {"grasps/sampler": _numbered(SAMPLERS), "grasps/outcome": dict(header.outcomes)}
     for name in enums.keys() & arrays.keys():
         arrays[name] = arrays[name].astype("u1").view(h5py.enum_dtype(enums[name], basetype="u1"))
 
     return sealed(_hdf5_bytes(generation, header, arrays))
+
+
+def _numbered(names: Sequence[str]) -> dict[str, int]:
+    return {name: number for number, name in enumerate(names)}
 
 
 def _hdf5_bytes(generation: int, header: Header, arrays: Arrays) -> bytes:
@@ -144,10 +148,11 @@ def _object_arrays(objects: Sequence[GraspObject]) -> Arrays:
     side = max(max(o.voxels.shape) for o in objects)
     stored = [
         vars(o)
+        | {"genome": None}
         | {"voxels": padded(o.voxels, side), "names": np.array([*map(_portable, o.names)], str)}
         for o in objects
     ]
-    arrays = _arrays(OBJECTS, stored)
+    arrays = _arrays(OBJECTS, stored) | _genome_arrays(objects)
     pieces = [piece for o in objects for piece in o.pieces]
     arrays |= {
         "objects/faces": arrays["objects/faces"].astype(np.int32),
@@ -163,6 +168,18 @@ def _object_arrays(objects: Sequence[GraspObject]) -> Arrays:
     if all(o.picks for o in objects):
         arrays |= _arrays(PICKS, [vars(o.picks) for o in objects])
     return arrays
+
+
+def _genome_arrays(objects: Sequence[GraspObject]) -> Arrays:
+    """Returns the genomes, if all the objects have one. Any of unlike shapes are padded with 0."""
+    genomes = [o.genome for o in objects if o.genome is not None]
+    if len(genomes) < len(objects):
+        return {}
+    shapes = np.array([genome.shape for genome in genomes])
+    largest = shapes.max(axis=0)
+    same_sized = [np.pad(genome, [(0, n) for n in largest - genome.shape]) for genome in genomes]
+    own_shapes = {"objects/genome_shape": shapes} if (shapes != largest).any() else {}
+    return {"objects/genome": np.array(same_sized)} | own_shapes
 
 
 def _portable(file: str) -> str:

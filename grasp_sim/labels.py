@@ -11,6 +11,7 @@ from grasp_sim.chance import KEPT, MOST_TRIALS, STEADY, Success
 from grasp_sim.engines import EngineName
 from grasp_sim.gripper import PANDA, Gripper
 from grasp_sim.protocol import Outcome, Physics
+from grasp_sim.rough import SamplerId
 
 CONFIDENT = 0.2
 """A label is confident if its grasp's chance is this close to it."""
@@ -30,7 +31,9 @@ class Setup:
     seed: int = 0
     """It decides a planner's placements, and the sample of grasps that a screen tries."""
     grasps: int = 250
-    """How many a sweep spreads over the surface."""
+    """How many antipodal grasps a sweep spreads over the surface."""
+    rough_grasps: int = 0
+    """How many near misses and blind grasps it adds on a table. See `rough.py`."""
     steady: bool = False
     """A grasp is stable only if it is steady, and not whenever it is kept."""
     chance_trials: float = MOST_TRIALS
@@ -70,6 +73,9 @@ class Labels:
 
     attempts: int
     pose: Floats
+    sampler: NDArray[np.uint8]
+    """The `SamplerId` that chose each grasp."""
+    collides: Bools
     width: Floats
     outcome: NDArray[np.uint8]
     margin: Floats
@@ -103,8 +109,10 @@ class Labels:
 
     @property
     def tally(self) -> Tally:
-        sound = int((self.stable & self.confident).sum())
-        return Tally(self.attempts, len(self.pose), float(self.chance.sum()), sound)
+        """Count the antipodal grasps alone, since those say how hard the body is."""
+        counted = self.sampler == SamplerId.ANTIPODAL
+        sound = int((self.stable & self.confident)[counted].sum())
+        return Tally(self.attempts, int(counted.sum()), float(self.chance[counted].sum()), sound)
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def cover_to_edges(body: Body, setup: Setup, count: int, placement: Floats | Non
 
 
 def cover_resting(body: Body, setup: Setup, resting: Resting) -> tuple[Contacts, Ints, int]:
-    """`setup.grasps` grasps, the resting pose of each, and the lines that it took.
+    """Return the antipodal grasps, the resting pose of each, and the lines that it took.
 
     The poses take turns by their probabilities. One that has too few leaves its turns to others.
     """

@@ -1,6 +1,6 @@
 """Runs a pick or a trial again, and keeps every step of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 import numpy as np
@@ -65,13 +65,17 @@ def record(
 
 
 def record_trial(
-    body: Body, setup: Setup, pose: Floats, stops: Floats, placement: Floats | None
+    body: Body, setup: Setup, pose: Floats, stops: Floats | None, placement: Floats | None
 ) -> Trajectory:
-    """Record a sweep's grasp. Its `pose` is in the object frame, and its pads touch at `stops`."""
+    """Record a sweep's grasp. Its `pose` is in the object frame. `stops` are as for an engine."""
     scene = Scene.of(body, placement)
     with open_engine(setup.engine, setup.gripper, setup.physics) as simulator:
         simulator.frames = frames = list[Frame]()
-        (trial,) = simulator.run(scene, scene.poses[:1] @ pose, stops=stops[None])
+        known = None if stops is None else stops[None]
+        (trial,) = simulator.run(scene, scene.poses[:1] @ pose, stops=known)
+    if not frames:  # It closes on nothing, so there is only its way in to show.
+        way_in = record(scene, scene.poses[0] @ pose, setup.gripper, setup.physics, engine="fast")
+        return replace(way_in, outcome=Outcome(trial.outcome))
     outcome = Outcome.HELD if trial.kept and not setup.steady else Outcome(trial.outcome)
     return Trajectory.of(_lifted(frames, scene, ROBOT, trial.kept), outcome)
 

@@ -59,9 +59,12 @@ class Export:
             raise DataError("this format has no scenes: export those as vgn or graspnet")
 
     def named(self) -> Iterator[tuple[str, GraspObject]]:
-        """A labelled mesh goes by its file's name, made safe and unique; any other by its id."""
+        """Yield each object with its antipodal grasps, which others' formats expect, and a name.
+
+        A labelled mesh goes by its file's name, made safe and unique, and any other by its id.
+        """
         taken = Counter[str]()
-        for o in self.selection:
+        for o in map(GraspObject.antipodal, self.selection):
             name = re.sub(r"[^\w-]+", "_", source_stem(o))[:60].strip("_-") or o.id
             if taken[_folded(name)]:
                 name = f"{name}-{o.id}"

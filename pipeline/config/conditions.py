@@ -49,17 +49,23 @@ def _is_screened(s: Values) -> bool:
     return s["method"] == "earl" if s["screen"] is None else bool(s["screen"])
 
 
+def _has_voxels(s: Values) -> bool:
+    return s["genome"] in ("voxels", "mixed")
+
+
+_ROUGH = Only("rough_share", "protocol is table", lambda s: s["protocol"] == "table")
 _LOCAL_WORKERS = Only("workers", "there is no scheduler", lambda s: not s["scheduler"])
 _LIFTING = (
     Never(_STEADINESS, "where a grasp succeeds if the object stays in the gripper"),
     Never("protocol", "which always lifts from a table"),
     Never("engine", "where each trial's simulator is fixed"),
+    Never("rough_share", "which stores no sweep of a lone object"),
 )
 _SHAPES = (
     Only(
         "extent min_fill max_fill families facets min_resemblance",
-        "genome is voxels",
-        lambda s: s["genome"] == "voxels",
+        "genome is voxels or mixed",
+        _has_voxels,
     ),
     Only("max_deformation", "there are meshes", lambda s: s["meshes"]),
 )
@@ -97,14 +103,19 @@ RULES: dict[str, tuple[Rule, ...]] = {
         ),
         Only("objective min_stable", "the fitness is the built-in one", lambda s: not s["fitness"]),
         Only("min_stable", "objective is reachable", lambda s: s["objective"] == "reachable"),
-        Only("islands_at_once size_spread mass_spread", "objects is given", lambda s: s["objects"]),
-        Only("size_spread mass_spread", "genome is voxels", lambda s: s["genome"] == "voxels"),
+        _ROUGH,
+        Only(
+            "islands_at_once random_share search_grasps size_spread mass_spread",
+            "objects is given",
+            lambda s: s["objects"],
+        ),
+        Only("size_spread mass_spread", "genome is voxels or mixed", _has_voxels),
         Only("mass_spread", "density is unset", lambda s: not s["density"]),
     ),
-    "label": (),
+    "label": (_ROUGH,),
     "judge": (
         Never("out", "which returns its verdicts"),
-        Never("seed grasps", "which tries the grasps that it is given, under fixed errors"),
+        Never("seed grasps rough_share", "which tries the given grasps, under fixed errors"),
         Never("criterion", "which gives both kept and steady"),
         Never("grid licence", "which stores no object"),
         Never("body_friction", "which has one object"),

@@ -20,7 +20,9 @@ class PhysicsSettings(Seeded):
     protocol: Literal["shake", "table"] = "shake"
     """Load a floating object in six directions, or lift it from a table."""
     grasps: int = Field(250, ge=8, le=20000)
-    """How many collision-free grasps a sweep tries on each object, over all its resting poses."""
+    """How many grasps a sweep tries on each object, over all its resting poses."""
+    rough_share: float = Field(0.0, ge=0, le=0.9)
+    """The share of those that are near misses or blind, and may collide. Others are antipodal."""
     chance_trials: float | None = Field(None, ge=0, le=64)
     """The most perturbed trials behind each `chance`. Unset, it is 8. A clear failure gets half."""
     engine: Literal["pybullet", "fast"] = "pybullet"
@@ -47,6 +49,12 @@ class PhysicsSettings(Seeded):
     @property
     def grip(self) -> float:
         return self.force or (self.hand.force if isinstance(self.hand, OwnHand) else PRESET_FORCE)
+
+    @property
+    def antipodal_grasps(self) -> int:
+        """How many of a sweep's grasps are antipodal. Only a table has rough ones."""
+        rough_share = self.rough_share if self.protocol == "table" else 0
+        return max(round(self.grasps * (1 - rough_share)), 1)
 
     @property
     def caveat(self) -> str:

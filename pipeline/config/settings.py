@@ -34,10 +34,11 @@ class EvolutionSettings(Composite):
     def _problems(self) -> dict[str, object]:
         search, physics = self.search, self.physics
         load = self.shapes.masses[0] * physics.acceleration
+        antipodal = physics.antipodal_grasps
         cells = search.population * self.shapes.grid**3
         return {
-            f"min_stable is {search.min_stable}, but no object has over {physics.grasps} grasps "
-            "to try": search.objective == "reachable" and search.min_stable > physics.grasps,
+            f"min_stable is {search.min_stable}, but no object has over {antipodal} grasps "
+            "to try": search.objective == "reachable" and search.min_stable > antipodal,
             f"friction bears 2 x {physics.friction} x {physics.grip} N, less than mass x "
             "acceleration, so no grasp can hold: raise force or friction, or lower the load": (
                 2 * physics.friction * physics.grip < load
@@ -68,6 +69,9 @@ class Settings(EvolutionSettings):
         return super()._problems() | {
             "islands start from random shapes: give objects, or meshes or start_from, not both": (
                 self.islands.objects and (self.shapes.meshes or self.shapes.start_from)
+            ),
+            "genome mixed is for the islands of a large set: give objects too": (
+                self.shapes.genome == "mixed" and not self.islands.objects
             ),
             "give objects or cpu_minutes, not both: --estimate says what a large set costs": (
                 self.islands.objects and self.search.cpu_minutes

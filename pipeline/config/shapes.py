@@ -12,8 +12,8 @@ MOST_FACETS = 5
 
 
 class ShapeSettings(BodySettings):
-    genome: Literal["voxels", "parts", "variants"] = "voxels"
-    """Smoothed voxels, a few primitives, or deformed `meshes`. With those it is `variants`."""
+    genome: Literal["voxels", "parts", "variants", "mixed"] = "voxels"
+    """Smoothed voxels, a few primitives, deformed `meshes`, or with `objects` the first two."""
     start_from: str | None = Field(None, min_length=1)
     """An earlier build or generation file, whose last objects become generation 0."""
     meshes: list[str] = Field([])
@@ -84,5 +84,5 @@ class ShapeSettings(BodySettings):
             f"meshes are evolved as variants, not as {self.genome}: leave genome unset": (
                 self.meshes and self.genome != "variants"
             ),
-            **(of_voxels if self.genome == "voxels" else {}),
+            **(of_voxels if self.genome in ("voxels", "mixed") else {}),
         }

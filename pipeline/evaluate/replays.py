@@ -5,7 +5,9 @@ from dataclasses import fields, replace
 import numpy as np
 
 from grasp_data import Generation, GraspObject, LabelledScene
-from grasp_sim import Body, Gripper, Physics, Scene, Setup
+from grasp_data.records import ANTIPODAL
+from grasp_sim import Body, Gripper, Physics, Scene, Setup, Solid
+from grasp_sim.shapes import MeshShape
 from grasp_sim.trajectory import Trajectory, record_trial
 from grasp_sim.trial import EngineId
 
@@ -30,6 +32,11 @@ def stored_body(o: GraspObject) -> Body:
     return Body(*o.surface(), float(o.mass), o.inertia, pieces=o.pieces, friction=friction)
 
 
+def stored_solid(o: GraspObject) -> Solid:
+    shape = MeshShape(o.vertices - o.origin, o.faces, o.voxels, o.voxel_size, "")
+    return Solid(shape, stored_body(o))
+
+
 def stored_scene(scene: LabelledScene) -> Scene:
     sized = zip(scene.objects, scene.scales, scene.masses, strict=True)
     bodies = tuple(stored_body(o).scaled(scale).weighing(mass) for o, scale, mass in sized)
@@ -40,6 +47,6 @@ def replay(o: GraspObject, setup: Setup, index: int) -> Trajectory:
     """Run a labelled grasp again, in the engine that labelled it."""
     setup = replace(setup, engine="fast" if o.engine[index] == EngineId.FAST else "pybullet")
     import_pybullet()
-    pose, width = o.pose[index], o.width[index]
+    stops = o.width[index] * np.array([-0.5, 0.5]) if o.sampler[index] == ANTIPODAL else None
     placement = o.placement_of(index) if setup.on_table else None
-    return record_trial(stored_body(o), setup, pose, np.array([-width, width]) / 2, placement)
+    return record_trial(stored_body(o), setup, o.pose[index], stops, placement)

@@ -36,6 +36,7 @@ def typical_failures(objects: Sequence[GraspObject], setup: Setup) -> list[Clip]
     """Of each kind, the grasp with the median motion, among the confident if there are any."""
     if any(o.kept is None for o in objects):
         return []
+    objects = [o.antipodal() for o in objects]
     grasps = [(o, i) for o in objects for i in range(len(o.pose))]
     outcomes, sure, motion = (
         np.concatenate([getattr(o, name) for o in objects])

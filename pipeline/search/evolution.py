@@ -4,7 +4,7 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from earl.optimiser import State
 from earl.population import genomes
 from earl.space import Floats, Genome
 from grasp_data import GraspObject
+from grasp_data.splits import split_quotas
 from grasp_sim import Labels
 
 from ..config.search import SearchSettings
@@ -21,12 +22,12 @@ from ..errors import BuildError
 from ..evaluate.evaluation import Evaluation
 from ..evaluate.evaluator import Cost, Evaluator, machine_at_fault
 from ..evaluate.fitness import Predicted
-from ..evaluate.records import grasp_arrays, record
+from ..evaluate.records import record
 from ..evaluate.simulation import id_of
 from ..evaluate.statistics import Stats, hardness
 from .inheritance import Families
 from .optimiser import make_optimiser
-from .rounds import Fruitless, Rounds
+from .rounds import Rounds
 
 
 class Evolution(ABC):
@@ -39,19 +40,16 @@ class Evolution(ABC):
         """One for each member."""
         self.set_aside: dict[str, Genome] = {}
         """The voxels of the last generation's objects whose sweeps kept failing."""
-        self._is_stored = True
+        self.confirms = True
+        """Whether PyBullet confirms each new member. An island's search needs only drafts."""
         self._drafts: dict[Individual, Labels] = {}
         """The labels of each individual that only the fast engine has tried."""
 
-    def advance(self, seconds: float = math.inf, stored: bool = True) -> Stats:
-        """Make one generation, and return its figures. So many CPU `seconds` are left.
-
-        PyBullet is spared a generation that is not to be `stored`. Only the last may follow those.
-        """
-        self._is_stored = stored
+    def advance(self, seconds: float = math.inf) -> Stats:
+        """Make one generation, and return its figures. So many CPU `seconds` are left."""
         started, self.evaluator.cost, self.set_aside = time.thread_time(), Cost(), {}
         own = self._evolve(seconds)
-        self._confirm_members()
+        self._drafts = {}
         stats = hardness(self.objects) | self._variety()
         if "founders" in own and (left_out := self._left_out(own.pop("founders"))):
             stats["left_out"] = left_out
@@ -80,23 +78,9 @@ class Evolution(ABC):
         return done
 
     def _confirm(self, chosen: Iterable[Individual]) -> dict[Individual, Evaluation]:
-        """Confirm those that are drafts, if this generation is to be stored."""
-        due = [one for one in chosen if self._is_stored and one in self._drafts]
+        """Confirm those that are drafts, unless drafts will do."""
+        due = [one for one in chosen if self.confirms and one in self._drafts]
         return self._evaluated(self.evaluator.confirm, {one: self._drafts.pop(one) for one in due})
-
-    def _confirm_members(self) -> None:
-        """Confirm the survivors of generations that were not stored. Some may then fall short."""
-        known = dict(zip(self.members, self.objects, strict=True))
-        for one, done in self._confirm(self.members).items():
-            fitness = known[one].fitness if known[one].picks else done.fitness
-            if done.labels and fitness < math.inf:
-                known[one] = replace(known[one], fitness=fitness, **grasp_arrays(done.labels))
-            else:
-                del known[one]
-        if not known:
-            raise Fruitless("PyBullet confirmed none of the objects that the search ended with")
-        self.members, self.objects = list(known), list(known.values())
-        self._drafts = {one: self._drafts[one] for one in known if one in self._drafts}
 
     def _evaluated(
         self, evaluate: Callable[[list[Any]], list[Evaluation]], given: Mapping[Individual, Any]
@@ -151,6 +135,7 @@ class SweepEvolution(Evolution):
             given=families.given,
             grows=bool(self.space.given),
             group=families.split,
+            quotas=split_quotas(s.population),
         )
 
     def _evolve(self, seconds: float) -> Stats:

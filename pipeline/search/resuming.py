@@ -14,12 +14,11 @@ import numpy as np
 
 from grasp_data import GraspObject, open_generation
 from grasp_data.picks import Picks
-from grasp_sim import Scene, Solid
-from grasp_sim.shapes import MeshShape
+from grasp_sim import Scene
 
 from ..errors import BuildError, PlannerError
 from ..evaluate.picking import Picker
-from ..evaluate.replays import stored_body
+from ..evaluate.replays import stored_body, stored_solid
 from ..evaluate.simulation import id_of
 from ..evaluate.sweeper import Sweeper
 from ..planners.calling import Planner
@@ -77,7 +76,8 @@ class Inputs:
         with open_generation(store.folder) as last:
             objects = [last[i] for i in range(min(OBJECTS, len(last)))]
         if now["fitness"]:
-            for i, done in workers(self.sweeper.evaluate, [(_solid(o), math.inf) for o in objects]):
+            jobs = [(stored_solid(o), math.inf) for o in objects]
+            for i, done in workers(self.sweeper.evaluate, jobs):
                 again, o = math.nan if isinstance(done, Failure) else done.fitness, objects[i]
                 if not math.isclose(again, o.fitness):
                     yield f"the fitness gave object {o.id} {o.fitness:g}, and now gives {again:g}"
@@ -89,11 +89,6 @@ class Inputs:
                     raise PlannerError(f"the planner {self.planner.name} fails: {differs.reason}")
                 if differs:
                     yield f"the planner has changed, and picks object {objects[i].id} otherwise"
-
-
-def _solid(o: GraspObject) -> Solid:
-    shape = MeshShape(o.vertices - o.origin, o.faces, o.voxels, o.voxel_size, "")
-    return Solid(shape, stored_body(o))
 
 
 def _picks_otherwise(picker: Picker, edited: bool, o: GraspObject) -> bool:

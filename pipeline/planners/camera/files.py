@@ -76,7 +76,7 @@ def _read_mask(path: Path) -> NDArray[Any]:
     mask = _read_image(path)
     if mask.ndim == 3 and mask.shape[2] in (2, 4):  # Its last channel is opacity.
         mask = mask[:, :, :-1] * (mask[:, :, -1:] > 0)
-    return mask.any(axis=2) if mask.ndim == 3 else mask
+    return np.asarray(mask.any(axis=2)) if mask.ndim == 3 else mask
 
 
 def _read_intrinsics(path: Path) -> Floats:

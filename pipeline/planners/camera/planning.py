@@ -9,10 +9,11 @@ from scipy.spatial import KDTree
 
 from grasp_data.mesh import Bools, Floats
 from grasp_sim import Gripper
+from grasp_sim.rough import DOWN
 
 from ...errors import BuildError
 from ..geometry import NO_GRASPS
-from ..scorer.candidates import DOWN, Cone, Sampler, reaches_between_fingers, tips_of
+from ..scorer.candidates import Cone, Sampler, reaches_between_fingers, tips_of
 from ..scorer.cloud import Cloud, cloud_of
 from ..scorer.public import scorer_for
 from ..scorer.table import Table, moved

@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 from grasp_data.mesh import Bools, Floats
 from grasp_sim import Gripper
 from grasp_sim.compiling import compiled, compiled_with
+from grasp_sim.rough import DOWN, approaches_at
 
 from .cloud import BLOCK, Cloud
 
@@ -32,7 +33,6 @@ WALL_SPACING = 0.008
 """The spacing of the points that stand for a wall, in metres."""
 MASK_TOLERANCE = 0.005
 """How far a target may reach beyond its wanted points, in metres, since no mask is exact."""
-DOWN = np.array([0.0, 0.0, -1.0])
 
 
 class Cone(NamedTuple):
@@ -62,26 +62,12 @@ class Sampler:
     cone: Cone | None = None
 
     def propose(self, count: int) -> Floats:
-        """Try `count` grasps, each at a random wanted point, and return the poses that fit.
-
-        It closes along the point's normal, or comes in along it. Flat parts need a level gripper
-        that comes straight down, so many are exactly that.
-        """
+        """Try `count` grasps, each at a random wanted point, and return the poses that fit."""
         rng, wanted = self.rng, np.flatnonzero(self.cloud.wanted)
         rows = wanted[rng.integers(len(wanted), size=count)]
         ahead = self.cone.axis if self.cone else DOWN
-        normals = self.cloud.normals[rows].astype(float)
-        head_on = rng.random(count) < np.where(abs(normals @ ahead) > 0.8, 0.95, 0.2)
-        across = np.cross(normals, rng.normal(size=(count, 3)))
-        closing = np.where(head_on[:, None], across, normals)
-        closing[:, :2] += rng.normal(0, 1e-3, (count, 2))
-        closing[rng.random(count) < 0.5, 2] = 0
-        closing = _unit(closing)
-        down = _unit(ahead - closing * (closing @ ahead)[:, None])
-        rolls = rng.normal(0, 0.6, count).clip(-1.5, 1.5) * (rng.random(count) < 0.65)
-        approach = np.cos(rolls)[:, None] * down + np.sin(rolls)[:, None] * np.cross(closing, down)
-        bites = np.where(head_on, rng.uniform(0.008, 0.04, count), rng.uniform(0.003, 0.02, count))
-        axes = self._confined(np.stack([closing, np.cross(approach, closing), approach], axis=2))
+        axes, bites = approaches_at(self.cloud.normals[rows].astype(float), ahead, rng)
+        axes = self._confined(axes)
         places = self.cloud.points[rows] + bites[:, None] * axes[:, :, 2]
         return self._fitted(np.dstack([axes, places]), np.ones(count, np.bool_))
 
@@ -146,10 +132,6 @@ def tips_of(poses: Floats, gripper: Gripper) -> Floats:
     tips = poses[:, :3].astype(float)
     tips[:, :, 3] += length_of(gripper) * tips[:, :, 2]
     return tips
-
-
-def _unit(vectors: Floats) -> Floats:
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
 @compiled_with(fastmath=True, inline="always")

@@ -38,14 +38,17 @@ from ..inheritance import Ancestor
 from ..planner_evolution import ROUNDS
 from ..preflight import cleared, with_planner_hash
 from ..resuming import Inputs
-from .island import Island, IslandJob, is_scout
+from .island import Island, IslandJob
+from .recipe import genomes_of, is_random, settings_of
 from .result import IslandResult, is_whole, unpack
 from .shard_writer import ShardWriter
 
 BARREN = 12
 """The build stops after so many islands in a row that add no object."""
-BINS, PRESSURE = 25, 2
-"""Of the archive: along each axis, as in EGAD's map; and for hard migrants."""
+BINS = 25
+"""The archive's cells along each of its two axes, as in EGAD's map."""
+PARENT_RANK_EXPONENT = 2
+"""Higher values draw migrants more often from the hardest cells."""
 POLL = 15
 """Seconds between looks for workers that have joined a cluster."""
 DOUBT = 0.9
@@ -61,9 +64,12 @@ class Coordinator:
         self.folder, self.manifest, self.journal = store.folder, store.manifest, store.journal
         s, self.wanted = island.settings, island.settings.islands.objects or 0
         self.writer = ShardWriter(self.folder, self.manifest, s.shapes.grid, s.search.max_overlap)
-        self.inputs = Inputs(shape_space(s.shapes), island.sweeper, island.planner)
+        self._spaces = {kind: shape_space(s.replace(genome=kind).shapes) for kind in genomes_of(s)}
+        self.inputs = Inputs(next(iter(self._spaces.values())), island.sweeper, island.planner)
         self.inputs.check(store, pool.workers(s.run.sweep_timeout))
-        self._archive, self._unmapped = Archive[tuple[str, Ancestor]](), deque[list[Any]]()
+        self._archives = {kind: Archive[tuple[str, Ancestor]]() for kind in self._spaces}
+        self._unmapped = deque[list[Any]]()
+        """The archive's entries of each island that has been taken in, but is not yet known."""
         self._taken, self._yields = 0, deque([s.search.population], 4 * BARREN)
         """How many islands have been taken in, and how many objects the last ones added."""
         self._recall()
@@ -126,14 +132,16 @@ class Coordinator:
         return len(taken)
 
     def _note(self, objects: list[GraspObject]) -> None:
-        migrants = (Ancestor(self.inputs.space.genome_of(o), o.family, o.split) for o in objects)
-        pairs = zip(objects, migrants, strict=True)
-        self._unmapped.append([(_cell_of(o), (o.id, one), o.fitness) for o, one in pairs])
+        entries = []
+        for o in objects:
+            migrant = Ancestor(self._spaces[o.genome_kind].genome_of(o), o.family, o.split)
+            entries.append((o.genome_kind, _cell_of(o), (o.id, migrant), o.fitness))
+        self._unmapped.append(entries)
         self._yields.append(len(objects))
         self._taken += 1
 
     def _next(self) -> IslandResult:
-        """Of the island whose turn it is. Others land in the journal meanwhile."""
+        """Wait for the island whose turn it is. Others land in the journal meanwhile."""
         while True:
             self._send()
             patience = 0 if self._taken in self._landed else POLL
@@ -173,16 +181,18 @@ class Coordinator:
     def _job(self, number: int) -> IslandJob:
         s = self.settings
         self._map_up_to(number)
+        if is_random(s, number):
+            return IslandJob(number)
         rng = np.random.default_rng([s.search.seed, number, 1])
-        pressure = 0 if is_scout(number) else PRESSURE
-        return IslandJob(number, self._archive.draw(s.search.population // 2, rng, pressure))
+        archive = self._archives[settings_of(s, number).shapes.genome]
+        return IslandJob(number, archive.draw(s.search.population // 2, rng, PARENT_RANK_EXPONENT))
 
     def _map_up_to(self, number: int) -> None:
         """Put on the map the islands that this one may know of."""
         known = number - self.settings.islands.islands_at_once
         while self._unmapped and self._taken - len(self._unmapped) <= known:
-            for entry in self._unmapped.popleft():
-                self._archive.add(*entry)
+            for kind, *entry in self._unmapped.popleft():
+                self._archives[kind].add(*entry)
 
     def _recall(self) -> None:
         """Take in again what the finished parts hold."""
@@ -205,7 +215,8 @@ class Coordinator:
 
 
 def _cell_of(o: GraspObject) -> tuple[int, ...]:
-    difficulty = 1 - o.stable.sum() / max(len(o.stable), 1)
+    stable = o.antipodal().stable
+    difficulty = 1 - stable.sum() / max(len(stable), 1)
     return tuple(min(int(share * BINS), BINS - 1) for share in (o.complexity, difficulty))
 
 

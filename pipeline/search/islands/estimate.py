@@ -19,7 +19,7 @@ from ..preflight import planner_of, with_planner_hash
 from ..rounds import Fruitless
 from ..starting import remedied
 from .bundles import bundle
-from .island import SCOUTS, Island, IslandJob
+from .island import Island, IslandJob
 
 SAMPLES, POPULATION, GRASPS, GENERATIONS = 4, 4, 32, 3
 """The most that are run. A sweep's time and its labels' bytes are scaled up by the grasps."""
@@ -59,7 +59,7 @@ def estimate(s: Settings) -> Estimate:
         np.minimum(np.arange(s.run.generations + 1), len(rows) - 1)
     ].T
     if count := s.islands.objects:
-        each = (seconds[0] + seconds[1:].sum() * (1 - 1 / SCOUTS) + meshing[-1]) / KEPT
+        each = (seconds[0] + seconds[1:].sum() * (1 - s.islands.random_share) + meshing[-1]) / KEPT
         size = labels[-1] + packed[-1]
     else:
         count = s.search.population

@@ -1,21 +1,21 @@
 """One island: a whole small search, with its policy and its screen, in one worker."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from grasp_data import GraspObject
 from grasp_data.writer import Header
 
-from ...config.bodies import DEFAULT_MASS, STEEL
 from ...config.settings import Settings
-from ...evaluate.evaluator import Evaluator
+from ...evaluate.evaluator import Cost, Evaluator
 from ...evaluate.fitness import Fitness
-from ...evaluate.records import header_of
-from ...evaluate.simulation import id_of, rounded, setup_of
+from ...evaluate.records import grasp_arrays, header_of
+from ...evaluate.replays import stored_solid
+from ...evaluate.simulation import id_of, setup_of
 from ...evaluate.statistics import Stats
 from ...evaluate.sweeper import Sweeper
 from ...planners.calling import Planner
@@ -28,16 +28,20 @@ from ..objective import make_sweeper
 from ..rounds import Fruitless
 from ..starting import make_evolution, remedied
 from .bundles import bundle
+from .recipe import settings_of
 from .result import IslandResult, pack
 
-SCOUTS = 8
-"""One island in so many is not evolved, or the easy half of the map would stay empty."""
-MIGRANT, NEWCOMER = (0.5, 0.65), (0.5, 1.0)
-"""How like an earlier object, or a random shape, a founder stays as it is edited.
+MIGRANT_MARGINS = (0.1, 0.25)
+"""A migrant is edited until its likeness to the earlier object is this far under `max_overlap`."""
+NEWCOMER_LIKENESS = (0.5, 1.0)
+"""The range of how like its random voxel shape a founder stays as it is edited.
 
-Without edits, a third of the random voxel shapes are near-duplicates once there are a thousand.
+Without edits, a third of those shapes are near-duplicates once there are a thousand.
 """
+LEAST_SEARCH_STABLE = 3
+"""However small its sweeps, a search asks this many stable grasps of an object, or `min_stable`."""
 COUNTED = "sweeps", "trials", "sweep_seconds", "screen_seconds"
+"""The figures of cost that an island adds up."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,35 +51,6 @@ class IslandJob:
     number: int
     migrants: Sequence[tuple[str, Ancestor]] = ()
     """Earlier objects, each with its id."""
-
-
-def is_scout(number: int) -> bool:
-    return number % SCOUTS == SCOUTS - 1
-
-
-def settings_of(s: Settings, number: int) -> Settings:
-    """With its own seed, size and mass. Where those are impossible, it keeps the build's."""
-    rng = np.random.default_rng([s.search.seed, number])
-    own: dict[str, Any] = {"seed": int(rng.integers(2**31))}
-    own["generations"] = 0 if is_scout(number) else s.run.generations
-    size, mass = np.power(
-        (s.islands.size_spread, s.islands.mass_spread), rng.uniform(-1, 1, 2)
-    ).tolist()
-    if s.shapes.genome != "voxels":  # The others have sizes and masses of their own.
-        return s.replace(**own)
-    varied = {"extent": rounded(s.shapes.extent * size)}
-    if not s.shapes.density:
-        # None may be denser than steel, and that must rule out no more shapes than in the build.
-        heaviest = max(
-            (usual := s.shapes.mass or DEFAULT_MASS) * size**3,
-            STEEL * s.shapes.min_fill * varied["extent"] ** 3,
-        )
-        varied["mass"] = rounded(min(usual * mass, heaviest))
-    try:
-        Settings.of(**s.flat() | varied)
-    except ValueError:
-        varied = {}
-    return s.replace(**own | varied)
 
 
 @dataclass(frozen=True)
@@ -88,51 +63,76 @@ class Island:
 
     @property
     def header(self) -> Header:
-        """Without `objects`, so that a set that is extended has the parts of one made at once."""
+        """It lacks `objects`, so that an extended set has the shards of one made at once."""
         recipe = {key: value for key, value in self.settings.recorded().items() if key != "objects"}
         return header_of(setup_of(self.settings.physics), recipe)
 
     def __call__(self, job: IslandJob) -> bytes:
-        """Its last generation, as `pack` makes it. One that cannot be founded has none."""
-        started, objects, history, reason = time.process_time(), list[GraspObject](), [], ""
+        """Evolve an island, and return its last generation as `pack` makes it."""
+        started, objects, costs, reason = time.process_time(), list[GraspObject](), [], ""
         try:
-            for objects, stats in self.evolve(job):  # noqa: B007
-                history.append(stats)
+            for drafts, stats in self.evolve(job):  # noqa: B007
+                costs.append(stats)
         except Fruitless as error:
             reason = remedied(error, self.settings)
-            objects = []  # Those of an earlier generation are only drafts.
+        else:
+            objects, cost = self.label(drafts)
+            costs.append(vars(cost))
         objects = list(map(with_pieces, objects))
         meshes = [bundle(mesh_texts(o)) for o in objects]
-        facts: Stats = {key: sum(stats[key] for stats in history) for key in COUNTED}
+        facts: Stats = {key: sum(cost[key] for cost in costs) for key in COUNTED}
         facts |= {"island_seconds": time.process_time() - started, "reason": reason}
         return pack(IslandResult(objects, meshes, facts), self.header)
 
     def evolve(self, job: IslandJob) -> Iterator[tuple[list[GraspObject], Stats]]:
-        """Each generation's objects and figures."""
-        s = settings_of(self.settings, job.number)
+        """Yield each generation's figures, and its objects with the search's own small sweeps."""
+        s = _for_searching(settings_of(self.settings, job.number))
         space, rng = shape_space(s.shapes), np.random.default_rng([s.search.seed, 1])
         ancestors, parents = [], {}
         for id_, migrant in job.migrants:
             if (genome := space.legalise(migrant.genome)) is not None:
-                genome = space.wander(genome, rng, rng.uniform(*MIGRANT))
+                likeness = s.search.max_overlap - rng.uniform(*MIGRANT_MARGINS)
+                genome = space.wander(genome, rng, likeness)
                 ancestors.append(migrant._replace(genome=genome))
                 parents[space.key(genome)] = id_
-        while len(ancestors) < s.search.population and not is_scout(job.number):
-            genome = space.wander(space.random(rng), rng, rng.uniform(*NEWCOMER))
+        while len(ancestors) < s.search.population:
+            genome = space.random(rng)
+            if s.shapes.genome == "voxels":
+                genome = space.wander(genome, rng, rng.uniform(*NEWCOMER_LIKENESS))
             ancestors.append(Ancestor(genome, id_of(space.solid(genome)), space.split(genome)))
-        evaluator = Evaluator(self.sweeper, in_this_process, NoJournal())
+        evaluator = Evaluator(make_sweeper(s, self.fitness), in_this_process, NoJournal())
         evolution = make_evolution(s, evaluator, space, self.planner, ancestors)
-        for generation in range(s.run.generations + 1):
-            # An estimate also runs islands for a build that stores every generation.
-            stats = evolution.advance(
-                stored=generation == s.run.generations or not s.islands.objects
-            )
+        evolution.confirms = False
+        for _ in range(s.run.generations + 1):
+            stats = evolution.advance()
             # Only stored objects are named, so that a line of descent can be followed.
             leads = (parents.get(space.key(member.founder), "") for member in evolution.members)
             pairs = zip(evolution.objects, leads, strict=True)
             yield [replace(o, parents=(lead, "")) for o, lead in pairs], stats
 
+    def label(self, drafts: list[GraspObject]) -> tuple[list[GraspObject], Cost]:
+        """Sweep a search's objects in full, and drop any that then prove to be ungraspable."""
+        evaluator = Evaluator(self.sweeper, in_this_process, NoJournal())
+        sweeps = evaluator.sweep([(stored_solid(o), math.inf) for o in drafts])
+        objects = []
+        for o, swept in zip(drafts, sweeps, strict=True):
+            fitness = o.fitness if o.picks else swept.fitness
+            if swept.labels and fitness < math.inf:
+                labels = grasp_arrays(swept.labels)
+                objects.append(
+                    replace(o, fitness=fitness, attempts=swept.labels.attempts, **labels)
+                )
+        return objects, evaluator.cost
+
     @property
     def sweeper(self) -> Sweeper:
-        """With the build's own seed, which is the one that the files record."""
+        """The sweeper of the stored labels. It has the build's own seed, which the files record."""
         return make_sweeper(self.settings, self.fitness)
+
+
+def _for_searching(s: Settings) -> Settings:
+    """Return the settings with the small sweeps of a search, and their floor of stable grasps."""
+    stored = s.physics.antipodal_grasps
+    grasps = min(s.islands.search_grasps, stored)
+    floor = max(math.ceil(s.search.min_stable * grasps / stored), LEAST_SEARCH_STABLE)
+    return s.replace(grasps=grasps, rough_share=0.0, min_stable=min(floor, s.search.min_stable))

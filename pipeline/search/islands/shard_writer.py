@@ -1,6 +1,9 @@
 """Writes objects into shards: no two are alike, and no test object has a near-copy in train."""
 
+import math
+from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +22,18 @@ from .bundles import joined
 
 FULL = 128
 """Objects from which a shard is full."""
+SIZE_CLASS_RATIO = 1.25
+"""Parts are compared only within a class of lengths, whose bounds are in this ratio."""
+
+
+class _Index(NamedTuple):
+    shapes: OverlapIndex
+    ids: list[str]
+
+
+def _size_class(genome_kind: str, voxel_size: float) -> int | None:
+    """A part's size is among its genes, and a pin is another object than a post of its shape."""
+    return math.floor(math.log(voxel_size, SIZE_CLASS_RATIO)) if genome_kind == "parts" else None
 
 
 class ShardWriter:
@@ -27,13 +42,15 @@ class ShardWriter:
         self.folder, self.manifest, self.max_overlap = folder, manifest, max_overlap
         self.waiting: list[tuple[GraspObject, bytes]] = []
         """Taken, but in no shard yet."""
-        self._index, self._indexed = OverlapIndex(side), list[str]()
+        self._side = side
+        self._indices = defaultdict[int | None, _Index](lambda: _Index(OverlapIndex(side), []))
+        """The shapes of each size class."""
         self._ids, self._splits = set[str](), SplitIndex()
         for shard in Shards(folder, manifest).shards if manifest.parts else ():
             with shard:
-                names = "id", "split", "signature", "voxels"
+                names = "id", "split", "signature", "voxels", "genome_kind", "voxel_size"
                 for row in zip(*(shard.read(f"objects/{name}") for name in names), strict=True):
-                    self._note(*row)
+                    self._note(*row[:4], _size_class(*row[4:]))
 
     def __len__(self) -> int:
         return len(self._ids)
@@ -51,16 +68,18 @@ class ShardWriter:
             return o.id
         if (leak := self._splits.leak(o.split, o.signature)) or o.source:
             return leak
-        number, overlap = self._index.nearest(self._on_the_grid(o.voxels))
-        return self._indexed[number] if overlap > self.max_overlap else ""
+        index = self._indices[_size_class(o.genome_kind, o.voxel_size)]
+        number, overlap = index.shapes.nearest(self._on_the_grid(o.voxels))
+        return index.ids[number] if overlap > self.max_overlap else ""
 
     def take(self, o: GraspObject, meshes: bytes) -> GraspObject:
-        self._note(o.id, o.split, o.signature, None if o.source else o.voxels)
+        size_class = _size_class(o.genome_kind, o.voxel_size)
+        self._note(o.id, o.split, o.signature, None if o.source else o.voxels, size_class)
         self.waiting.append((o, meshes))
         return o
 
     def write_shard(self, header: Header, stats: Stats) -> Stats:
-        """Of those waiting. It exists once the caller has written the manifest."""
+        """Write those that wait. The shard exists once the caller has written the manifest."""
         objects, name = [o for o, _ in self.waiting], shard_meshes(len(self.manifest.parts))
         stats = hardness(objects) | stats
         if picks := [o.picks for o in objects if o.picks]:
@@ -71,15 +90,17 @@ class ShardWriter:
         self.waiting = []
         return entry.stats
 
-    def _note(self, id_: str, split: str, signature: Floats, voxels: Bools | None) -> None:
+    def _note(
+        self, id_: str, split: str, signature: Floats, voxels: Bools | None, size_class: int | None
+    ) -> None:
         self._ids.add(id_)
         self._splits.add(id_, split, signature)
         if voxels is not None:
-            self._index.add(self._on_the_grid(voxels))
-            self._indexed.append(id_)
+            self._indices[size_class].shapes.add(self._on_the_grid(voxels))
+            self._indices[size_class].ids.append(id_)
 
     def _on_the_grid(self, voxels: Bools) -> Bools:
-        if voxels.shape == (side := self._index.side,) * 3:
+        if voxels.shape == (side := self._side,) * 3:
             return voxels
         return voxels[
             np.ix_(*(((np.arange(side) + 0.5) * n / side).astype(int) for n in voxels.shape))

@@ -21,7 +21,7 @@ from hardgrasp.pipeline.runtime.workers import Pool
 from hardgrasp.pipeline.search.builder import build
 from hardgrasp.pipeline.search.islands import coordinator, shard_writer
 from hardgrasp.pipeline.search.islands.estimate import estimate
-from hardgrasp.pipeline.search.islands.island import settings_of
+from hardgrasp.pipeline.search.islands.recipe import settings_of
 from tests.pipeline.search.small import small
 from tests.support import at_once, tiny
 from tests.user import planners
