@@ -42,6 +42,10 @@ deployments:
     work_pool: *pool
 
   - name: default
+    entrypoint: hardgrasp.flows.train.train_planner
+    work_pool: *pool
+
+  - name: default
     entrypoint: hardgrasp.flows.improve.improve_planner
     work_pool: *pool
 

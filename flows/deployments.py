@@ -19,6 +19,7 @@ from .improve import improve_planner
 from .runs import POLL_SECONDS, bury_dead_runs
 from .scenes import label_scenes
 from .server import prefect_api, wait_for_server
+from .train import train_planner
 from .validation import FLOWS
 
 
@@ -54,6 +55,7 @@ def deployments(
             ),
             (bench_planner, "default", {}),
             (label_scenes, "default", {}),
+            (train_planner, "default", {}),
             (improve_planner, "default", {"schedules": rounds}),
             *((flow, "default", {"schedules": checks}) for flow in FLOWS.values()),
         ]

@@ -90,17 +90,20 @@ def validate_teaching(
     out: Out = None,
     workers: Workers = None,
     against: Against = None,
-    cpu_minutes: Minutes = None,
     seeds: Seeds = None,
+    set: str | None = None,
     outside: str | None = None,
+    control: str | None = None,
 ) -> Any:
-    """Improving `scorer` on evolved objects and on random ones, at equal CPU time.
+    """Training on equal sets of evolved objects, of random ones and of real meshes.
 
     Args:
-        size: A few minutes on 2 cores, or some hours.
-        outside: A folder of meshes in metres, among which to test. Unset, voxel shapes.
+        size: A minute on 2 cores, or about 3 CPU hours, of which building the set takes most.
+        set: A large set to train on. Unset, one is built.
+        outside: A folder of meshes in metres, to test on. Unset, the set's own test split.
+        control: A folder of other meshes in metres, to train on as a control.
     """
-    changes = {"cpu_minutes": cpu_minutes, "seeds": seeds, "outside": outside}
+    changes = {"seeds": seeds, "set": set, "outside": outside, "control": control}
     return _publish("teaching", size, out, workers, against, **changes)
 
 

@@ -20,8 +20,9 @@ from grasp_data.splits import split_of
 from grasp_data.views import Camera
 
 if TYPE_CHECKING:
-    from grasp_data.datasets import GraspDataset, SceneDataset
+    from grasp_data.datasets import GraspDataset
     from grasp_data.metrics import score
+    from grasp_data.scene_dataset import SceneDataset
 
 __all__ = [
     "Archive",
@@ -45,7 +46,7 @@ __all__ = [
     "split_of",
     "verify",
 ]
-_LAZY_IMPORTS = {"GraspDataset": "datasets", "SceneDataset": "datasets", "score": "metrics"}
+_LAZY_IMPORTS = {"GraspDataset": "datasets", "SceneDataset": "scene_dataset", "score": "metrics"}
 """The module of each name that needs torch, and so is imported only on its first use."""
 
 

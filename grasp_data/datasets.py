@@ -1,6 +1,5 @@
-"""Serves stored sets to torch, with one sample for each grasp or for each view."""
+"""Serves stored sets to torch, with one sample for each grasp."""
 
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -12,16 +11,13 @@ from torch.utils.data import DataLoader, Dataset, Sampler
 from grasp_data.batches import Row, Sample, rows_of, sendable
 from grasp_data.errors import DataError
 from grasp_data.mesh import Bools, Ints
-from grasp_data.observations import Cloud, HandCloud, Observation
-from grasp_data.pads import between_pads, contacts_seen, cropped
+from grasp_data.observations import HandCloud, Observation
+from grasp_data.pads import cropped
 from grasp_data.rotations import rotated
 from grasp_data.samples import ObjectGrasps, SceneGrasps
 from grasp_data.selection import Generations, Place, Selection
-from grasp_data.view_cache import Arrays, ViewCache
-from grasp_data.views import Renderer
-
-PER_GRASP_KEYS = {"seen", "contacts_seen"}
-"""The keys of a view that have a value for each grasp."""
+from grasp_data.view_cache import Arrays
+from grasp_data.viewing import PER_GRASP_KEYS, Frame, Viewer, moved_into_view
 
 
 class GraspDataset(Dataset[Sample]):
@@ -41,30 +37,34 @@ class GraspDataset(Dataset[Sample]):
         confident_only: bool = False,
         rotate: bool = False,
         view: Observation | None = None,
+        frame: Frame | None = None,
         viewpoints: int = 4,
         seed: int = 0,
         mixed: bool = False,
     ) -> None:
         """Opens the sets. The first four arguments and `mixed` are those of `Selection`.
 
-        Without a `view`, a sample has its object's voxels. With one, an owner's grasps are shared
-        out among `viewpoints` renderings, which follow from `seed`.
+        Without a `view`, a sample has its object's voxels, in the object's frame. With one, it is
+        in the table's frame unless `frame` names another. An owner's grasps are then shared out
+        among `viewpoints` renderings, which follow from `seed` and from the epoch.
         """
         if viewpoints < 1 or seed < 0:
             raise ValueError("viewpoints must be 1 or more, and seed 0 or more")
+        if not view and frame not in (None, "object"):
+            raise ValueError("voxels are in their object's frame: give a view, such as Cloud()")
         self.objects = objects = Selection(sources, generations, split, difficulty, mixed=mixed)
         self.rotate = rotate
         self.view = view
         self.viewpoints = viewpoints
         self.seed = seed
         self.confident_only = confident_only
-        self._views = ViewCache() if view else None
+        self._viewer = Viewer(view, frame or "table", seed, objects.gripper) if view else None
 
         # A sample has only the labels that every source can give.
         self._has_scenes = any(one.scene_count for one in objects.sets)
-        self._labels = ["pose", "width", "stable", "confident", "chance", "simulated"]
+        self._labels = ["pose", "width", "stable", "confident", "chance", "simulated", "collides"]
         if not self._has_scenes:
-            self._labels += ["margin", "steady"]
+            self._labels += ["margin", "steady", "sampler"]
         if all(one.has("grasps/kept") for one in objects.sets):
             self._labels += ["kept"]
         self._has_contacts = "kept" in self._labels and not self._has_scenes
@@ -108,6 +108,16 @@ class GraspDataset(Dataset[Sample]):
         labels = (file.label("stable", self._rows_of(owner)) for owner, file in enumerate(files))
         return np.concatenate([np.empty(0, np.bool_), *labels])
 
+    @property
+    def epoch(self) -> int:
+        """The number from which the present views follow, with the seed."""
+        return self._viewer.epoch if self._viewer else 0
+
+    def set_epoch(self, epoch: int) -> None:
+        """Makes the views those of this epoch. `loader` calls it for you."""
+        if self._viewer:
+            self._viewer.set_epoch(epoch)
+
     def loader(
         self,
         batch_size: int = 256,
@@ -118,7 +128,8 @@ class GraspDataset(Dataset[Sample]):
     ) -> DataLoader[Sample]:
         """Returns a `DataLoader` with these `options`, which is quicker than a plain one.
 
-        It shuffles unless it is given a sampler. A `balanced` epoch is half stable grasps.
+        It shuffles unless it is given a sampler. Each epoch has new views, unless it goes through
+        the samples in their order. A `balanced` epoch is half stable grasps.
         """
         has_sampler = any(options.get(name) is not None for name in ("sampler", "batch_sampler"))
         if balanced and has_sampler:
@@ -130,12 +141,13 @@ class GraspDataset(Dataset[Sample]):
             shuffle = not has_sampler
         if options.get("batch_sampler") is not None:
             batch_size = 1  # DataLoader's way of saying that none is given.
-        plain = DataLoader(self, batch_size, shuffle, **options)
-        if has_sampler or options.get("collate_fn") or self._overrides_getitem:
-            return plain
-        # No code of the user's sees single samples, so each batch can be read as one item.
-        options |= {"sampler": plain.batch_sampler, "drop_last": False, "collate_fn": sendable}
-        return DataLoader(self, batch_size=None, **options)
+        loader = EpochLoader(self, batch_size, shuffle, **options)
+        if not (has_sampler or options.get("collate_fn") or self._overrides_getitem):
+            # No code of the user's sees single samples, so each batch can be read as one item.
+            options |= {"sampler": loader.batch_sampler, "drop_last": False, "collate_fn": sendable}
+            loader = EpochLoader(self, batch_size=None, **options)
+        loader.renews = self if shuffle or balanced or has_sampler else None
+        return loader
 
     @property
     def _overrides_getitem(self) -> bool:
@@ -169,7 +181,9 @@ class GraspDataset(Dataset[Sample]):
         arrays = self._gather(owners, rows)
         if self.view and len(rows):
             arrays |= self._sample_views(owners, arrays["resting"], within_owner, rows)
+            arrays |= moved_into_view(arrays, arrays["placement"])
             if isinstance(self.view, HandCloud):
+                del arrays["instances"]
                 # A crop is in the hand's frame, so the random rotation must leave it alone.
                 cloud = arrays.pop("points"), arrays.pop("normals"), arrays["pose"]
                 crop = cropped(*cloud, self.objects.gripper, self.view.margin, self.view.points)
@@ -179,7 +193,7 @@ class GraspDataset(Dataset[Sample]):
     def _sample_views(self, owners: Ints, resting: Ints, within_owner: Ints, rows: Ints) -> Arrays:
         """Returns each sample's view, stacked. An owner's samples take viewpoints in turn."""
         view_keys = np.c_[owners, resting, within_owner % self.viewpoints].tolist()
-        views = [self._cached_view(*view_key) for view_key in view_keys]
+        views = [self._view_of(*view_key) for view_key in view_keys]
         grasps = (rows - self._spans[owners, 0]).tolist()
         arrays = {}
         for key in views[0]:
@@ -232,93 +246,24 @@ class GraspDataset(Dataset[Sample]):
     def _position_by_id(self) -> dict[str, int]:
         return {id_: k for k, id_ in enumerate(self.objects.ids)}
 
-    def _cached_view(self, owner: int, resting: int, viewpoint: int) -> Arrays:
-        """Returns one view of an owner, and renders it if it is not in the cache."""
-        assert self._views
-        return self._views.get(
-            f"{owner}-{resting}-{viewpoint}", lambda: self._render(owner, resting, viewpoint)
-        )
-
-    def _render(self, owner: int, resting: int, viewpoint: int) -> Arrays:
-        """Renders one view of an owner. A cloud comes with `PER_GRASP_KEYS` for all its grasps."""
-        assert self.view
+    def _view_of(self, owner: int, resting: int, viewpoint: int) -> Arrays:
+        """Returns one view of an owner, with those keys that every source can give."""
+        assert self._viewer
         file_number, row = self._places[owner].tolist()
-        file = self.objects.files[file_number]
-        if file.scene_count:
-            scene = file.scene(row)
-            id_ = scene.id
-            poses = scene.pose
-            renderer = scene.renderer()
-        else:
-            o = file[row]
-            # The third row of a resting pose is the table's plane in the object frame.
-            table = o.resting_poses[resting, 2] if file.physics["protocol"] == "table" else False
-            id_ = o.id
-            poses = o.pose
-            renderer = Renderer([o.vertices[o.faces]], table=table)
-        rng = np.random.default_rng([self.seed, zlib.crc32(id_.encode()), viewpoint])
-        arrays = self.view(renderer, rng)
-        if not self._has_scenes or isinstance(self.view, HandCloud):
-            arrays.pop("instances", None)
-        if isinstance(self.view, Cloud | HandCloud):
-            arrays["seen"] = between_pads(arrays["points"], poses, self.objects.gripper)
-            if self._has_contacts:
-                arrays["contacts_seen"] = contacts_seen(arrays["points"], arrays["normals"], o)
-        return arrays
+        view = self._viewer.look(self.objects.files[file_number], owner, row, resting, viewpoint)
+        return {k: a for k, a in view.items() if k != "contacts_seen" or self._has_contacts}
 
 
-class SceneDataset(Dataset[Sample]):
-    """A dataset with one sample for each view, which holds all the grasps in that view.
+class EpochLoader(DataLoader[Sample]):
+    """A `DataLoader` that gives its dataset new views at the start of each pass."""
 
-    It takes the arguments of `GraspDataset`. A view is of an object in one resting pose, or of a
-    stored scene. The grasps are padded with zeros to one length, and `valid` says which are real.
-    """
+    renews: GraspDataset | None = None
+    """The dataset whose epoch it advances, if any."""
 
-    def __init__(self, sources: Place | Iterable[Place], *arguments: Any, **options: Any) -> None:
-        self.grasps = grasps = GraspDataset(sources, *arguments, **options)
-        if isinstance(grasps.view, HandCloud):
-            raise ValueError("a HandCloud is of one grasp: give a scene a Cloud")
-        if grasps._has_scenes and not grasps.view:
-            raise ValueError("a scene has no one voxel grid: give a view, such as Cloud()")
-        self.objects = grasps.objects
-        self._viewpoints = grasps.viewpoints if grasps.view else 1
-        counts = [*self.objects.resting_counts(), *[1] * len(self.objects.scene_places)]
-        self._scenes = [(owner, resting) for owner, n in enumerate(counts) for resting in range(n)]
-        self._padded_length = int(np.diff(grasps.offsets).max(initial=0))
-
-    def __len__(self) -> int:
-        return len(self._scenes) * self._viewpoints
-
-    def __getitem__(self, index: int) -> Sample:
-        grasps = self.grasps
-        number, viewpoint = divmod(range(len(self))[index], self._viewpoints)
-        owner, resting = self._scenes[number]
-        file_number, owner_row = grasps._places[owner]
-        file = grasps._files[file_number]
-        rows = grasps._rows_of(owner)
-
-        if isinstance(file, SceneGrasps):
-            labels = {"target": file.label("target", rows)}
-            body = {"up": np.eye(3)[[2]], "object": np.array([-1]), "mass": np.full(1, np.nan)}
-            body["resting"] = np.zeros(1, np.int8)
-        else:
-            rows = rows[file.label("resting", rows).clip(0) == resting]
-            labels = {"target": np.zeros(len(rows), np.int64)} if grasps._has_scenes else {}
-            body = file.bodies(np.array([owner_row]), np.array([resting], np.int8))
-            body["object"] = np.array([owner])
-        names = [*grasps._labels, "contacts"] if grasps._has_contacts else grasps._labels
-        labels |= {name: file.label(name, rows) for name in names}
-
-        sample = dict(grasps._cached_view(owner, resting, viewpoint)) if grasps.view else {}
-        for key in PER_GRASP_KEYS & set(sample):
-            labels[key] = sample.pop(key)[rows - grasps._spans[owner, 0]]
-        labels["valid"] = np.ones(len(rows), np.bool_)
-        for key, values in labels.items():
-            sample[key] = np.zeros((self._padded_length, *values.shape[1:]), values.dtype)
-            sample[key][: len(rows)] = values
-
-        batch_of_one = body | {key: np.array([values]) for key, values in sample.items()}
-        return {key: values[0] for key, values in grasps._tensors(batch_of_one).items()}
+    def __iter__(self) -> Any:
+        if self.renews is not None:
+            self.renews.set_epoch(self.renews.epoch + 1)
+        return super().__iter__()
 
 
 class BalancedSampler(Sampler[int]):

@@ -1,9 +1,9 @@
-"""Scores any model's ranking of a dataset's grasps."""
+"""Scores any model's ranking of a dataset's grasps, or the grasps that it generates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 import torch
@@ -11,7 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from grasp_data.batches import Sample
 from grasp_data.datasets import GraspDataset
+from grasp_data.generator_metrics import GeneratorScore, Judge, score_generated
 from grasp_data.records import Floats
+from grasp_data.scene_dataset import SceneDataset
+
+Model = Callable[[Sample], Any]
 
 
 @dataclass(frozen=True)
@@ -32,15 +36,36 @@ class Score:
     """The share of an object's top ten grasps that are stable, averaged over the objects."""
 
 
-def score(model: Callable[[Sample], Any] | ArrayLike, dataset: GraspDataset) -> Score:
-    """Measures how well a model ranks the dataset's grasps.
+@overload
+def score(model: Model | ArrayLike, dataset: GraspDataset, judge: Judge | None = None) -> Score: ...
+@overload
+def score(model: Model, dataset: SceneDataset, judge: Judge | None = None) -> GeneratorScore: ...
+def score(
+    model: Model | ArrayLike, dataset: GraspDataset | SceneDataset, judge: Judge | None = None
+) -> Score | GeneratorScore:
+    """Measures how well a model ranks the dataset's grasps, or generates grasps for its views.
 
-    `model` takes a batch and gives a number for each grasp, where higher is better. It may also be
-    those numbers themselves, for the whole dataset and in its order.
+    With a `GraspDataset`, `model` takes a batch and gives a number for each grasp, where higher is
+    better. It may also be those numbers themselves, for the whole dataset and in its order. With a
+    `SceneDataset` it gives (B, K, 4, 4) poses in the samples' frame, and any `judge` tries them.
     """
     if not len(dataset):
         raise ValueError("the dataset has no grasp to score")
-    scores = _predict(model, dataset) if callable(model) else _checked_scores(model, len(dataset))
+    if isinstance(dataset, GraspDataset):
+        return _score_ranking(model, dataset)
+    if not callable(model):
+        raise ValueError("a SceneDataset scores a generator: give a function of a batch")
+    if dataset.grasps.rotate and not dataset.grasps.view:
+        raise ValueError("a generator is scored on voxels as they are stored: leave rotate off")
+    return score_generated(_outputs(model, dataset), dataset, judge)
+
+
+def _score_ranking(model: Model | ArrayLike, dataset: GraspDataset) -> Score:
+    if callable(model):
+        outputs = _outputs(model, dataset)
+        scores = np.concatenate([_checked_scores(s, len(batch["stable"])) for batch, s in outputs])
+    else:
+        scores = _checked_scores(model, len(dataset))
     stable = dataset.stable
     ends = dataset.offsets[1:-1]
     ranked = [
@@ -72,8 +97,8 @@ def average_precision(scores: Floats, stable: NDArray[np.bool_]) -> float:
 
 
 @torch.no_grad()
-def _predict(model: Callable[[Sample], Any], dataset: GraspDataset) -> Floats:
-    """Returns the model's score for every grasp of the dataset.
+def _outputs(model: Model, dataset: GraspDataset | SceneDataset) -> Iterator[tuple[Sample, Any]]:
+    """Yields each batch of the dataset in its order, with what the model makes of it.
 
     A torch module gets its batches on its own device, and is in evaluation mode meanwhile.
     """
@@ -82,10 +107,8 @@ def _predict(model: Callable[[Sample], Any], dataset: GraspDataset) -> Floats:
     modes = {layer: layer.training for layer in module.modules()}
     module.eval()
     try:
-        batches = ({k: v.to(device) for k, v in b.items()} for b in dataset.loader(shuffle=False))
-        return np.concatenate(
-            [_checked_scores(model(batch), len(batch["stable"])) for batch in batches]
-        )
+        for batch in dataset.loader(shuffle=False):
+            yield batch, model({key: values.to(device) for key, values in batch.items()})
     finally:
         for layer, training in modes.items():
             layer.training = training

@@ -44,18 +44,20 @@ class Depth:
 class Cloud:
     """The point cloud that one camera sees from a random viewpoint.
 
-    It gives `points` and `normals` (P, 3), and `instances` (P,).
+    It gives `points` and `normals` (P, 3), `instances` (P,), and the camera's `extrinsic` (4, 4).
     """
 
     points: int = 1024
     camera: Camera = field(default_factory=Camera)
+    table_share: float = 0.25
+    """The share of the points that are of the table, if there is one."""
 
     def __post_init__(self) -> None:
-        if self.points < 1:
-            raise ValueError(f"a cloud needs 1 point or more, not {self.points}")
+        if self.points < 1 or not 0 <= self.table_share < 1:
+            raise ValueError("a cloud needs 1 point or more, and a table_share from 0 to under 1")
 
     def __call__(self, scene: Renderer, rng: np.random.Generator) -> Arrays:
-        return cloud(scene.random_view(self.camera, rng), self.points, rng)
+        return cloud(scene.random_view(self.camera, rng), self.points, self.table_share, rng)
 
 
 @dataclass(frozen=True)
@@ -110,8 +112,12 @@ class Tsdf:
             raise ValueError("a TSDF has 4 to 256 cells a side, 1 view or more, and a truncation")
 
     def __call__(self, scene: Renderer, rng: np.random.Generator) -> Arrays:
-        side = TSDF_SIDE_RATIO * np.ptp(scene.bounds, axis=0).max()
-        origin = scene.bounds.mean(axis=0) - side / 2
+        extent = np.ptp(scene.bounds, axis=0).max()
+        side = TSDF_SIDE_RATIO * extent
+        # The cube is off centre, or its place would tell where the hidden middle is.
+        origin = (
+            scene.bounds.mean(axis=0) - side / 2 + (side - extent) * rng.uniform(-0.25, 0.25, 3)
+        )
         views = [scene.random_view(self.camera, rng) for _ in range(self.views)]
         distances = tsdf(views, origin, side, self.resolution, self.truncation)
         return {

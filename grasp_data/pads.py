@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grasp_data.mesh import Bools, Floats, Singles
-from grasp_data.records import GraspObject
 
 CONTACT_SEEN_RADIUS = 0.004
 """A contact counts as seen if a point within this many metres faces the same way."""
@@ -26,14 +25,14 @@ def between_pads(points: Singles, poses: Floats, gripper: Mapping[str, Any]) -> 
     )
 
 
-def contacts_seen(points: Singles, normals: Singles, o: GraspObject) -> Bools:
-    """Returns (M, 2) whether the cloud shows each of the two contacts of the object's grasps."""
+def contacts_seen(points: Singles, normals: Singles, contacts: Floats, facings: Floats) -> Bools:
+    """Returns (M, 2) whether the cloud shows each of (M, 2, 3) contacts, which face these ways."""
     seen = []
-    for rows in np.array_split(np.arange(len(o.pose)), 1 + len(o.pose) // _GRASPS_AT_ONCE):
-        contacts = o.contacts[rows].astype(np.float32)
-        same_facing = o.normals[rows].astype(np.float32) @ normals.T > 0
+    for rows in np.array_split(np.arange(len(contacts)), 1 + len(contacts) // _GRASPS_AT_ONCE):
+        places = contacts[rows].astype(np.float32)
+        same_facing = facings[rows].astype(np.float32) @ normals.T > 0
         squared_distances = (
-            (contacts**2).sum(2, keepdims=True) - 2 * contacts @ points.T + (points**2).sum(1)
+            (places**2).sum(2, keepdims=True) - 2 * places @ points.T + (points**2).sum(1)
         )
         seen.append(((squared_distances < CONTACT_SEEN_RADIUS**2) & same_facing).any(axis=2))
     return np.concatenate(seen)

@@ -38,7 +38,8 @@ def rotated(batch: dict[str, Tensor]) -> dict[str, Tensor]:
 
     transform = torch.eye(4).repeat(count, 1, 1)
     transform[:, :3, :3] = rotation
-    batch["pose"] = torch.einsum("bij,b...jk->b...ik", transform, batch["pose"])
+    for name in batch.keys() & {"pose", "placement"}:
+        batch[name] = torch.einsum("bij,b...jk->b...ik", transform, batch[name])
     for name in batch.keys() & {"points", "normals", "contacts", "up"}:
         batch[name] = torch.einsum("bij,b...j->b...i", rotation, batch[name])
     if "extrinsic" in batch:

@@ -7,12 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grasp_data.generation import Generation
-from grasp_data.mesh import Ints
+from grasp_data.mesh import Bools, Floats, Ints
 from grasp_data.scenes import is_sure
 from grasp_data.writer import Arrays, padded
 
 STABLE_CHANCE = 0.5
 """A scene's grasp counts as stable and as kept if its chance is at least this."""
+
+
+def are_positive(stable: Bools, chance: Floats, collides: Bools) -> Bools:
+    """Says which grasps are worth imitating: collision-free, stable, and likely to stay so."""
+    return stable & (chance >= STABLE_CHANCE) & ~collides
 
 
 class ObjectGrasps:

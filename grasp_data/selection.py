@@ -137,6 +137,10 @@ class Selection:
         """Returns the chosen objects' rows of an array such as "objects/mass"."""
         return self._column(name)[self._rows]
 
+    def stable_shares(self) -> NDArray[np.float64]:
+        """Returns (K,) the share of each chosen object's antipodal grasps that are stable."""
+        return np.concatenate([_stable_shares(file) for file in self.files])[self._rows]
+
     def stored_scene(self, index: int) -> LabelledScene:
         """Reads one of the stored scenes, and gives its objects their reconciled splits."""
         file_number, i = self.scene_places[index]

@@ -1,4 +1,4 @@
-"""Keeps a dataset's rendered views, where all its worker processes find them in every epoch."""
+"""Keeps a dataset's rendered views, where all its worker processes find them."""
 
 import os
 import shutil
@@ -23,7 +23,7 @@ DISK_BYTES = 2**32
 class ViewCache:
     """Caches rendered views in memory, and in a temporary folder that all workers share.
 
-    A `DataLoader` starts new workers for each epoch, so their own memory is not enough.
+    A view's grasps are spread over all the workers, so their own memory is not enough.
     """
 
     def __init__(self) -> None:
@@ -43,6 +43,12 @@ class ViewCache:
                 del self._recent[next(iter(self._recent))]  # The least recently used.
         self._recent[name] = view
         return view
+
+    def clear(self) -> None:
+        """Forgets every view. A worker's own fall out of its memory as it takes new ones."""
+        self._recent = {}
+        for path in self.folder.iterdir():
+            path.unlink(missing_ok=True)
 
     def _stored(self, path: Path, render: Callable[[], Arrays]) -> Arrays:
         """Loads a view from its file, or else renders it and saves it there if there is room."""

@@ -18,6 +18,7 @@ from grasp_data.mesh import Bools, Floats, Singles, box_mesh
 SYSTEM_PACKAGES = "libusb-1.0-0 libgl1 libegl1 libx11-6 libudev1 libidn2-0"
 """The Debian packages whose libraries Open3D needs in order to load."""
 WALL = -1
+"""The instance number of a wall. The table and empty space have 0, and body k has k + 1."""
 NOISE_REFERENCE_DEPTH = 0.5
 """The depth, in metres, at which `Camera.noise` is stated."""
 MIN_ELEVATION_DEGREES = 15
@@ -28,7 +29,8 @@ NORMAL_NEIGHBOURS = 16
 """The number of nearest points to which an estimated normal's plane is fitted."""
 EMPTY_RAY_DEPTH = np.float32(1e3)
 """The depth, in metres, that a TSDF takes for a ray that meets nothing: all of it is free."""
-"""The instance number of a wall. The table and empty space have 0, and body k has k + 1."""
+TABLE_REACH = 1.5
+"""A cloud shows the table out to this multiple of the radius of its other points."""
 
 
 def open3d() -> Any:
@@ -116,9 +118,14 @@ class View:
 
     def points_at(self, pixels: Bools) -> Floats:
         """Returns (N, 3) the readings at an (H, W) mask of pixels, in the bodies' frame."""
-        rows, columns = np.nonzero(pixels)
-        rays = np.c_[columns, rows, np.ones(len(rows))] @ np.linalg.inv(self.camera.intrinsic).T
-        return (rays * self.depth[pixels, None] - self.extrinsic[:3, 3]) @ self.extrinsic[:3, :3]
+        return unprojected(self.depth, pixels, self.camera.intrinsic, self.extrinsic)
+
+
+def unprojected(depth: Singles, pixels: Bools, intrinsic: Floats, extrinsic: Floats) -> Floats:
+    """Returns (N, 3) the points at an (H, W) mask of pixels, in the frame that the camera is in."""
+    rows, columns = np.nonzero(pixels)
+    rays = np.c_[columns, rows, np.ones(len(rows))] @ np.linalg.inv(intrinsic).T
+    return (rays * depth[pixels, None] - extrinsic[:3, 3]) @ extrinsic[:3, :3]
 
 
 def look_at(eye: Floats, target: Floats, up: Floats) -> Floats:
@@ -188,29 +195,55 @@ class Renderer:
         middle = self.bounds.mean(axis=0)
         radius = np.linalg.norm(self.triangles - middle, axis=2).max()
         half_angle = np.arctan(min(camera.width, camera.height) / 2 / camera.focal)
-        eye = middle + direction * rng.uniform(1.05, 1.3) * radius / np.sin(half_angle)
-        return self.view(camera, look_at(eye, middle, up), rng)
+        slack = rng.uniform(0.05, 0.3)
+        # It aims a little to one side, or its axis would tell where the hidden middle is.
+        target = middle + slack * radius * rng.uniform(-1, 1, 3) / np.sqrt(3)
+        eye = target + direction * (1 + slack) * radius / np.sin(half_angle)
+        return self.view(camera, look_at(eye, target, up), rng)
 
 
-def cloud(view: View, count: int, rng: np.random.Generator) -> dict[str, NDArray[Any]]:
-    """Samples `count` points of the bodies and walls, with their `normals` and `instances`.
+def cloud(
+    view: View, count: int, table_share: float, rng: np.random.Generator
+) -> dict[str, NDArray[Any]]:
+    """Samples a view's cloud with `sampled_cloud`, and adds the camera's `extrinsic`.
 
-    Points repeat if too few are seen. A noisy camera's normals are estimated from its points, as a
-    robot would have to.
+    A noisy camera's normals are estimated from its points, as a robot would have to.
     """
-    seen = (view.triangle >= 0) & (view.depth > 0)
-    if not seen.any():
+    read = view.depth > 0
+    points = view.points_at(read)
+    instances = view.instances[read]
+    if not instances.any():
         raise DataError("the camera sees nothing of the object: give it more pixels")
-    points = view.points_at(seen)
-    normals = view.renderer.normals[view.triangle[seen]]
+    normals = view.renderer.normals[view.triangle[read]]
+    normals[instances == 0] = view.renderer.table[:3]
     if view.camera.noise:
         eye = -view.extrinsic[:3, 3] @ view.extrinsic[:3, :3]
-        normals = estimated_normals(points, eye)
-    chosen = np.resize(rng.permutation(len(points)), count)
+        normals[instances != 0] = estimated_normals(points[instances != 0], eye)
+    sampled = sampled_cloud(points, normals, instances, count, table_share, rng)
+    return sampled | {"extrinsic": view.extrinsic.astype(np.float32)}
+
+
+def sampled_cloud(
+    points: Floats,
+    normals: Floats,
+    instances: NDArray[Any],
+    count: int,
+    table_share: float,
+    rng: np.random.Generator,
+) -> dict[str, NDArray[Any]]:
+    """Draws `count` readings in a random order, which repeat if there are too few.
+
+    Up to `table_share` of them are of the table round the bodies and walls, whose instance is 0.
+    """
+    standing = np.flatnonzero(instances)
+    distances = np.linalg.norm(points - points[standing].mean(axis=0), axis=1)
+    table = np.flatnonzero((instances == 0) & (distances < TABLE_REACH * distances[standing].max()))
+    table = rng.permutation(table)[: int(table_share * count)]
+    chosen = rng.permutation(np.r_[np.resize(rng.permutation(standing), count - len(table)), table])
     return {
         "points": points[chosen].astype(np.float32),
         "normals": normals[chosen].astype(np.float32),
-        "instances": view.instances[seen][chosen],
+        "instances": instances[chosen],
     }
 
 

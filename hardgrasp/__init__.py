@@ -14,8 +14,10 @@ from hardgrasp.pipeline.errors import BuildError
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from grasp_data import GraspDataset
-    from grasp_data.observations import HandCloud
+    from grasp_data import GraspDataset, SceneDataset
+    from grasp_data.generator_metrics import GeneratorScore
+    from grasp_data.metrics import Model, Score
+    from grasp_data.observations import Cloud, HandCloud
     from grasp_sim import Gripper, Verdicts
     from grasp_sim.arrays import Floats
     from hardgrasp.pipeline.bench.running import Benched
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from hardgrasp.pipeline.planners.camera.planning import Grasps
     from hardgrasp.pipeline.planners.registry import Plan
     from hardgrasp.pipeline.training.improve import Improved
+    from hardgrasp.pipeline.training.stored import Trained
     from hardgrasp.pipeline.training.trainers import Train
 
 __all__ = [
@@ -30,6 +33,7 @@ __all__ = [
     "BuildError",
     "DataError",
     "GraspDataset",
+    "SceneDataset",
     "__version__",
     "bench",
     "build",
@@ -43,6 +47,8 @@ __all__ = [
     "planner_from",
     "sample_grasps",
     "scenes",
+    "score",
+    "train",
 ]
 __version__: str = version("hardgrasp")
 
@@ -250,7 +256,7 @@ def sample_grasps(
 
 
 def planner_from(
-    score: Callable[[Mapping[str, Any]], Any], view: "HandCloud", count: int = 500
+    score: Callable[[Mapping[str, Any]], Any], view: "Cloud | HandCloud", count: int = 500
 ) -> "Plan":
     """A planner for `bench`, `build` and `improve`, which ranks `count` of those candidates.
 
@@ -261,6 +267,39 @@ def planner_from(
     from hardgrasp.pipeline.planners.scorer import public
 
     return public.ScoredPlanner(score, view, count)
+
+
+def score(
+    model: "Model | ArrayLike", dataset: "GraspDataset | SceneDataset"
+) -> "Score | GeneratorScore":
+    """Score a model as `grasp_data.score` does, and also simulate the grasps of a generator.
+
+    Args:
+        model: From a batch to a score for each grasp; or, for a `SceneDataset`, to (B, K, 4, 4)
+            poses in the samples' frame.
+        dataset: The held-out objects.
+    """
+    from hardgrasp.pipeline.evaluate.generated import simulated_score
+
+    return simulated_score(model, dataset)
+
+
+def train(sets: _Path | Sequence[_Path], **settings: Any) -> "Trained":
+    """Train a built-in planner on stored sets, as `hardgrasp train` does, and test it.
+
+    Args:
+        sets: Builds, labelled parts or sets of scenes.
+        **settings: Any flag of `hardgrasp train`, such as `out`, `steps` or `fine_tune`.
+
+    Returns:
+        The path of the `weights`, the `labels` that were used, and the results of the `tests`.
+
+    Raises:
+        BuildError: A setting or a set is wrong, or `out` exists. The same call resumes.
+    """
+    from hardgrasp.pipeline.training import stored
+
+    return stored.request(sets, **settings).run()
 
 
 def improve(planner: "str | Plan", train: "Train | None" = None, **settings: Any) -> "Improved":
@@ -291,10 +330,10 @@ def _gripper(hand: _Path) -> "Gripper":
 
 
 def __getattr__(name: str) -> object:
-    if name == "GraspDataset":
-        from grasp_data import GraspDataset
+    if name in ("GraspDataset", "SceneDataset"):
+        import grasp_data
 
-        return GraspDataset
+        return getattr(grasp_data, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

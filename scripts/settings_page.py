@@ -15,6 +15,7 @@ from hardgrasp.pipeline.config.label import JudgeSettings, LabelSettings
 from hardgrasp.pipeline.config.scenes import ScenesSettings
 from hardgrasp.pipeline.config.settings import Settings
 from hardgrasp.pipeline.config.sources import PRESETS, read_settings
+from hardgrasp.pipeline.config.train import TrainSettings
 
 PAGE = Path(__file__).parents[1] / "docs/reference/settings.md"
 COMMANDS: dict[str, type[Composite]] = {
@@ -23,6 +24,7 @@ COMMANDS: dict[str, type[Composite]] = {
     "judge": JudgeSettings,
     "bench": BenchSettings,
     "scenes": ScenesSettings,
+    "train": TrainSettings,
     "improve": ImproveSettings,
 }
 BOUNDS = {"ge": "from", "gt": "over", "le": "to", "lt": "to under"}
@@ -54,7 +56,9 @@ def page() -> str:
     offered = {command: offered_fields(command, model) for command, model in COMMANDS.items()}
     for own in offered.values():
         for name, field in own.items():
-            takers = tuple(command for command in COMMANDS if name in offered[command])
+            # Two commands may mean different things by one name.
+            meanings = {c: offered[c][name].description for c in COMMANDS if name in offered[c]}
+            takers = tuple(c for c, meaning in meanings.items() if meaning == field.description)
             sections.setdefault(takers, {}).setdefault(name, field)
     for takers, fields in sections.items():
         lines += [f"\n## Of {', '.join(takers)}\n", "| setting | default | allowed | meaning |"]

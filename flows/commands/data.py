@@ -9,11 +9,10 @@ from grasp_data.exports import FORMATS
 from grasp_data.remote import is_address
 from hardgrasp.pipeline.config.effect import refuse_without_effect
 from hardgrasp.pipeline.config.run import RunSettings
-from hardgrasp.pipeline.config.sources import validated_group
+from hardgrasp.pipeline.config.sources import generations_of, validated_group
 from hardgrasp.pipeline.wording import count
 
 from ..options import AddCommand
-from .common import add_selection, generations_of
 
 
 def add_commands(command: AddCommand) -> None:
@@ -25,7 +24,10 @@ def add_commands(command: AddCommand) -> None:
     )
 
     sub = command("export", _export, "Write a set in another dataset's layout, or copy it.")
-    add_selection(sub, "the last; for print, all")
+    sub.add_argument("folders", nargs="+", metavar="DIR")
+    text = "numbers, or all (default: the last; for print, all)"
+    sub.add_argument("--generations", nargs="+", metavar="N", help=text)
+    sub.add_argument("--confident-only", action="store_true", help="leave out marginal labels")
     sub.add_argument("--format", choices=[*FORMATS, "print", "hardgrasp"], required=True)
     sub.add_argument("--out", required=True, metavar="DIR2", help="a new folder, or s3://... etc.")
     sub.add_argument("--workers", type=int, help="to simulate what a format needs (default: all)")
@@ -49,7 +51,7 @@ def _export(args: argparse.Namespace) -> None:
 
     refuse_without_effect("export", vars(args))
     run = validated_group(RunSettings, {"workers": args.workers})
-    generations = generations_of(args.generations, -1) if args.generations else None
+    generations = generations_of(args.generations) if args.generations else None
     what = export_sets(args.folders, args.format, args.out, generations, args.confident_only, run)
     place = (
         without_passwords(args.out)

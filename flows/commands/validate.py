@@ -12,7 +12,10 @@ from ..options import AddCommand
 from .common import quiet_prefect
 
 SIZES = "quick", "short", "full", "long", "voxels"
-OPTIONS = "size", "out", "workers", "against", "rollouts", "cpu_minutes", "seeds", "outside"
+OPTIONS = (
+    *("size", "out", "workers", "against", "rollouts", "cpu_minutes", "seeds"),
+    *("set", "outside", "control"),
+)
 """The flags that are handed on to a study's flow."""
 STUDY_OF_SIZE = {"long": "neuroevolution", "short": "finding", "voxels": "finding"}
 """The sizes that only one study has."""
@@ -32,6 +35,8 @@ def add_commands(command: AddCommand) -> None:
     )
     sub.add_argument("--seeds", type=int, metavar="N", help="of each arm of a comparison")
     sub.add_argument("--outside", metavar="DIR", help="meshes in metres, to test teaching on")
+    sub.add_argument("--control", metavar="DIR", help="other meshes in metres, to teach with")
+    sub.add_argument("--set", metavar="DIR", help="a large set to teach with, or else one is built")
     sub.add_argument("--workers", type=int, metavar="N")
 
 

@@ -163,7 +163,11 @@ RULES: dict[str, tuple[Rule, ...]] = {
         Only("from_scratch", "the planner is scorer or vgn", lambda s: s["has_own_trainer"]),
         Only("planner_train", "no train function is given", lambda s: not s["train"]),
     ),
-    "train": (Only("confident_only", "the planner is scorer", lambda s: s["planner"] == "scorer"),),
+    "train": (
+        Only(
+            "confident_only own_share", "the planner is scorer", lambda s: s["planner"] == "scorer"
+        ),
+    ),
     "export": (
         Only(
             "workers confident_only",
@@ -177,12 +181,13 @@ RULES: dict[str, tuple[Rule, ...]] = {
     ),
     "validate": (
         Only("rollouts", "the study is neuroevolution", lambda s: s["name"] == "neuroevolution"),
+        Only("cpu_minutes", "the study is finding", lambda s: s["name"] == "finding"),
         Only(
-            "cpu_minutes seeds",
+            "seeds",
             "the study is finding or teaching",
             lambda s: s["name"] in ("finding", "teaching"),
         ),
-        Only("outside", "the study is teaching", lambda s: s["name"] == "teaching"),
+        Only("set outside control", "the study is teaching", lambda s: s["name"] == "teaching"),
     ),
 }
 """Each command's rules. A setting that no rule names always has an effect."""

@@ -3,11 +3,13 @@
 import difflib
 import os
 import tomllib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
+
+from grasp_data.selection import Generations
 
 from ..errors import BuildError
 from .effect import in_effect
@@ -54,8 +56,17 @@ def given(values: Mapping[str, Any]) -> dict[str, Any]:
     return {key: _plain(value) for key, value in values.items() if value is not None}
 
 
+def generations_of(words: Sequence[str | int]) -> Generations:
+    """Read a list of generations, which is of numbers or is the one word `all`."""
+    try:
+        return "all" if list(words) == ["all"] else [int(word) for word in words]
+    except ValueError:
+        typed = " ".join(map(str, words))
+        raise BuildError(f"--generations takes numbers or all, not {typed}") from None
+
+
 def _plain(value: Any) -> Any:
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | range):
         return [_plain(item) for item in value]
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 

@@ -14,7 +14,7 @@ from .sensor import Cameras
 from .serve import Scene
 
 if TYPE_CHECKING:
-    from .samples import TrainingSet
+    from .samples import LabelsUsed, TrainingSet
 
 Plan = Callable[[Scene], Any]
 
@@ -32,7 +32,8 @@ class Trainer(Protocol):
     def start(self, weights: Path | None, seed: int, out: Path) -> None:
         """Write the first weights as an .npz: the given ones, or untrained ones."""
 
-    def train(self, data: "TrainingSet") -> None: ...
+    def train(self, data: "TrainingSet") -> "LabelsUsed":
+        """Train from `data.weights`, and write `data.out`."""
 
     def publish(self, weights: Path) -> list[Path]:
         """Write any other forms of the best weights beside them, and return their paths."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +16,21 @@ from . import serve
 from .grasp_labels import GraspLabeller
 from .sensor import Cameras, Sensor
 
-OFFERED, SWEPT, NUDGED = range(3)
-"""Where a grasp comes from."""
+OFFERED = 0
+"""The `source` of a grasp that a planner offered."""
+SWEPT = 1
+"""The `source` of an antipodal grasp."""
+NUDGED = 2
+"""The `source` of a grasp that is a small step from a good one."""
+
+
+class LabelsUsed(NamedTuple):
+    """How many labels a training has learned from."""
+
+    stored: int
+    """The distinct ones that it read from its sets."""
+    own: int
+    """Those that the fast engine gave to the network's own proposals."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +86,9 @@ class TrainingSet:
     fresh: int
     """How many of the lessons, at their end, are this round's."""
     signatures: Floats
-    """Of the lessons' objects, as in `grasp_data.splits`."""
+    """The signatures of the lessons' objects, as in `grasp_data.splits`."""
+    own_share: float = 1.0
+    """The share of the scorer's views in which the fast engine labels its own proposals."""
 
     def marker(self, lesson: TrainingSample) -> GraspLabeller:
         """A function that labels more grasps of the lesson's scene, such as a model's newest."""

@@ -1,56 +1,51 @@
-"""Improves `scorer` on evolved objects and on random ones for equal CPU time, and tests both."""
+"""Trains two networks on equal sets of random, evolved and real objects, and tests them all.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+docs/results/teaching.md has the protocol.
+"""
+
+import math
+import tempfile
+import time
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
+from grasp_data import Selection
 from grasp_sim import Body
 
-from ..config.bodies import DEFAULT_MASS
-from ..config.settings import Settings
-from ..evaluate.picking import SEARCH, Picker, Picking
-from ..evaluate.simulation import setup_of
-from ..planners.calling import Planner
-from ..runtime.journal import NoJournal
+from ..bench.objects import find_sets, load_objects
+from ..config.bodies import DEFAULT_MASS, MeshSettings
+from ..config.physics import PhysicsSettings
+from ..errors import BuildError
+from ..evaluate.replays import stored_body
+from ..meshes.labelling import label
+from ..planners import scorer
+from ..planners.samples import TrainingSet
+from ..planners.scorer.network import Weights
+from ..planners.scorer.training import train
 from ..runtime.workers import in_this_process
-from ..search.genomes import shape_space
-from ..search.planner_search import hard_objects
-from ..training import improve
-from ..training.history import RunHistory
-from .findings import Claim, Findings, Measure, spread
-from .part_folders import TABLE, read_parts, write_parts
-from .replaying import Replays
+from ..search.builder import build
+from ..search.preflight import load_settings
+from ..training.lessons import Lessons
+from ..training.stored import setup_on_a_table
+from . import pointnet
+from .findings import Findings
+from .ranking_tests import Ranker, Test, failures, write_test
 from .runs import Run, Runs, stem
+from .teaching_arms import EVOLVED, GENOMES, MIXED, RANDOM, REAL, drawn, pools_of, scenes_of
+from .teaching_findings import HARD, HEAVY, ORDINARY, VALIDATION, findings_of
 
-CONTROLS = {"parts": "random", "variants": "given"}
-"""For each genome, the `train_on` setting of the control that evolved objects are set against."""
-
-# The kinds of object on which both arms are tested, by their names in the table.
-ORDINARY = "ordinary"
-OUTSIDE = "outside"
-VARIANTS = "other variants"
-FRESH = "a fresh search"
-AGAINST = "against the evolved arm", "against the control"
-"""The two halves of `FRESH`, by the arm against which the search ran."""
-
-TEST_SEED = 1000
-"""The first of the seeds from which test objects are drawn."""
-THIRD_SEED = 2000
-"""The seed of the third scorer, which belongs to neither arm."""
-MAX_FAILURE_RATIO = 0.75
-"""The target on the other objects: the evolved arm's failures over the control's."""
-MAX_ORDINARY_LOSS = 0.02
-"""The target on ordinary objects: how much larger a share of picks the evolved arm may fail."""
-NO_SEARCH = 9999
-"""A value of `easy_rounds` that is so large that no round has a search."""
-MAX_CONTROL_ROUNDS = 99
-"""The most rounds that a control may train in order to spend as much as the evolved arm."""
-RESAMPLES = 2000
-"""The number of bootstrap samples behind a confidence interval."""
+HARD_SET = "builtin:hard-v1"
+HEAVY_MASS = 0.7
+"""The mass, in kg, at which ordinary objects are no longer easy: half of what friction bears."""
+TABLE = "parts.csv"
+"""The parts table that a folder of meshes may hold. Without one each weighs `DEFAULT_MASS`."""
+LABELLED_ALIKE = "protocol", "engine", "grasps", "rough_share", "chance_trials"
+"""The settings of the large set with which the real meshes are labelled too."""
 
 
 @dataclass(frozen=True)
@@ -58,193 +53,145 @@ class Size:
     """How large the study is."""
 
     seeds: int
-    cpu_minutes: float
-    """The CPU time of each round's search, and of each fresh search in the test."""
-    training: dict[str, Any] = field(default_factory=lambda: {"rounds": 2})
-    """The arms' settings, where they differ from the defaults of `improve`."""
-    third: dict[str, Any] = field(
-        default_factory=lambda: {"rounds": 2, "scenes": 280, "steps": 2500}
-    )
-    """The settings with which the third scorer, which chooses test objects, is trained anew."""
-    objects: int = 120
-    """The number of random objects in a test, which get one pick each."""
-    hardest: int = 16
-    """The number of outside objects, and of the objects that each fresh search contributes."""
-    placements: int = 6
-    """The number of picks of each of those."""
-    parts: int = 4
-    """The number of random parts that stand in for a user's: those the third scorer fails most."""
+    objects: tuple[int, ...]
+    """The sizes of the training sets. The first is also that of the real meshes and the genomes."""
+    steps: int
+    """The steps of a training at the first size. They grow with the root of the size."""
+    tested: int = 200
+    """The most objects in a test."""
+    placements: int = 2
+    """The views of each of them."""
+    building: dict[str, Any] = field(default_factory=lambda: {"objects": 2000})
+    """The settings of the large set that it builds, where they differ from the preset's."""
+    set: str = ""
+    """A large set to use, in place of building one."""
     outside: str = ""
-    """A folder of meshes in metres, each taken to weigh 0.2 kg. By default, voxel shapes."""
+    """A folder of real meshes in metres, to test on. By default, the set's own test split."""
+    control: str = ""
+    """A folder of other real meshes in metres, to train on. By default there is no such arm."""
 
 
-TINY_TRAINING = {"rounds": 1, "scenes": 3, "trials": 3, "steps": 4, "population": 2}
-SIZES = {"quick": Size(1, 0.01, TINY_TRAINING, TINY_TRAINING, 2, 1, 1, 1), "full": Size(3, 6)}
+TINY_SET = {"objects": 12, "population": 3, "grasps": 100, "search_grasps": 12, "min_stable": 1}
+SIZES = {
+    "quick": Size(1, (2,), 3, 2, 1, TINY_SET | {"method": "ga", "screen": False, "generations": 3}),
+    "full": Size(3, (250, 700), 400),
+}
 
 
 def study(size: Size, runs: Runs) -> Findings:
-    """Trains an evolved arm and a control for each genome and seed, and compares their failures."""
-    runs.each(choose_objects, {("third",): (size, runs.folder)})
-    jobs = {pair: (size, *pair, runs.folder) for pair in product(CONTROLS, range(size.seeds))}
-    ended = runs.each(run_pair, jobs)
-    findings = Findings()
-    rows = []
-    costs = []
-    for genome in CONTROLS:
-        seeds = [ended[genome, seed] for seed in range(size.seeds)]
-        costs.append((genome, *map(spread, np.transpose([run["minutes"] for run in seeds]))))
-        for name in seeds[0]["tests"]:
-            counts = [np.array(run["tests"][name]) for run in seeds]
-            rows.append(_judge_test(genome, name, counts, findings))
-    findings.add_table(
-        "Failures",
-        "Shares of the placements where a grasp exists, replayed in MuJoCo. Neither arm saw these "
-        f"objects. The outside ones are the {size.hardest} of "
-        f"{Path(size.outside).name or 'some voxel shapes'} that a scorer of another seed fails "
-        f"most. A fresh search is run against each arm, and both meet the {size.hardest} best of "
-        f"both. Median (least to most) over {size.seeds} seed(s). The ratio is of all picks, with "
-        "its 95% interval over seeds and objects.",
-        ("genome", "objects", "picks", "evolved", "control", "at the start", "evolved / control"),
-        rows,
+    """Make the sets and the tests, train each arm at each size and seed, and compare failures."""
+    if not size.set:
+        own = {"out": runs.folder / "set", **size.building}
+        size = replace(size, set=str(build(load_settings(preset="large", **own)).parent))
+    pools = pools_of(Path(size.set))
+    if not len(pools[RANDOM]) or not len(pools[EVOLVED]):
+        raise BuildError(f"{size.set} must have both random and evolved objects to train on")
+    if size.control:
+        _label_control(size, runs.folder / "control")
+
+    tests = {(name,): (size, name, runs.folder) for name in (ORDINARY, HEAVY, HARD, VALIDATION)}
+    views = {name: run["views"] for (name,), run in runs.each(_make_test, tests).items()}
+    tested = [name for name, count in views.items() if count]
+
+    arms = list(product((RANDOM, EVOLVED, MIXED), size.objects))
+    arms += [(MIXED, 2 * size.objects[-1])]
+    arms += [(genome, size.objects[0]) for genome in GENOMES if len(pools[genome])]
+    arms += [(REAL, size.objects[0])] if size.control else []
+    keys = [(*arm, seed) for seed in range(size.seeds) for arm in arms]
+    ended = runs.each(_run_arm, {key: (size, *key, tested, runs.folder) for key in keys})
+    controls = runs.each(_run_controls, {("controls",): (tested, runs.folder)})
+    return findings_of(ended, controls["controls",], views)
+
+
+def _label_control(size: Size, out: Path) -> None:
+    """Label the real meshes as the set's own objects are, or find them labelled."""
+    settings = Selection(size.set).sets[0].settings
+    alike = {name: settings[name] for name in LABELLED_ALIKE}
+    label(size.control, out=out, **alike | _masses_in(size.control))
+
+
+def _masses_in(folder: str) -> dict[str, Any]:
+    table = Path(folder, TABLE)
+    return {"units": "m"} | (
+        {"parts_table": str(table)} if table.exists() else {"mass": DEFAULT_MASS}
     )
-    note = "CPU minutes of searching, labelling and training."
-    findings.add_table("Cost", note, ("genome", "evolved", "control"), costs)
-    return findings
 
 
-def _judge_test(
-    genome: str, name: str, counts: Sequence[np.ndarray], findings: Findings
-) -> tuple[str, ...]:
-    """Adds one test's measure and verdict, and returns its row of the table.
-
-    `counts` has each seed's result for that test, as `run_pair` gives it.
-    """
-    shares = np.array([own[:, 1:].sum(axis=0) / max(own[:, 0].sum(), 1) for own in counts])
-    picks, evolved_failures, control_failures, _ = np.vstack(counts).sum(axis=0)
-    ratio = evolved_failures / control_failures if control_failures else np.nan
-    findings.measures[f"{genome}, {name}: failures"] = Measure(shares[:, 0].tolist(), slack=0.25)
-    if name not in AGAINST:
-        if name == ORDINARY:
-            what = "more failures"
-            most = MAX_ORDINARY_LOSS
-            found = (evolved_failures - control_failures) / max(picks, 1)
-        else:
-            what = "failures, as a ratio"
-            most = MAX_FAILURE_RATIO
-            found = ratio
-        text = f"{genome}, {name}, against `{CONTROLS[genome]}`: {what}"
-        findings.claims.append(Claim(text, f"{most:g}", f"{found:.2f}", found <= most, target=True))
-    return genome, name, f"{picks}", *map(spread, shares.T), f"{ratio:.2f} ({_interval(counts)})"
+def _make_test(job: tuple[Size, str, Path]) -> Run:
+    size, name, folder = job
+    bodies = _test_bodies(size, name)
+    if name == HEAVY:
+        bodies = [body.weighing(HEAVY_MASS) for body in bodies]
+    setup = setup_on_a_table(Selection(size.set))
+    return {"views": write_test(_test_path(folder, name), bodies, setup, size.placements)}
 
 
-def choose_objects(job: tuple[Size, Path]) -> Run:
-    """Trains a third scorer, and writes the outside objects and the parts that it fails most."""
-    size, folder = job
-    own = {"from_scratch": True, "easy_rounds": NO_SEARCH, "seed": THIRD_SEED}
-    third = _trained(folder / "third", size.third | own)
-    (judge,) = _pickers(third.weights(-1))
+def _test_bodies(size: Size, name: str) -> list[Body]:
+    if size.outside and name in (ORDINARY, HEAVY):
+        reading = MeshSettings(**_masses_in(size.outside)), PhysicsSettings(), in_this_process
+        return [o.body for o in load_objects(find_sets(size.outside), *reading)][: size.tested]
+    split = "validation" if name == VALIDATION else "test"
+    objects = Selection(HARD_SET if name == HARD else size.set, split=split)
+    rows = np.random.default_rng(0).permutation(len(objects))[: size.tested]
+    return [stored_body(objects[row]) for row in rows]
 
-    def random(genome: str) -> list[Body]:
-        space = shape_space(Settings.of(genome=genome).shapes)
-        rng = np.random.default_rng(TEST_SEED)
-        return [space.solid(space.random(rng)).body for _ in range(size.objects)]
 
-    def hardest(name: str, bodies: Sequence[Body], count: int) -> list[float]:
-        """Writes the bodies that the judge fails most, at other placements than the test's."""
-        picking = Picking(judge, in_this_process, NoJournal())
-        picks = picking.each(_numbered(bodies), SEARCH, size.placements)
-        shares = np.array([own.regretted.mean() for own in picks])
-        rows = np.argsort(-shares, kind="stable")[:count]
-        write_parts(folder / "objects" / name, [bodies[row] for row in rows])
-        return shares[rows].tolist()
+def _test_path(folder: Path, name: str) -> Path:
+    return folder / "tests" / f"{stem((name,))}.npz"
 
-    given = Path(size.outside)
-    outside = read_parts(given, mass=DEFAULT_MASS) if size.outside else random("voxels")
+
+def _run_arm(job: tuple[Size, str, int, int, list[str], Path]) -> Run:
+    """Train both networks on one arm's objects, and return their failures in each test."""
+    size, arm, count, seed, tests, folder = job
+    source = str(folder / "control") if arm == REAL else size.set
+    selection = Selection(source, split="train")
+    pools = {REAL: np.arange(len(selection))} if arm == REAL else pools_of(Path(size.set))
+    objects = drawn(pools, arm, count, seed)
+    scenes = scenes_of(selection, objects)
+    steps = round(size.steps * math.sqrt(count / size.objects[0]))
+
+    started = time.process_time()
+    rankers = {
+        "scorer": _scorer_ranker(_trained_scorer(selection, scenes, steps, seed)),
+        "PointNet": _pointnet_ranker(pointnet.train(source, scenes, steps, seed)),
+    }
     return {
-        "minutes": _minutes(third),
-        "outside": hardest("outside", outside, size.hardest),
-        "parts": hardest("parts", random("parts"), size.parts),
+        "objects": len(objects),
+        "holding": float(selection.stable_shares()[objects].mean()),
+        "seconds": time.process_time() - started,
+        "failures": {name: failures(_test_path(folder, name), rankers) for name in tests},
     }
 
 
-def run_pair(job: tuple[Size, str, int, Path]) -> Run:
-    """Trains the evolved arm and its control, and tests both on each kind of object.
-
-    A test has a row for each object: its solvable placements, and then the failures of the evolved
-    arm, of the control, and of the weights from which both started.
-
-    The control trains more rounds, until it has spent as much time. The last round's weights count,
-    so that no validation set chooses between the arms.
-    """
-    size, genome, seed, folder = job
-    parts = folder / "objects/parts"
-    own = {"meshes": [str(parts)], "parts_table": str(parts / TABLE)}
-    shapes: dict[str, Any] = own if genome == "variants" else {"genome": genome}
-    values = size.training | shapes | {"seed": seed, "cpu_minutes": size.cpu_minutes}
-    evolved = _trained(folder / stem((genome, seed, "evolved")), values)
-    values |= {
-        "train_on": CONTROLS[genome],
-        "easy_rounds": NO_SEARCH,
-        "rounds": MAX_CONTROL_ROUNDS,
+def _run_controls(job: tuple[list[str], Path]) -> Run:
+    """Return the failures of the candidates in their random order, and of the shipped scorer."""
+    tests, folder = job
+    rankers: dict[str, Ranker] = {
+        "no ranking": lambda test: np.zeros(test["chance"].size),
+        "the shipped scorer": _scorer_ranker(Weights.load(scorer.SHIPPED)),
     }
-    values.pop("population", None)  # A control has no search.
-    control = _trained(folder / stem((genome, seed, "control")), values, _minutes(evolved))
-    pickers = _pickers(evolved.weights(-1), control.weights(-1), evolved.weights(0))
-
-    def test(bodies: Mapping[str, Body], placements: int = size.placements) -> list[list[int]]:
-        counts = (Replays(pickers, *item).counts(placements) for item in bodies.items())
-        return [[own.solvable, *own.mujoco.tolist()] for own in counts]
-
-    small = {key: value for key, value in size.training.items() if key == "population"}
-    settings = Settings.of(planner="scorer", seed=TEST_SEED + 1 + seed, **shapes | small)
-    space = shape_space(settings.shapes)
-    rng = np.random.default_rng([settings.search.seed, 1])
-    random = _numbered([space.solid(space.random(rng)).body for _ in range(size.objects)])
-    tests = {VARIANTS if settings.shapes.meshes else ORDINARY: test(random, 1)}
-    if not settings.shapes.meshes:
-        outside = read_parts(folder / "objects/outside")
-        tests[OUTSIDE] = test({f"{seed}-{i}": body for i, body in enumerate(outside)})
-        for name, picker in zip(AGAINST, pickers, strict=False):
-            search = settings, shape_space(settings.shapes), picker, in_this_process, NoJournal()
-            found, _ = hard_objects(*search, 60 * size.cpu_minutes, size.hardest)
-            tests[name] = test({space.name(o.genome): space.solid(o.genome).body for o in found})
-        tests[FRESH] = [row for name in AGAINST for row in tests[name]]
-    return {"minutes": [_minutes(evolved), _minutes(control)], "tests": tests}
+    return {name: failures(_test_path(folder, name), rankers) for name in tests}
 
 
-def _trained(folder: Path, values: dict[str, Any], minutes: float = np.inf) -> RunHistory:
-    """Runs `improve` with these settings, and starts no further round after so many CPU minutes."""
-    asked = improve.request("scorer", out=folder, validation_objects=2, placements=1, **values)
-    with improve.open_improver(asked, in_this_process) as improver:
-        improver.history.setback = np.inf
-        for _ in improver.remaining():
-            if _minutes(improver.history) < minutes:
-                improver.advance()
-    return improver.history
+def _trained_scorer(selection: Selection, scenes: list[int], steps: int, seed: int) -> Weights:
+    """Train the scorer from nothing, on these scenes' stored labels alone."""
+    setup = setup_on_a_table(selection)
+    lessons = Lessons(selection, setup.gripper, scenes)
+    signatures = selection.read("objects/signature")
+    with tempfile.TemporaryDirectory() as scratch:
+        first, out = Path(scratch, "first.npz"), Path(scratch, "weights.npz")
+        Weights.untrained(seed).save(first)
+        train(TrainingSet(lessons, first, out, steps, seed, setup, len(scenes), signatures, 0))
+        return Weights.load(out)
 
 
-def _minutes(history: RunHistory) -> float:
-    """Returns the CPU minutes that a training has spent, apart from validation."""
-    return sum(sum(r.seconds.values()) - r.seconds["validating"] for r in history.rounds) / 60
+def _scorer_ranker(weights: Weights) -> Ranker:
+    return lambda test: [weights.odds(features)[0] for features in test["features"]]
 
 
-def _interval(seeds: Sequence[np.ndarray]) -> str:
-    """Formats a 95% interval for the ratio of failures, by resampling seeds and then objects."""
-    rng = np.random.default_rng(0)
-    sums = np.zeros((RESAMPLES, seeds[0].shape[1]))
-    for row in sums:
-        for seed in rng.integers(len(seeds), size=len(seeds)):
-            row += rng.choice(seeds[seed], len(seeds[seed])).sum(axis=0)
-    low, high = np.quantile(sums[:, 1] / sums[:, 2].clip(1), (0.025, 0.975))
-    return f"{low:.2f} to {high:.2f}"
+def _pointnet_ranker(network: pointnet.PointNet) -> Ranker:
+    @torch.no_grad()
+    def rank(test: Test) -> Any:
+        return [network(torch.from_numpy(crops)).numpy() for crops in test["crops"]]
 
-
-def _pickers(*weights: Path | None) -> list[Picker]:
-    """Returns a picker for each file of the scorer's weights, which runs its best grasp once."""
-    setup = setup_of(Settings.of(planner="scorer").physics)
-    return [Picker(Planner("scorer", str(own)), setup, choice="best", trials=0) for own in weights]
-
-
-def _numbered(bodies: Sequence[Body]) -> dict[str, Body]:
-    """Names each body by its position."""
-    return {str(i): body for i, body in enumerate(bodies)}
+    return rank

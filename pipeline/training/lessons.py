@@ -21,11 +21,11 @@ ARRAYS = "pose", "chance", "simulated", "sure", "collides", "width", "source"
 
 @dataclass(frozen=True, eq=False)
 class Lessons(Sequence[TrainingSample]):
-    """Read on demand."""
+    """The scenes of a `Selection`, each read when it is asked for."""
 
     selection: Selection
     gripper: Gripper
-    numbers: range
+    numbers: Sequence[int]
     confident_only: bool = False
 
     @classmethod

@@ -224,13 +224,13 @@ def test_a_population_grows_from_the_given_genomes():
     assert {member.founder.sum() for member in optimiser.members} <= {0, 5}
 
 
-def test_an_archive_keeps_one_of_each_cell_and_favours_the_rare_and_the_fit():
+def test_an_archive_keeps_the_best_of_each_cell_and_favours_the_rare_and_the_fit():
     archive, rng = Archive(), np.random.default_rng(0)
     assert archive.draw(3, rng, 0) == []
     for cell, name, fitness in (
-        ("a", "old", 0),
-        ("a", "older", 0),
+        ("a", "old", 0.5),
         ("a", "fit", 0),
+        ("a", "new", 0.5),
         ("b", "rare", 1),
     ):
         archive.add(cell, name, fitness)

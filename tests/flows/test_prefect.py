@@ -50,6 +50,7 @@ DEPLOYMENTS = {
     "build-dataset/nightly",
     "bench-planner/default",
     "label-scenes/default",
+    "train-planner/default",
     "improve-planner/default",
 }
 DEPLOYMENTS |= {f"validate-{name}/default" for name in STUDIES}

@@ -38,7 +38,7 @@ def test_every_resting_pose_is_kept_with_its_own_grasps_and_views(blocks):
     o, dataset = open_generation(blocks)[0], GraspDataset(blocks, split="train")
     samples, scenes = (
         dataset[range(4)],
-        SceneDataset(blocks, split="train", view=Cloud(), viewpoints=1),
+        SceneDataset(blocks, split="train", view=Cloud(), frame="object", viewpoints=1),
     )
     assert samples["resting"].tolist() == [0, 0, 1, 1]
     np.testing.assert_allclose(samples["up"], [(0, 0, 1)] * 2 + [(0, 1, 0)] * 2, atol=1e-6)

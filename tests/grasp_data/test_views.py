@@ -62,7 +62,7 @@ def test_depth_from_straight_above_is_that_of_the_top_voxel():
 
 
 def test_points_lie_on_one_side_of_the_surface_and_normals_point_out():
-    o, sample = open_generation(CUBES)[0], GraspDataset(CUBES, view=Cloud(500))[0]
+    o, sample = open_generation(CUBES)[0], GraspDataset(CUBES, view=Cloud(500), frame="object")[0]
     points, normals = sample["points"].numpy(), sample["normals"].numpy()
     assert solid_at(o, points - 1e-5 * normals).mean() > 0.99
     assert solid_at(o, points + 1e-5 * normals).mean() < 0.01
@@ -82,7 +82,10 @@ def cells_of(sample):
 
 
 def test_a_tsdf_is_negative_inside_and_positive_outside():
-    o, sample = open_generation(CUBES)[0], GraspDataset(CUBES, view=Tsdf(views=12))[0]
+    o, sample = (
+        open_generation(CUBES)[0],
+        GraspDataset(CUBES, view=Tsdf(views=12), frame="object")[0],
+    )
     inside, negative = solid_at(o, cells_of(sample)), sample["tsdf"].numpy().ravel() < 0
     assert negative[inside].mean() > 0.85
     assert negative[~inside].mean() < 0.1
@@ -131,7 +134,10 @@ def test_views_follow_from_the_seed_in_forked_workers_too(blocks, key, view):
 
 
 def test_a_cloud_lies_on_the_smooth_surface_and_not_on_the_voxels(built):
-    o, points = open_generation(built)[0], GraspDataset(built, view=Cloud(40))[0]["points"].numpy()
+    o, points = (
+        open_generation(built)[0],
+        GraspDataset(built, view=Cloud(40), frame="object")[0]["points"].numpy(),
+    )
     assert trimesh.proximity.closest_point_naive(o.mesh(), points)[1].max() < 1e-5
 
 
@@ -159,11 +165,14 @@ def test_one_camera_seldom_sees_both_of_two_opposite_contacts(built):
     assert seen.prod(1).mean() < seen.mean() ** 2
 
 
-def test_workers_render_each_view_once_for_all_epochs(blocks, monkeypatch):
+def test_workers_render_each_view_once_until_the_epoch_changes(blocks, monkeypatch):
     dataset = GraspDataset(blocks, view=Cloud(16))
-    loader, folder = torch.utils.data.DataLoader(dataset, 64, num_workers=1), dataset._views.folder
+    loader, folder = (
+        torch.utils.data.DataLoader(dataset, 64, num_workers=1),
+        dataset._viewer.cache.folder,
+    )
     first = torch.cat([batch["points"] for batch in loader])
-    monkeypatch.setattr("grasp_data.datasets.Renderer", None)
+    monkeypatch.setattr("grasp_data.viewing.Renderer", None)
     assert torch.equal(first, torch.cat([batch["points"] for batch in loader]))
     del dataset, loader
     assert not folder.exists()

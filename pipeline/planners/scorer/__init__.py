@@ -15,7 +15,7 @@ from grasp_data.mesh import Floats
 from ..sensor import Cameras
 
 if TYPE_CHECKING:
-    from ..samples import TrainingSet
+    from ..samples import LabelsUsed, TrainingSet
     from .planner import Scorer
 
 SHIPPED = Path(__file__).with_name("weights.npz")
@@ -56,10 +56,10 @@ class Trainer:
         first = Weights.load(weights) if weights else Weights.untrained(seed)
         replace(first, gripper=None).save(out)  # They may be about to learn another.
 
-    def train(self, data: "TrainingSet") -> None:
+    def train(self, data: "TrainingSet") -> "LabelsUsed":
         from .training import train
 
-        train(data)
+        return train(data)
 
     def publish(self, weights: Path) -> list[Path]:
         return []

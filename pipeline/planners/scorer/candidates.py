@@ -33,6 +33,8 @@ WALL_SPACING = 0.008
 """The spacing of the points that stand for a wall, in metres."""
 MASK_TOLERANCE = 0.005
 """How far a target may reach beyond its wanted points, in metres, since no mask is exact."""
+FIT_TOLERANCE = 0.004
+"""A pose about fits if it need be moved by less than this, in metres."""
 
 
 class Cone(NamedTuple):
@@ -81,15 +83,32 @@ class Sampler:
         tips[:, :, 3] += rng.normal(0, shift, (count, 3))
         return self._fitted(tips, rng.random(count) < 0.3)
 
+    def could_propose(self, poses: Floats) -> Bools:
+        """Say which poses about clear the cloud and the table, with a point between their pads."""
+        tips = tips_of(poses, self.gripper)
+        fitted = tips.copy()
+        fits = self._fit(fitted, np.zeros(len(tips), np.bool_))
+        return fits & (np.linalg.norm(fitted[:, :, 3] - tips[:, :, 3], axis=1) < FIT_TOLERANCE)
+
+    def _fit(self, tips: Floats, centred: Bools) -> Bools:
+        """Move each gripper clear of the cloud, in place, and say which still close on it."""
+        boxes, fingers = self._boxes()
+        palms, half_stroke = len(self.gripper.palm_boxes), self.gripper.stroke / 2
+        return _fit(tips, centred, self.cloud, boxes, palms, fingers, half_stroke)
+
+    def _boxes(self) -> tuple[Floats, Floats]:
+        """Return all the open gripper's boxes, and then one finger's, from the fingertips."""
+        boxes = np.array(self.gripper.boxes()) - np.eye(6)[2] * length_of(self.gripper)
+        palms = len(self.gripper.palm_boxes)
+        return boxes, boxes[palms : palms + len(self.gripper.finger_boxes)]
+
     def _confined(self, axes: Floats) -> Floats:
         return self.cone.confine(axes) if self.cone else axes
 
     def _fitted(self, tips: Floats, centred: Bools) -> Floats:
         gripper, length = self.gripper, length_of(self.gripper)
-        boxes = np.array(gripper.boxes()) - np.eye(6)[2] * length
-        palms = len(gripper.palm_boxes)
-        fingers = boxes[palms : palms + len(gripper.finger_boxes)]
-        tips = tips[_fit(tips, centred, self.cloud, boxes, palms, fingers, gripper.stroke / 2)]
+        boxes, fingers = self._boxes()
+        tips = tips[self._fit(tips, centred)]
         if len(self.walls):
             gap = fingers[:1] * (0, 1, 1, 0, 1, 1) + np.eye(6)[3] * gripper.stroke / 2
             tips = tips[_avoids(tips, self.walls, np.vstack([boxes, gap]))]

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from grasp_data.mesh import Floats
-from grasp_data.observations import HandCloud
-from grasp_data.views import estimated_normals
+from grasp_data.observations import Cloud, HandCloud
+from grasp_data.pads import between_pads
+from grasp_data.views import estimated_normals, sampled_cloud, unprojected
 from grasp_sim import Gripper
 
 from ...errors import BuildError
@@ -62,14 +63,14 @@ class ScoredPlanner:
     """Ranks the candidates by a function of a batch, such as a `GraspDataset` gives."""
 
     score: Callable[[Mapping[str, Any]], Any]
-    view: HandCloud
+    view: Cloud | HandCloud
     count: int
 
     def __post_init__(self) -> None:
-        if not isinstance(self.view, HandCloud):
+        if not isinstance(self.view, Cloud | HandCloud):
             raise BuildError(
-                f"planner_from needs a HandCloud as its view, not {type(self.view).__name__}: "
-                "other views give a grasp in the object's own frame, which no camera knows"
+                "planner_from needs a Cloud or a HandCloud as its view, "
+                f"not {type(self.view).__name__}"
             )
         if not callable(self.score) or self.count < 1:
             raise BuildError("planner_from needs a function of a batch, and a count of 1 or more")
@@ -79,35 +80,50 @@ class ScoredPlanner:
 
         gripper, seen = gripper_of(scene), scene.cloud()
         poses = _candidates(seen, self.count, gripper, wall_points(scene.walls), scene.seed)
-        if not len(poses) or not (cloud := self._look(scene, seen)):
+        whole = self.view.cloud if isinstance(self.view, HandCloud) else self.view
+        if not len(poses) or not (cloud := loaders_cloud(scene, seen, whole)):
             return NO_GRASPS
-        boxes = {"finger_boxes": np.array(gripper.finger_boxes)}
-        arrays = self.view.crop(*cloud, poses, asdict(gripper) | boxes)
-        batch = {name: torch.from_numpy(array) for name, array in arrays.items()}
+        hand = asdict(gripper) | {"finger_boxes": np.array(gripper.finger_boxes)}
+        if isinstance(self.view, HandCloud):
+            arrays = self.view.crop(cloud.pop("points"), cloud.pop("normals"), poses, hand)
+            del cloud["instances"]
+        else:
+            arrays = {"seen": between_pads(cloud["points"], poses, hand)}
+        shared = cloud | {"up": np.float32([0, 0, 1])}
+        batch = {k: torch.from_numpy(a).expand(len(poses), *a.shape) for k, a in shared.items()}
+        batch |= {k: torch.from_numpy(a) for k, a in arrays.items()}
+        batch["pose"] = torch.from_numpy(poses).float()
         with torch.no_grad():
             return poses, torch.as_tensor(self.score(batch)).flatten().cpu().numpy()
 
-    def _look(self, scene: Scene, seen: Floats) -> tuple[np.ndarray, np.ndarray] | None:
-        """Return the points and normals that the scene's first camera sees of the objects.
 
-        The loader moves its camera until the objects fill the image. Here the camera stays where
-        the benchmark put it, and zooms instead, so that its noise is what the benchmark records.
-        """
-        camera, eye = self.view.cloud.camera, scene.eyes[0]
-        middle = (seen.min(axis=0) + seen.max(axis=0)) / 2
-        radius = FRAMING * np.linalg.norm(seen - middle, axis=1).max()
-        distance = np.linalg.norm(eye - middle)
-        half_image = min(camera.width, camera.height) / 2
-        half_angle = np.arcsin(min(radius / distance, WIDEST_SINE))
-        # Noise grows with the square of depth, and the view's own is meant for the loader's depth.
-        loaders_distance = radius / np.sin(np.arctan(half_image / camera.focal))
-        noise = camera.noise * (loaders_distance / distance) ** 2
-        lens = asdict(camera) | {"focal": half_image / np.tan(half_angle), "noise": noise}
-        if not len(points := scene.cloud(eye, target=middle, **lens)):
-            return None
-        order = np.random.default_rng(scene.seed).permutation(len(points))
-        chosen, normals = np.resize(order, self.view.cloud.points), estimated_normals(points, eye)
-        return points[chosen].astype(np.float32), normals[chosen].astype(np.float32)
+def loaders_cloud(scene: Scene, seen: Floats, view: Cloud) -> dict[str, Any]:
+    """Return the arrays that the loader would give, from the scene's first camera, or none.
+
+    The loader moves its camera until the objects fill the image. Here the camera stays where the
+    benchmark put it, and zooms to the `seen` points, so that its noise is the benchmark's.
+    """
+    camera, eye = view.camera, scene.eyes[0]
+    middle = (seen.min(axis=0) + seen.max(axis=0)) / 2
+    radius = FRAMING * np.linalg.norm(seen - middle, axis=1).max()
+    distance = np.linalg.norm(eye - middle)
+    half_image = min(camera.width, camera.height) / 2
+    half_angle = np.arcsin(min(radius / distance, WIDEST_SINE))
+    # Noise grows with the square of depth, and the view's own is meant for the loader's depth.
+    loaders_distance = radius / np.sin(np.arctan(half_image / camera.focal))
+    noise = camera.noise * (loaders_distance / distance) ** 2
+    lens = asdict(camera) | {"focal": half_image / np.tan(half_angle), "noise": noise}
+    image = scene.depth(eye, target=middle, **lens)
+
+    read = image.depth > 0
+    if not (instances := image.instances[read]).any():
+        return {}
+    points = unprojected(image.depth, read, image.intrinsic, image.extrinsic)
+    normals = np.tile([0.0, 0.0, 1.0], (len(points), 1))
+    normals[instances != 0] = estimated_normals(points[instances != 0], eye)
+    rng = np.random.default_rng(scene.seed)
+    cloud = sampled_cloud(points, normals, instances, view.points, view.table_share, rng)
+    return cloud | {"extrinsic": image.extrinsic.astype(np.float32)}
 
 
 def _candidates(points: Floats, count: int, gripper: Gripper, walls: Floats, seed: int) -> Floats:

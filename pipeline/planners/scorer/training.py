@@ -1,4 +1,4 @@
-"""Trains the scorer on a set's scenes, with labels that the fast engine gives as it goes."""
+"""Trains the scorer on a set's stored labels, and on any that the fast engine gives as it goes."""
 
 import hashlib
 import math
@@ -14,23 +14,36 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from grasp_data.files import sha256
+from grasp_data.mesh import Bools, Singles
 
 from ...errors import BuildError
 from ...runtime.progress import progress_bar
-from ..samples import TrainingSample, TrainingSet
-from .features import FULL, STARTS
+from ..samples import LabelsUsed, TrainingSample, TrainingSet
+from . import off_policy, on_policy
+from .features import FULL, STARTS, Features
 from .network import Weights, calibrated, outputs
-from .on_policy import LABELS, Labelled, visit
+from .visits import Labelled
 
-BATCH, RATE = 1024, 4e-3
-"""The rate falls with the square root of the share of all the weights' steps that are new."""
-FIRST_VISITS, MEMORY, MOST_REMEMBERED = 0.15, 0.5, 6000
-"""A training has as many visits as steps. This share come first, and it remembers this share."""
-MOST_CACHED, PATIENCE, SAVE_SECONDS = 8192, 200, 60
+BATCH = 1024
+"""The grasps in each step."""
+RATE = 4e-3
+"""The learning rate. It falls with the root of the share of all the weights' steps that are new."""
+WARMUP_FRACTION = 0.15
+"""A training has as many visits as steps, and this share of them come before the first step."""
+REPLAY_BUFFER_FRACTION = 0.5
+"""The share of the visits whose labels are kept for later batches."""
+MOST_REMEMBERED = 4000
+"""The most visits whose labels are kept."""
+MOST_CACHED = 1024
+"""The most scenes that are kept in memory."""
+PATIENCE = 200
+"""After this many visits in a row with nothing to label, the training gives up."""
+SAVE_SECONDS = 60
+"""The time between checkpoints."""
 
 
-def train(data: TrainingSet) -> None:
-    """On a GPU if torch finds one. A training that was cut off goes on from its checkpoint."""
+def train(data: TrainingSet) -> LabelsUsed:
+    """Train, on a GPU if torch finds one. A training that was cut off goes on from a checkpoint."""
     assert data.weights
     first, checkpoint = Weights.load(data.weights), _checkpoint(data)
     weights = Weights.load(checkpoint) if checkpoint.exists() else first
@@ -39,10 +52,11 @@ def train(data: TrainingSet) -> None:
     optimiser, saved = _optimiser(layers, weight_decay=0.02), time.monotonic()
     rate = RATE * math.sqrt(data.steps / (data.steps + first.steps))
 
-    memory = _Memory(data, min(math.ceil(MEMORY * data.steps), MOST_REMEMBERED), rng)
+    remembered = min(math.ceil(REPLAY_BUFFER_FRACTION * data.steps), MOST_REMEMBERED)
+    memory = _ReplayBuffer(data, remembered, rng)
     visits = data.steps - done
     for step in progress_bar(range(done, data.steps), desc="training"):
-        while memory.visits < min(step - done + FIRST_VISITS * data.steps, visits):
+        while memory.visits < min(step - done + WARMUP_FRACTION * data.steps, visits):
             memory.add(weights)
         pace = min((step - done + 1) / 40, 1, 1.6 * (1 - step / data.steps))
         _step(optimiser, _loss(layers, memory.batch()), rate * pace)
@@ -52,35 +66,61 @@ def train(data: TrainingSet) -> None:
             saved = time.monotonic()
     replace(weights.having_seen(data.signatures), gripper=data.setup.gripper).save(data.out)
     checkpoint.unlink(missing_ok=True)
+    return memory.labels_used
 
 
-class _Memory:
-    """The labelled grasps of the latest visits."""
+class _ReplayBuffer:
+    """Holds the labelled grasps of the latest visits."""
 
     def __init__(self, data: TrainingSet, visits: int, rng: np.random.Generator) -> None:
-        self.data, self.rng, self.visits, self.rows = data, rng, 0, 0
-        self.features = np.empty((LABELS * (visits + 1), STARTS[-1]), np.int8)
-        self.targets = np.empty((len(self.features), 3), np.float32)
-        self.lesson = lru_cache(MOST_CACHED)(data.lessons.__getitem__)
+        self.data = data
+        self.rng = rng
+        self.visits = 0
+        self._rows = 0
+        """How many grasps have been added, those that are overwritten included."""
+        self._features = np.empty((off_policy.LABELS * (visits + 1), STARTS[-1]), np.int8)
+        self._targets = np.empty((len(self._features), 3), np.float32)
+        self._lesson = lru_cache(MOST_CACHED)(data.lessons.__getitem__)
+        self._drawn: list[int] = []
+        """The lessons that the present visit has drawn. Any stored labels are the first one's."""
+        self._read: dict[int, Bools] = {}
+        """Which stored labels of each lesson have been used."""
+        self._own_labels = 0
 
-    def draw(self) -> TrainingSample:
-        return self.lesson(self.data.draw(self.rng))
+    @property
+    def labels_used(self) -> LabelsUsed:
+        return LabelsUsed(sum(int(read.sum()) for read in self._read.values()), self._own_labels)
 
     def add(self, weights: Weights) -> None:
+        """Visit a scene, and keep the grasps that are labelled there."""
         for _ in range(PATIENCE):
-            if new := visit(self.draw, weights, self.data.setup, self.rng):
-                places = (self.rows + np.arange(len(new.targets))) % len(self.targets)
-                self.features[places], self.targets[places] = new
-                self.visits, self.rows = self.visits + 1, self.rows + len(places)
+            self._drawn = []
+            kind = on_policy if self.rng.random() < self.data.own_share else off_policy
+            if new := kind.visit(self._draw, weights, self.data.setup, self.rng):
+                self._keep(new)
                 return
         raise BuildError("the gripper can reach none of these objects on a table")
 
-    def batch(self) -> Labelled:
-        rows = self.rng.integers(min(self.rows, len(self.targets)), size=BATCH)
-        return Labelled(self.features[rows], self.targets[rows])
+    def batch(self) -> tuple[Features, Singles]:
+        rows = self.rng.integers(min(self._rows, len(self._targets)), size=BATCH)
+        return self._features[rows], self._targets[rows]
+
+    def _draw(self) -> TrainingSample:
+        self._drawn.append(self.data.draw(self.rng))
+        return self._lesson(self._drawn[-1])
+
+    def _keep(self, new: Labelled) -> None:
+        places = (self._rows + np.arange(len(new.targets))) % len(self._targets)
+        self._features[places] = new.features
+        self._targets[places] = new.targets
+        self._rows += len(places)
+        self.visits += 1
+        read = self._read.setdefault(self._drawn[0], np.zeros(len(new.sample.pose), np.bool_))
+        read[new.stored] = True
+        self._own_labels += len(places) - len(new.stored)
 
 
-def _loss(layers: dict[str, Tensor], batch: Labelled) -> Tensor:
+def _loss(layers: dict[str, Tensor], batch: tuple[Features, Singles]) -> Tensor:
     features, targets = (torch.from_numpy(array).to(_device()) for array in batch)
     odds, picked = outputs(layers, features.float().div_(FULL)), ~targets[:, 2].isnan()
     scaled = calibrated(layers, odds[picked, 0].detach())
@@ -90,7 +130,7 @@ def _loss(layers: dict[str, Tensor], batch: Labelled) -> Tensor:
 
 
 def _optimiser(layers: dict[str, Tensor], weight_decay: float) -> torch.optim.Optimizer:
-    """SOAP (Vyas et al., 2024)."""
+    """Make a SOAP optimiser (Vyas et al., 2024)."""
     tensors, betas = list(layers.values()), (0.9, 0.99)
     return SOAP(tensors, betas=betas, weight_decay=weight_decay, precondition_frequency=25)
 
@@ -117,8 +157,15 @@ def _updated(weights: Weights, layers: dict[str, Tensor]) -> Weights:
 
 
 def _checkpoint(data: TrainingSet) -> Path:
-    """Its name tells it from that of any other training."""
+    """Return a path whose name tells this training from any other."""
     assert data.weights
-    about = sha256(data.weights), data.steps, data.seed, len(data.lessons), data.setup
+    about = (
+        sha256(data.weights),
+        data.steps,
+        data.seed,
+        len(data.lessons),
+        data.setup,
+        data.own_share,
+    )
     name = hashlib.sha256(repr(about).encode() + data.signatures.tobytes()).hexdigest()[:8]
     return data.out.with_name(f"{data.out.name}.{name}.partial")

@@ -11,7 +11,7 @@ import numpy as np
 from ..sensor import Cameras
 
 if TYPE_CHECKING:
-    from ..samples import TrainingSet
+    from ..samples import LabelsUsed, TrainingSet
     from .planner import Vgn
 
 FOR_THE_AUTHORS = "vgn_conv_improved.pth"
@@ -39,10 +39,10 @@ class Trainer:
 
         save_network(load_network(weights) if weights else new_network(seed), out)
 
-    def train(self, data: "TrainingSet") -> None:
+    def train(self, data: "TrainingSet") -> "LabelsUsed":
         from .training import train
 
-        train(data)
+        return train(data)
 
     def publish(self, weights: Path) -> list[Path]:
         from .network import load_network, save_network

@@ -15,9 +15,9 @@ from torch.nn import functional
 
 from ...runtime.progress import progress_bar
 from ..geometry import random_turns
-from ..samples import TrainingSet
+from ..samples import LabelsUsed, TrainingSet
 from .network import LAYOUT, Network, load_network, save_network
-from .on_policy import FAVOURITES, OnPolicyScene
+from .on_policy import FAVOURITES, OTHERS, OnPolicyScene
 from .planner import CELL, CELLS, WIDTHS, rotations, smoothed
 
 BATCH, LEARNING_RATE = 8, 1.7e-3
@@ -38,8 +38,8 @@ _HAS_BFLOAT16 = hasattr(torch.cpu, "get_capabilities") and bool(
 _SMOOTHING = torch.tensor(smoothed(np.eye(CELLS), axes=(0,)), dtype=torch.float32)
 
 
-def train(course: TrainingSet) -> None:
-    """On a GPU if torch finds one."""
+def train(course: TrainingSet) -> LabelsUsed:
+    """Train on the set's scenes, with labels of its own proposals, and on a GPU if there is one."""
     device, rng = "cuda" if torch.cuda.is_available() else "cpu", np.random.default_rng(course.seed)
     assert course.weights
     network = load_network(course.weights).to(device)
@@ -66,6 +66,7 @@ def train(course: TrainingSet) -> None:
         optimiser.step()
         schedule.step()
     save_network(network, course.out)
+    return LabelsUsed(0, course.steps * BATCH * (FAVOURITES * (1 + NUDGES) + OTHERS))
 
 
 def _pace(steps: int, step: int) -> float:

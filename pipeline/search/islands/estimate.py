@@ -1,32 +1,54 @@
-"""Says what a build will cost, from a few small searches with its settings."""
+"""Says what a build will cost, from a few small searches with its settings.
 
+A sweep's time and its labels' bytes are measured at two small numbers of grasps, and follow the
+line through those. A screen's time grows with its rounds.
+"""
+
+import math
+import threading
 import time
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from grasp_data import GraspObject
-from grasp_data.writer import Header, generation_bytes
-from grasp_sim.sweeping import confirmed_count
+from grasp_data.mesh import Floats
+from grasp_data.writer import generation_bytes
 
 from ...config.settings import Settings
 from ...errors import BuildError
+from ...evaluate.records import grasp_arrays
+from ...evaluate.replays import stored_solid
 from ...runtime.isolation import Failure
 from ...runtime.object_files import mesh_texts, with_pieces
+from ...runtime.progress import progress_bar
 from ...runtime.workers import open_workers
+from ..objective import make_sweeper
 from ..preflight import planner_of, with_planner_hash
 from ..rounds import Fruitless
 from ..starting import remedied
 from .bundles import bundle
 from .island import Island, IslandJob
 
-SAMPLES, POPULATION, GRASPS, GENERATIONS = 4, 4, 32, 3
-"""The most that are run. A sweep's time and its labels' bytes are scaled up by the grasps."""
-KEPT = 0.95
-"""The share of the islands' objects that are no near-duplicates."""
+SEARCHES = 6
+"""How many small searches are run."""
+POPULATION = 2
+"""The objects in each."""
+MOST_GENERATIONS = 2
+"""The most generations of each. Later ones are taken to cost as much as the last."""
+MOST_SCREEN_ROUNDS = 2
+"""The most rounds of screening in each generation."""
+MOST_SEARCH_GRASPS = 48
+"""The most grasps in their sweeps."""
+TIMED_GRASPS = {"fast": (10, 200), "pybullet": (2, 14)}
+"""For each engine, the two numbers of grasps at which a stored object's sweep is timed."""
+STORED_SHARE = 0.9
+"""The share of the islands' objects that are graspable and are no near-duplicates."""
 BLOCK = 4096
 """Bytes that a small file takes on a usual disk."""
+_WARMED_UP = threading.Event()
 
 
 @dataclass(frozen=True)
@@ -36,67 +58,129 @@ class Estimate:
     gigabytes: float
 
 
+class Sample(NamedTuple):
+    """What one object costs at the build's real size, in CPU seconds and in bytes."""
+
+    searching: Floats
+    """For each generation that was run, the seconds that it took to propose it and to draft it."""
+    new: Floats
+    """For each of them, the share of its objects that are new."""
+    drafting: float
+    confirming: float
+    meshing: float
+    label_bytes: float
+    loose_mesh_bytes: float
+    packed_mesh_bytes: float
+
+
 def estimate(s: Settings) -> Estimate:
-    """Of the whole build, from nothing. It writes no file."""
+    """Estimate the whole build, from nothing. It writes no file."""
     if s.search.cpu_minutes:
         raise BuildError("cpu_minutes says what the search will cost: leave it out to estimate")
-    grasps = min(s.physics.grasps, GRASPS)
-    small = {
-        "population": min(s.search.population, POPULATION),
-        "generations": min(s.run.generations, GENERATIONS),
-        "grasps": grasps,
-        "min_stable": s.search.min_stable * grasps // s.physics.grasps,
-        "elites": min(s.search.elites, 1),
-    } | ({} if s.islands.objects else {"size_spread": 1.0, "mass_spread": 1.0})
+    samples = []
     with open_workers(s.run) as workers:
         s, planner = with_planner_hash(s, planner_of(s.planning), workers)
-        sample = partial(_sample, Island(s.replace(**small), planner), s.physics.grasps)
-        results = [result for _, result in workers(sample, range(SAMPLES))]
-    if failure := next((r for r in results if isinstance(r, Failure)), None):
-        raise BuildError(f"the sample keeps failing: {failure.reason}")
-    rows = np.mean(np.array(results), axis=0)
-    seconds, new, meshing, labels, loose, packed = rows[
-        np.minimum(np.arange(s.run.generations + 1), len(rows) - 1)
-    ].T
+        ended = workers(partial(_sample, Island(s, planner)), range(SEARCHES))
+        for _, result in progress_bar(ended, desc="small searches", total=SEARCHES):
+            if isinstance(result, Failure):
+                raise BuildError(f"the sample keeps failing: {result.reason}")
+            samples.append(result)
+    mean = Sample(*(np.mean(values, axis=0) for values in zip(*samples, strict=True)))
+    sampled = np.minimum(np.arange(s.run.generations + 1), len(mean.new) - 1)
+    searching, new = mean.searching[sampled], mean.new[sampled].sum()
     if count := s.islands.objects:
-        each = (seconds[0] + seconds[1:].sum() * (1 - s.islands.random_share) + meshing[-1]) / KEPT
-        size = labels[-1] + packed[-1]
+        evolving = searching[0] + searching[1:].sum() * (1 - s.islands.random_share)
+        seconds = (evolving + mean.drafting + mean.confirming + mean.meshing) / STORED_SHARE
+        size = mean.label_bytes + mean.packed_mesh_bytes
     else:
         count = s.search.population
-        each, size = (seconds + new * meshing).sum(), (labels + new * loose).sum()
-    return Estimate(count, float(count * each) / 3600, float(count * size) / 1e9)
+        seconds = searching.sum() + new * (mean.confirming + mean.meshing)
+        size = len(sampled) * mean.label_bytes + new * mean.loose_mesh_bytes
+    return Estimate(count, float(count * seconds) / 3600, float(count * size) / 1e9)
 
 
-def _sample(island: Island, grasps: int, number: int) -> list[list[float]]:
-    """For an object of each generation: CPU seconds, the chance that it is new, and `_files`.
-
-    The island's sweeps are small, and the figures are scaled up to sweeps of so many `grasps`.
-    """
-    s, rows, known = island.settings, list[list[float]](), set[str]()
-    scale, engine = grasps / s.physics.grasps, s.physics.engine
-    confirming_scale = confirmed_count(grasps, engine) / confirmed_count(s.physics.grasps, engine)
-    least = {"population": 2, "grasps": 8, "min_stable": 0, "screen_rounds": 1, "planner_rounds": 1}
-    warming = s.replace(**least | {"generations": min(s.run.generations, 1), "placements": 1})
+def _sample(island: Island, number: int) -> Sample:
+    """Run one small search, and scale what it costs up to the island's settings."""
+    s = island.settings
+    searched = s.physics.antipodal_grasps
+    if s.islands.objects:
+        searched = min(searched, s.islands.search_grasps)
+    small = s.replace(
+        population=POPULATION,
+        generations=min(s.run.generations, MOST_GENERATIONS),
+        screen_rounds=min(s.search.screen_rounds, MOST_SCREEN_ROUNDS),
+        search_grasps=min(searched, MOST_SEARCH_GRASPS),
+        elites=min(s.search.elites, 1),
+        random_share=0.0,
+        **({} if s.islands.objects else {"size_spread": 1.0, "mass_spread": 1.0}),
+    )
     try:
-        list(replace(island, settings=warming).evolve(IslandJob(number)))  # Pays for the imports.
-        started = time.process_time()
-        for objects, stats in island.evolve(IslandJob(number)):
-            seconds = time.process_time() - started + (scale - 1) * stats["sweep_seconds"]
-            seconds += (confirming_scale - scale) * stats["confirming_time"]
-            ids, one = {o.id for o in objects}, objects[len(rows) % len(objects)]
-            files = _files(one, island.header, scale)
-            rows.append([seconds / len(ids), len(ids - known) / len(ids), *files])
-            known, started = ids, time.process_time()
+        _warm_up(replace(island, settings=small))
+        others, sweeps, new, objects = _timed_search(replace(island, settings=small), number)
     except Fruitless as error:
         raise BuildError(remedied(error, s)) from None
-    return rows
+    if s.search.screened and not island.planner:
+        others[1:] *= s.search.screen_rounds / small.search.screen_rounds
+
+    counts = TIMED_GRASPS[s.physics.engine]
+    few, many = (np.mean([_swept(o, island, n) for o in objects], axis=0) for n in counts)
+
+    def costs_at(grasps: float) -> Floats:
+        return few + (many - few).clip(0) * max(grasps - counts[0], 0) / (counts[1] - counts[0])
+
+    # A sweep of `grasps` drafts only its antipodal ones, and a search's sweeps have no others.
+    per_antipodal = s.physics.grasps / s.physics.antipodal_grasps
+    sweeps *= costs_at(searched * per_antipodal)[0]
+    sweeps /= costs_at(small.islands.search_grasps * per_antipodal)[0]
+    drafting, confirming, label_bytes = costs_at(s.physics.grasps)
+    meshing, *mesh_bytes = np.mean([_meshed(o) for o in objects], axis=0)
+    return Sample(others + sweeps, new, drafting, confirming, meshing, label_bytes, *mesh_bytes)
 
 
-def _files(o: GraspObject, header: Header, scale: float) -> list[float]:
-    """The seconds for its meshes; and the bytes of its labels, its meshes and their bundle."""
+def _warm_up(island: Island) -> None:
+    """Pay for this process's imports and for loading its compiled code, unless that is done."""
+    if _WARMED_UP.is_set():
+        return
+    least = {"search_grasps": 8, "min_stable": 0, "screen_rounds": 1, "screen_proposals": 1}
+    least |= {"generations": min(island.settings.run.generations, 1)}
+    settings = island.settings.replace(**least, planner_rounds=1, placements=1)
+    objects = _timed_search(replace(island, settings=settings), 0)[-1]
+    _swept(objects[0], island, TIMED_GRASPS[settings.physics.engine][0])
+    _WARMED_UP.set()
+
+
+def _timed_search(island: Island, number: int) -> tuple[Floats, Floats, Floats, list[GraspObject]]:
+    """Run a search, and return its last objects after three figures for each generation.
+
+    Those are an object's seconds outside its sweep and within it, and the chance that it is new.
+    """
+    rows, known, started = [], set[str](), time.process_time()
+    for objects, stats in island.evolve(IslandJob(number)):
+        ids, sweeping = {o.id for o in objects}, stats["sweep_seconds"]
+        seconds = time.process_time() - started
+        rows.append(np.array([seconds - sweeping, sweeping, len(ids - known)]) / len(ids))
+        known, started = ids, time.process_time()
+    others, sweeps, new = np.transpose(rows)
+    return others, sweeps, new, objects
+
+
+def _swept(o: GraspObject, island: Island, grasps: int) -> tuple[float, float, int]:
+    """Sweep an object, and return the seconds of drafting and of confirming, and its bytes."""
+    sweeper, solid = make_sweeper(island.settings.replace(grasps=grasps)), stored_solid(o)
+    drafted = sweeper.draft((solid, math.inf))
+    assert drafted.labels
+    confirmed = sweeper.confirm((solid, drafted.labels))
+    assert confirmed.labels
+    o = replace(o, **grasp_arrays(confirmed.labels))
+    once, twice = (len(generation_bytes(0, [o] * n, island.header)) for n in (1, 2))
+    return drafted.seconds, confirmed.seconds, twice - once
+
+
+def _meshed(o: GraspObject) -> tuple[float, int, int]:
+    """Return the seconds for an object's meshes, and their bytes when loose and when packed."""
     started = time.process_time()
     texts = mesh_texts(o := with_pieces(o))
-    meshing, bare = time.process_time() - started, o.with_grasps(slice(0))
-    full, once, twice = (len(generation_bytes(0, x, header)) for x in ([o], [bare], [bare] * 2))
+    packed = len(bundle(texts))
     loose = sum(-(-len(text) // BLOCK) * BLOCK for text in texts.values())
-    return [meshing, scale * (full - once) + twice - once, loose, len(bundle(texts))]
+    pieces = sum(corners.nbytes for corners in o.pieces)
+    return time.process_time() - started, loose + pieces, packed + pieces

@@ -61,7 +61,8 @@ CASES = {
     "build --method random --survival elitist": f"{VOXELS} survival elites early_stop min_stable",
     "build --genome parts --planner scorer": f"{SEARCH} {PLANNER} planner_rounds min_stable",
     "build --objects 9 --method random": f"{VOXELS} {CROWDING} islands_at_once size_spread "
-    "mass_spread",
+    "mass_spread random_share search_grasps",
+    "label parts --protocol table": "rough_share",
     "label parts": "",
     "judge parts/a.stl poses.npy": "",
     "judge parts/a.stl poses.npy --protocol table": "table_friction",
@@ -82,6 +83,7 @@ OTHER_VALUES = {
     **{"policy": "untrained", "policy_layers": "4 --policy untrained", "reward_rank": "1"},
     **{"reward_diversity": "1", "reward_fitness": "1", "noise": "0.001", "split": "test"},
     **{"protocol": "shake", "genome": "voxels", "licence": "MIT", "out": "elsewhere"},
+    "rough_share": "0.5",
 }
 """A value that is not the default, where none follows from the setting's type."""
 
@@ -182,7 +184,7 @@ def test_every_rule_names_flags_that_its_command_has():
 def test_a_file_python_and_a_deployment_are_refused_alike(monkeypatch):
     from hardgrasp.flows import bench, build
 
-    cause = "extent has no effect in build unless genome is voxels: leave it out"
+    cause = "extent has no effect in build unless genome is voxels or mixed: leave it out"
     Path("mine.toml").write_text("genome = 'parts'\nextent = 0.1")
     with pytest.raises(BuildError, match=cause):
         cli.run(["build", "mine.toml"])
@@ -198,7 +200,7 @@ def test_a_file_python_and_a_deployment_are_refused_alike(monkeypatch):
 def test_a_presets_unused_values_are_dropped_and_the_record_can_be_given_again():
     asked = {"genome": "parts"}
     settings = build_in_effect(load_settings(None, "large", **asked), None, asked)
-    assert (settings.islands.objects, settings.search.screen_rounds) == (10_000, 8)
+    assert (settings.islands.objects, settings.search.screen_rounds) == (10_000, 9)
     assert settings.shapes.min_fill == Settings.of().shapes.min_fill
     recipe = settings.recorded()
     assert build_in_effect(load_settings(**recipe), None, recipe).recorded() == recipe

@@ -193,3 +193,9 @@ def test_the_report_stands_alone_and_keeps_text_as_text(built, tmp_path):
     assert len(sources) > 5
     assert all(source.startswith("data:") for source in sources)
     assert all(id_ in page for id_ in open_generation(built).ids)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_set_of_eight_has_an_object_in_each_split(seed, tmp_path, no_workers):
+    build(small(tmp_path, population=8, generations=0, seed=seed, engine="fast"))
+    assert sorted(Selection(tmp_path).splits) == ["test", *["train"] * 6, "validation"]

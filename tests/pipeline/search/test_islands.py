@@ -2,9 +2,11 @@
 
 import shutil
 import tarfile
+from collections import Counter
 from concurrent.futures import Future
 from contextlib import nullcontext
 
+import h5py
 import numpy as np
 import pytest
 import torch
@@ -13,15 +15,19 @@ import hardgrasp
 from earl.overlap import overlaps
 from earl.overlap_index import OverlapIndex
 from earl.voxels import surface
-from grasp_data import DataError, Generation, GraspDataset, Selection, open_build, verify
+from grasp_data import DataError, Generation, GraspDataset, Selection, export, open_build, verify
 from grasp_sim import random_shape
+from hardgrasp.pipeline.config.settings import Settings
 from hardgrasp.pipeline.errors import BuildError
+from hardgrasp.pipeline.evaluate.replays import replay, stored_setup
 from hardgrasp.pipeline.runtime.isolation import Failure
 from hardgrasp.pipeline.runtime.workers import Pool
 from hardgrasp.pipeline.search.builder import build
+from hardgrasp.pipeline.search.genomes import shape_space
 from hardgrasp.pipeline.search.islands import coordinator, shard_writer
 from hardgrasp.pipeline.search.islands.estimate import estimate
 from hardgrasp.pipeline.search.islands.recipe import settings_of
+from hardgrasp.pipeline.search.preflight import load_settings
 from tests.pipeline.search.small import small
 from tests.support import at_once, tiny
 from tests.user import planners
@@ -173,6 +179,33 @@ def test_islands_of_parts_evolve_against_a_planner(tmp_path, no_workers):
     made = hardgrasp.build(planner=planners.from_above, **values)
     assert [(len(o.picks), o.genome_kind) for o in made[0]] == [(1, "parts")] * 2
     assert len(hardgrasp.build(planner=planners.from_above, **values)[0]) == 2
+
+
+def test_the_large_preset_mixes_genomes_and_rough_grasps_in_one_shard(tmp_path, no_workers):
+    values = {"objects": 6, "population": 2, "generations": 0, "grasps": 40, "min_stable": 1}
+    made = hardgrasp.build(preset="large", method="ga", out=tmp_path / "set", **values)
+    objects = list(made[0])
+    assert {o.genome_kind for o in objects} == {"parts", "voxels"}
+    for o in objects:
+        space = shape_space(Settings.of(genome=o.genome_kind).shapes)
+        assert space.genome_of(o).shape == space.blank.shape
+        assert (len(o.pose), set(o.sampler)) == (40, {0, 1, 2})
+    np.testing.assert_allclose(
+        made[0].stable_shares(), [o.antipodal().stable.mean() for o in objects]
+    )
+    worst = int(np.argmax(objects[0].outcome))  # It collides, or closes on nothing.
+    assert replay(objects[0], stored_setup(made[0]), worst).outcome == objects[0].outcome[worst]
+    export(Selection(made.folder), "acronym", tmp_path / "acronym")
+    with h5py.File(next((tmp_path / "acronym/grasps").iterdir())) as file:
+        assert len(file["grasps/transforms"]) == 12
+
+
+def test_a_mixed_set_has_every_kind_of_island_both_evolved_and_random():
+    large = load_settings(preset="large")
+    islands = [settings_of(large, number) for number in range(200)]
+    kinds = Counter((s.shapes.genome, bool(s.shapes.mass), s.run.generations) for s in islands)
+    expected = {("voxels", True): 25, ("parts", False): 25, ("parts", True): 50}
+    assert kinds == pytest.approx({(*k, g): n for k, n in expected.items() for g in (0, 1)}, abs=3)
 
 
 def test_merging_drops_what_is_alike_and_refuses_other_physics(large, tmp_path, no_workers):

@@ -7,10 +7,13 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 
+import hardgrasp
 from grasp_data import Selection
 from grasp_data.splits import near_copies
+from grasp_sim.fast.simulator import FastSimulator
 from hardgrasp.flows.cli import main
 from hardgrasp.pipeline.planners import scorer
+from hardgrasp.pipeline.planners.samples import LabelsUsed
 from hardgrasp.pipeline.training import stored
 
 
@@ -24,7 +27,21 @@ def test_it_trains_on_the_train_split_and_tests_on_nothing_like_it(
     assert seen[np.array(every.splits) == "train"].all()
     assert not seen[np.array(every.splits) == "test"].any()
     last = near_copies(Selection(built).read("objects/signature"), scorer.trained_on(out))
-    assert f"Left out as trained on: {last.sum()}" in capsys.readouterr().out
+    said = capsys.readouterr().out
+    assert f"Left out as trained on: {last.sum()}" in said
+    assert "that the fast engine gave its own proposals" in said
+
+
+def test_a_set_with_rough_grasps_trains_by_its_stored_labels_alone(
+    tmp_path, monkeypatch, no_workers
+):
+    small = {"population": 2, "generations": 0, "grasps": 60, "min_stable": 1, "method": "ga"}
+    made = hardgrasp.build(preset="large", objects=2, out=tmp_path / "set", **small)
+    monkeypatch.setattr(stored, "MOST_TESTED", 0)
+    monkeypatch.setattr(FastSimulator, "run", None)
+    trained = hardgrasp.train(made.folder, out=tmp_path / "w.npz", steps=4, generations=0)
+    assert trained.labels.own == 0 < trained.labels.stored <= 120
+    assert scorer.load(trained.weights).weights.steps == 4
 
 
 def test_fine_tuning_remembers_what_the_shipped_weights_saw(built, tmp_path, monkeypatch):
@@ -43,6 +60,7 @@ def scripted(built, tmp_path, monkeypatch):
     def train(_, data):
         during.pop(0)()
         shutil.copy(data.weights, data.out)
+        return LabelsUsed(1, 0)
 
     monkeypatch.setattr(scorer.Trainer, "train", train)
     monkeypatch.setattr(stored.Training, "_picks", lambda *_: None)
@@ -82,7 +100,7 @@ def test_after_ctrl_c_in_its_test_the_same_command_tests_the_same_weights(
         (["--planner", "antipodal"], "takes scorer or vgn"),
         (["--planner-weights", "absent.npz"], "do not exist"),
         (["--planner-weights", "mine.npz"], "cannot read"),
-        (["--steps", "0"], "1 or more"),
+        (["--steps", "0"], "steps = 0"),
         (["--test", "absent"], "absent"),
     ],
 )

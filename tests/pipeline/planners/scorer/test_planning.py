@@ -9,7 +9,7 @@ import trimesh
 from trimesh.transformations import rotation_matrix
 
 import hardgrasp
-from grasp_data import Camera, Cloud, HandCloud
+from grasp_data import Camera, Cloud, Depth, HandCloud
 from grasp_data.pads import between_pads
 from grasp_sim import PANDA, ROBOTIQ_2F85, parallel_jaw
 from grasp_sim.clearance import collides
@@ -158,7 +158,7 @@ def test_a_half_turn_of_the_gripper_changes_no_feature():
 
 @needs_open3d
 def test_a_users_function_sees_what_the_loader_gives_and_ranks_the_candidates(built):
-    view, batches = HandCloud(64), []
+    view, batches = HandCloud(64, cloud=Cloud(table_share=0)), []
 
     def squareness(batch):
         batches.append(batch)
@@ -187,14 +187,28 @@ def test_a_users_function_gets_the_benchmarks_noise_or_else_that_of_its_training
 
     clean = Sensor(sensor.scene, 0)
     options = json.loads(sensor.asked[-1])[1] | {"noise": 0}
-    true = clean.depth(options.pop("eyes"), **options)
+    true = clean.depth(options.pop("eye"), **options)
     error = (sensor.images[-1].depth - true["depth"])[true["mask"]].std()
     distance = 0.55 if benchmarks else 0.26  # From the benchmark's camera, or from the loader's.
     assert error == pytest.approx(0.002 * (distance / 0.5) ** 2, rel=0.15)
     assert eyes_asked("\n".join(sensor.asked), sensor.cameras) == 1
 
 
-@pytest.mark.parametrize("view", [Cloud(), None])
+@needs_open3d
+def test_a_function_of_a_whole_cloud_gets_it_in_the_table_frame(built):
+    def centred(batch):
+        theirs = hardgrasp.GraspDataset(built, view=view)[[0]]
+        assert all(batch[name].shape[1:] == theirs[name].shape[1:] for name in batch)
+        assert batch["points"][batch["instances"] == 0][:, 2].abs().max() < 1e-4
+        pads = batch["pose"][:, :3, 3] + PANDA.pad_depth * batch["pose"][:, :3, 2]
+        return batch["pose"][:, :2, 0].abs().amax(1) - 10 * pads[:, :2].norm(dim=1)
+
+    view = Cloud(128)
+    poses, scores = hardgrasp.planner_from(centred, view, 200)(scene_of(BRICK))
+    assert lifts(resting(BRICK), poses[scores.argmax()])
+
+
+@pytest.mark.parametrize("view", [Depth(), None])
 def test_a_view_that_cannot_be_made_for_a_grasp_is_refused_at_once(view):
-    with pytest.raises(BuildError, match="needs a HandCloud"):
+    with pytest.raises(BuildError, match="needs a Cloud or a HandCloud"):
         hardgrasp.planner_from(len, view)

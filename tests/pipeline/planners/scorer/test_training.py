@@ -37,7 +37,7 @@ def test_it_learns_from_nothing_to_rank_the_grasps_of_unseen_parts(
     training.train(training_set(worlds[:30], untrained, out := tmp_path / "w.npz", steps=90))
     shipped, unseen = Weights.load(scorer.SHIPPED), training_set(worlds[30:]).lessons
     visits = [on_policy.visit(lambda s=s: s, shipped, SETUP, rng) for s in unseen]
-    features, targets = map(np.vstack, zip(*filter(None, visits), strict=True))
+    features, targets = map(np.vstack, zip(*(one[:2] for one in visits if one), strict=True))
     before, after = (
         np.corrcoef(expit(Weights.load(path).odds(features)[0]), targets[:, 0])[0, 1]
         for path in (untrained, out)
@@ -45,17 +45,20 @@ def test_it_learns_from_nothing_to_rank_the_grasps_of_unseen_parts(
     assert abs(before) < 0.3 < after
 
 
-def test_a_stored_label_changes_the_trained_weights(tmp_path, monkeypatch):
+@pytest.mark.parametrize("own_share", [0, 1])
+def test_a_stored_label_changes_the_trained_weights(own_share, tmp_path, monkeypatch):
     monkeypatch.setattr(on_policy, "AS_STORED", 1)
     data = training_set([resting(BRICK)], scorer.SHIPPED, tmp_path / "w.npz", steps=12)
     (sample,), beliefs = data.lessons, []
     points = Sensor(sample.world, 0).cloud(None)["points"]
     poses = scorer.load(scorer.SHIPPED).plan(points, PANDA)[0][:16]
     features, every = describe(poses, cloud_of(points), PANDA), np.ones(len(poses), bool)
+    sample = replace(sample, pose=poses, simulated=every, source=1 * every)
     for chance in (1.0, 0.0):
-        told = replace(sample, pose=poses, chance=chance * every, simulated=every, source=1 * every)
-        training.train(replace(data, lessons=[told]))
+        told = replace(sample, chance=chance * every, collides=~every, width=0.04 * every)
+        used = training.train(replace(data, lessons=[told], own_share=own_share))
         beliefs.append(Weights.load(data.out).odds(features)[0].mean())
+        assert used == (16, own_share * 12 * on_policy.LABELS)
     assert beliefs[0] > beliefs[1]
 
 

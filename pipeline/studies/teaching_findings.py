@@ -1,0 +1,127 @@
+"""Turns the runs of the `teaching` study into its tables and its verdicts."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+import numpy as np
+
+from grasp_data.mesh import Floats
+
+from .findings import Claim, Findings, Measure, spread
+from .runs import Run
+from .teaching_arms import EVOLVED, MIXED, RANDOM
+
+ORDINARY = "ordinary objects"
+HEAVY = "heavy objects"
+HARD = "hard objects"
+VALIDATION = "validation shapes"
+NETWORKS = "scorer", "PointNet"
+
+MAX_HARD_RATIO = 0.75
+"""The target on hard objects: an arm's failures over those of the random arm."""
+MAX_ORDINARY_LOSS = 0.01
+"""The target on ordinary objects: how much larger a share of picks it may fail."""
+RESAMPLES = 2000
+"""The number of bootstrap samples behind a confidence interval."""
+
+Arm = tuple[str, int]
+"""A kind of object, and how many of them were asked for."""
+
+
+def findings_of(
+    ended: Mapping[tuple[str, int, int], Run], controls: Run, views: Mapping[str, int]
+) -> Findings:
+    """Compare the arms. `ended` has a run for each kind of object, size and seed."""
+    arms = defaultdict[Arm, list[Run]](list)
+    for (kind, count, _), run in ended.items():
+        arms[kind, count].append(run)
+    tests = list(controls)
+    findings = Findings()
+    for network in NETWORKS:
+        failed = {
+            arm: {
+                test: np.array([run["failures"][test][network] for run in runs]) for test in tests
+            }
+            for arm, runs in arms.items()
+        }
+        _add_failures(findings, network, failed, arms)
+        _add_ratios(findings, network, failed)
+    findings.add_table(
+        "Controls",
+        "Failures in percent, and the views of each test that have a candidate that lifts.",
+        ("", *tests),
+        [
+            *(
+                (name, *(f"{100 * np.mean(controls[test][name]):.1f}" for test in tests))
+                for name in controls[tests[0]]
+            ),
+            ("views", *(str(views[test]) for test in tests)),
+        ],
+    )
+    minutes = sum(run["seconds"] for run in ended.values()) / 60
+    findings.sections.append(f"The {2 * len(ended)} trainings took {minutes:.1f} CPU minutes.")
+    return findings
+
+
+def _add_failures(
+    findings: Findings,
+    network: str,
+    failed: Mapping[Arm, Mapping[str, Floats]],
+    arms: Mapping[Arm, list[Run]],
+) -> None:
+    """Add a network's table. `failed` has (seeds, objects) shares for each arm and test."""
+    rows = []
+    for (kind, count), own in failed.items():
+        runs = arms[kind, count]
+        holding = np.mean([run["holding"] for run in runs])
+        shares = (spread(100 * each.mean(axis=1), ".1f") for each in own.values())
+        rows.append((kind, str(runs[0]["objects"]), f"{holding:.0%}", *shares))
+        for test, each in own.items():
+            name = f"{network}, {count} {kind}: failures on {test}"
+            findings.measures[name] = Measure(each.mean(axis=1).tolist(), slack=0.05)
+    findings.add_table(
+        f"Failures of the {network}",
+        "In percent: the median over the seeds, with the least and the most.",
+        ("trained on", "objects", "their grasps that hold", *next(iter(failed.values()))),
+        rows,
+    )
+
+
+def _add_ratios(
+    findings: Findings, network: str, failed: Mapping[Arm, Mapping[str, Floats]]
+) -> None:
+    """Set the evolved and the mixed arm against the random one, and judge the largest size."""
+    counts = [count for kind, count in failed if kind == RANDOM]
+    rows = []
+    for kind in (EVOLVED, MIXED):
+        for count in counts:
+            ours, theirs = failed[kind, count], failed[RANDOM, count]
+            rows.append((kind, str(count), *(_ratio(ours[test], theirs[test]) for test in ours)))
+        text = f"{network}, {count} {kind} objects against random ones"
+        if HARD in ours:
+            ratio = ours[HARD].mean() / max(theirs[HARD].mean(), 1e-9)
+            target = f"{MAX_HARD_RATIO:g}", f"{ratio:.2f}", ratio <= MAX_HARD_RATIO
+            findings.claims.append(Claim(f"{text}: ratio of failures on {HARD}", *target, True))
+        if ORDINARY in ours:
+            loss = ours[ORDINARY].mean() - theirs[ORDINARY].mean()
+            target = f"{MAX_ORDINARY_LOSS:g}", f"{loss:.3f}", loss <= MAX_ORDINARY_LOSS
+            findings.claims.append(Claim(f"{text}: more failures on {ORDINARY}", *target, True))
+    findings.add_table(
+        f"The {network}'s failures over those after random objects",
+        "With 95% intervals over seeds and test objects.",
+        ("trained on", "objects", *ours),
+        rows,
+    )
+
+
+def _ratio(ours: Floats, theirs: Floats) -> str:
+    """Format the ratio of two arms' (seeds, objects) failures, with a bootstrap's interval."""
+    rng = np.random.default_rng(0)
+    seeds, objects = ours.shape
+    columns = rng.integers(objects, size=(RESAMPLES, 1, objects))
+    means = [
+        arm[rng.integers(seeds, size=(RESAMPLES, seeds, 1)), columns].mean(axis=(1, 2))
+        for arm in (ours, theirs)
+    ]
+    low, high = np.quantile(means[0] / means[1].clip(1e-9), (0.025, 0.975))
+    return f"{ours.mean() / max(theirs.mean(), 1e-9):.2f} ({low:.2f} to {high:.2f})"
