@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from hardgrasp.pipeline.config.grippers import fitted_to, is_urdf
+from hardgrasp.pipeline.config.effect import in_effect
 from hardgrasp.pipeline.config.label import JudgeSettings, LabelSettings
 from hardgrasp.pipeline.config.physics import PhysicsSettings
 from hardgrasp.pipeline.config.run import RunSettings
@@ -48,7 +49,8 @@ def add_commands(command: AddCommand) -> None:
 
 
 def _label(args: argparse.Namespace) -> int:
-    settings = validated(LabelSettings, given_settings(args, LabelSettings))
+    values = given_settings(args, LabelSettings)
+    settings = in_effect("label", validated(LabelSettings, values), values)
     from hardgrasp.pipeline.evaluate.simulation import setup_of
     from hardgrasp.pipeline.meshes.labelling import describe, label_meshes
 

@@ -15,6 +15,7 @@ from grasp_data.splits import split_of
 from grasp_sim import Gripper, Labels, Setup, Solid
 
 from ..config.fingerprint import Fingerprint
+from ..config.effect import in_effect
 from ..config.label import LabelSettings
 from ..config.sources import given, validated
 from ..errors import BuildError, warn
@@ -90,7 +91,7 @@ def label(paths: str | PathLike[str] | Iterable[str | PathLike[str]], **values: 
     """Label and report, then raise if a file was bad. Returns the report's path."""
     from ..pages import write_report  # Workers import this module, and need no Matplotlib.
 
-    settings = validated(LabelSettings, given(values))
+    settings = in_effect("label", validated(LabelSettings, given(values)), given(values))
     names = [paths] if isinstance(paths, str | PathLike) else paths
     done = label_meshes([fspath(name) for name in names], settings)
     report = write_report(settings.run.folder) if done.objects else None

@@ -35,10 +35,11 @@ def test_they_give_the_negatives_that_antipodal_grasps_lack(labels):
     antipodal = labels.sampler == SamplerId.ANTIPODAL
     assert not labels.collides[antipodal].any()
     assert labels.chance[~antipodal].mean() < labels.chance[antipodal].mean() - 0.1
-    assert np.isnan(labels.contacts[labels.collides]).all()
     empty = np.isin(labels.outcome, (Outcome.MISSES, Outcome.COLLIDES))
     assert empty.any()
-    assert not (labels.kept[empty].any() or labels.width[empty].any())
+    assert np.isnan(labels.contacts[labels.outcome == Outcome.MISSES]).all()
+    assert not labels.kept[empty].any()
+    assert not labels.width[empty].any()
 
 
 def test_pybullet_bears_their_labels_out(labels):

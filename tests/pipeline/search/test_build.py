@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import trimesh
 
-from grasp_data import open_build, open_generation, split_of, verify
+from grasp_data import Selection, open_build, open_generation, split_of, verify
 from grasp_sim import Tally, is_valid
 from hardgrasp.pipeline.errors import BuildError
 from hardgrasp.pipeline.pages import write_report
