@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from grasp_data.errors import without_passwords
 
 HAND_FRAME = "its origin is at the hand's base, +z is the approach, and the fingers close along x"
+"""The hand frame in words, for messages about a pose that may be in another frame."""
 
 
 class BuildError(Exception):
@@ -31,7 +32,7 @@ class Regression(Exception):
 
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
-    """Around the import of what only some users install."""
+    """Turns a failed import into a `BuildError` that says which extra to install."""
     try:
         yield
     except ModuleNotFoundError as error:
@@ -42,10 +43,12 @@ def needs_extra(extra: str) -> Iterator[None]:
 
 
 def warn(message: str) -> None:
+    """Prints a warning to standard error, with any password removed."""
     print(f"hardgrasp: {without_passwords(message)}", file=sys.stderr)
 
 
 def explain(error: Exception) -> str:
+    """Returns the message that a user is shown for an error, with any password removed."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return (
             f"the disk is full, writing {error.filename or 'a temporary file'}. Finished "

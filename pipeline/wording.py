@@ -1,4 +1,4 @@
-"""How pages, the viewer and the terminal put counts and measures."""
+"""Puts counts and measures into words, in the same way for pages, the viewer and the terminal."""
 
 import math
 from collections.abc import Iterable
@@ -14,11 +14,12 @@ FINEST_SHARE = 1e-4
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
+    """Writes a number with its noun, as in `1 pick` or `1,200 picks`."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def percent(share: float) -> str:
-    """Write a share so that only none is 0%, and only all is 100%. NaN is a dash."""
+    """Writes a share so that only none is 0%, and only all is 100%. NaN is a dash."""
     if math.isnan(share):
         return "-"
     to_an_end = round(min(abs(share), abs(1 - share)), 12)  # Shares that were summed have noise.
@@ -29,31 +30,35 @@ def percent(share: float) -> str:
 
 
 def percent_interval(share: float, low: float, high: float) -> str:
-    """Write a share with its confidence interval, as in `96% (91% to 99%)`."""
+    """Writes a share with its confidence interval, as in `96% (91% to 99%)`."""
     return f"{percent(share)} ({percent(low)} to {percent(high)})"
 
 
 def weight(kilograms: float) -> str:
+    """Writes a mass in grams, as in `12.5 g` or `1,250 g`."""
     grams = 1e3 * kilograms
     return f"{grams:.1f} g" if grams < 100 else f"{grams:,.0f} g"
 
 
 def dimensions(sides: Iterable[float]) -> str:
-    """Write the sides of a box, which are given in metres, as in `30 x 40 x 2.5 mm`."""
+    """Writes the sides of a box, which are given in metres, as in `30 x 40 x 2.5 mm`."""
     return " x ".join(f"{float(f'{1e3 * side:.3g}'):g}" for side in sides) + " mm"
 
 
 def outcome_words(outcome: str | Enum) -> str:
-    """Say how a planner's pick or a labelled trial ended."""
+    """Says how a planner's pick or a labelled trial ended."""
     name = outcome.name.lower() if isinstance(outcome, Enum) else outcome
     return "no grasp offered" if name == "none" else name.replace("_", " ")
 
 
 def failure_causes(picks: Picks) -> NDArray[np.str_]:
-    """Name each pick's cause of failure, or `kept`. A collision goes before what came of it."""
+    """Names each pick's cause of failure, or gives `kept`.
+
+    A failed pick that collides is named for the collision, whatever its outcome was.
+    """
     return np.where(picks.result == "dropped", picks.outcome, picks.result)
 
 
 def difficulty_words(share: float) -> str:
-    """Say which share of an object's grasps fail. It is NaN for an object that has no grasp."""
+    """Says which share of an object's grasps fail. `share` is NaN if it has no grasp."""
     return "no grasp fits" if math.isnan(share) else f"{percent(share)} of its grasps fail"

@@ -1,4 +1,4 @@
-"""Named arrays in a file that is written whole or not at all, and never holds a pickle."""
+"""Stores named arrays in a file that is written whole or not at all, and holds no pickle."""
 
 import io
 import zipfile
@@ -23,7 +23,7 @@ def save_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
 
 
 def stream_arrays(path: Path, arrays: Iterable[tuple[str, Any]]) -> None:
-    """The same file, with one array in memory at a time."""
+    """Writes the same file as `save_arrays`, but holds only one array in memory at a time."""
     with whole_file(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, array in arrays:
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
@@ -31,19 +31,18 @@ def stream_arrays(path: Path, arrays: Iterable[tuple[str, Any]]) -> None:
 
 
 def load_arrays(path: Path) -> dict[str, NDArray[Any]]:
+    """Reads all of a file's arrays. A missing or damaged file raises `BuildError`."""
     with _reading(path), path.open("rb") as file:
         return dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
 
 
 class StoredArrays:
-    """Each is read when it is asked for. The file stays open as long as this lives."""
+    """Reads each array of a file when it is asked for. The file stays open while this lives."""
 
     def __init__(self, path: Path) -> None:
+        self._path = path
         with _reading(path):
-            self._path, self._file = (
-                path,
-                np.lib.npyio.NpzFile(path.open("rb"), own_fid=True, allow_pickle=False),
-            )
+            self._file = np.lib.npyio.NpzFile(path.open("rb"), own_fid=True, allow_pickle=False)
         self.names = self._file.files
 
     def __getitem__(self, name: str) -> NDArray[Any]:
@@ -53,6 +52,7 @@ class StoredArrays:
 
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
+    """Turns any error in reading the file into a `BuildError` that names it."""
     try:
         yield
     except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:

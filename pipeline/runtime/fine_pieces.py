@@ -14,7 +14,7 @@ from .workers import Workers
 def with_fine_pieces(
     objects: Sequence[GraspObject], workers: Workers, on_cut: Callable[[], object]
 ) -> list[GraspObject]:
-    """Replace each object's pieces. `on_cut` is called as each object is done."""
+    """Returns the objects with fine pieces in place of their own, and calls `on_cut` after each."""
     done = list(objects)
     for job, cut in workers(_cut, [o.unlabelled() for o in objects]):
         if isinstance(cut, Failure):

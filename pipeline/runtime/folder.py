@@ -1,4 +1,4 @@
-"""A build's folder: who may write to it, and whether a run may go on from it."""
+"""Locks a run's folder, and checks whether a run may start or resume in it."""
 
 import fcntl
 import tempfile
@@ -17,11 +17,14 @@ from ..errors import BuildError, Busy
 from .versions import other_simulator
 
 LOCK = ".lock"
+"""The name of the lock file in a run's folder."""
 
 
 def lock_at(path: Path) -> filelock.BaseFileLock:
-    """One that does not outlive its holder. Many clusters' disks have no `flock`: there it is a
-    file with the holder's process id, which only the same machine can tell to be stale.
+    """Returns a file lock that does not outlive the process that holds it.
+
+    Many clusters' disks have no `flock`. There the lock is a file with the holder's process id,
+    which only the same machine can tell to be stale.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=path.parent, suffix=PARTIAL) as probe:
@@ -34,6 +37,7 @@ def lock_at(path: Path) -> filelock.BaseFileLock:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
+    """Holds a folder's lock, or raises `Busy` if another process has it."""
     lock = lock_at(folder / LOCK)
     try:
         lock.acquire(timeout=0.1)
@@ -48,21 +52,24 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def check_unlocked(folder: Path) -> None:
+    """Raises `Busy` if a run holds the folder's lock."""
     if any(folder.glob(f"{LOCK}*")):
         with locked(folder):
             pass
 
 
 def manifest_at(folder: Path, fingerprint: Fingerprint, unknown: Collection[str] = ()) -> Manifest:
-    """The folder's manifest, or an empty one if the folder is new.
+    """Returns the folder's manifest, or an empty one if the folder is new.
 
-    Refuses a folder that is no build, or was made by other settings or another simulator.
+    It refuses a folder that is not a set, or whose data was made with other settings or by another
+    simulator. The settings that `unknown` names are not compared.
     """
     if (folder / MANIFEST).exists():
         manifest = Manifest.read(folder)
-        if manifest.entries:
-            _check_simulator(folder, manifest)
-        if manifest.entries and (changes := fingerprint.changes_from(manifest.settings, unknown)):
+        if not manifest.entries:
+            return manifest
+        _check_simulator(folder, manifest)
+        if changes := fingerprint.changes_from(manifest.settings, unknown):
             raise BuildError(
                 f"{folder} was made with other settings: {'; '.join(changes)}. Choose "
                 f"another folder, or change only {', '.join(fingerprint.free)}"
@@ -73,6 +80,7 @@ def manifest_at(folder: Path, fingerprint: Fingerprint, unknown: Collection[str]
 
 
 def _check_simulator(folder: Path, manifest: Manifest) -> None:
+    """Refuses a set that was labelled by another simulator, or stored in an earlier format."""
     others = other_simulator(manifest.versions)
     if manifest.format_version < FORMAT_VERSION and not others:
         others = [f"an earlier hardgrasp, in format {manifest.format_version}"]
@@ -88,12 +96,12 @@ def _check_simulator(folder: Path, manifest: Manifest) -> None:
 
 
 def check_vacant(folder: Path, what: str) -> None:
-    """Refuse a folder that holds more than a killed run leaves before its first record."""
+    """Refuses a folder that holds more than a killed run leaves before its first record."""
     if folder.is_file() or any(p.stem != LOCK and p.suffix != PARTIAL for p in folder.glob("*")):
         raise BuildError(f"{folder} exists and is not {what}: choose a new or empty folder")
 
 
 def check_whole(folder: Path, manifest: Manifest) -> None:
-    """No work is added to a set that does not verify."""
+    """Refuses a set with a missing or damaged file, so that no work is added to it."""
     if problems := damaged_files(folder, manifest.hashes()):
         raise BuildError(f"cannot go on from {folder}, which is damaged: {'; '.join(problems)}")

@@ -23,8 +23,12 @@ from ..errors import BuildError
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-ATTEMPTS = 3
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+MAX_ATTEMPTS = 3
+"""How many times a job is tried before it counts as a `Failure`."""
+_SINGLE_THREAD_ENV = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"
+)
+"""Environment variables that keep a child's numerical libraries to one thread."""
 
 # loky takes a job's first import of torch for a leak. It restarts the worker, and loses nothing.
 warnings.filterwarnings("ignore", "A worker was restarted while some jobs", module="loky")
@@ -42,11 +46,17 @@ class ProcessPerThread:
 
     def __init__(self) -> None:
         self._processes: dict[int, loky.ProcessPoolExecutor] = {}
-        self._lock, self._closed = threading.Lock(), False
+        """Each child process, by the id of the thread that uses it."""
+        self._lock = threading.Lock()
+        self._closed = False
 
     def run(self, function: Callable[[Job], Result], job: Job, timeout: float) -> Result | Failure:
-        """A full disk or a broken planner is no fault of the job's, and is raised."""
-        for _ in range(ATTEMPTS):
+        """Returns `function(job)` from this thread's child, or a `Failure` if every attempt fails.
+
+        Each attempt may take `timeout` seconds. An `OSError` or a `BuildError`, such as a full disk
+        or a broken planner, is not the job's fault, and so is raised at once.
+        """
+        for _ in range(MAX_ATTEMPTS):
             try:
                 result: Result = self._process().submit(function, job).result(timeout)
             except TimeoutError:
@@ -61,45 +71,48 @@ class ProcessPerThread:
                 reason = f"{type(error).__name__}: {error}"
             else:
                 return result
-            self._end(threading.get_ident())
+            self._kill_process_of(threading.get_ident())
         return Failure(reason)
 
     def close(self) -> None:
-        """Kill every process, busy or not."""
+        """Kills every child process, whether it is busy or not."""
         with self._lock:
             self._closed = True
         for thread in list(self._processes):
-            self._end(thread)
+            self._kill_process_of(thread)
 
     def _process(self) -> loky.ProcessPoolExecutor:
+        """Returns the calling thread's child process, and starts one if it has none."""
         with self._lock:
             if self._closed:
                 raise OSError("the workers were stopped")
-            if (thread := threading.get_ident()) not in self._processes:
+            thread = threading.get_ident()
+            if thread not in self._processes:
                 self._processes[thread] = loky.ProcessPoolExecutor(
-                    1, initializer=_prepare, initargs=(os.getpid(),), env=_ONE_THREAD
+                    1, initializer=_prepare_child, initargs=(os.getpid(),), env=_SINGLE_THREAD_ENV
                 )
             return self._processes[thread]
 
-    def _end(self, thread: int) -> None:
+    def _kill_process_of(self, thread: int) -> None:
         if process := self._processes.pop(thread, None):
             process.shutdown(kill_workers=True)
 
 
 _ON_THIS_NODE = ProcessPerThread()
+"""The child processes of this Dask worker, which last from one job to the next."""
 
 
 def run_on_cluster_node(
     function: Callable[[Job], Result], job: Job, timeout: float
 ) -> Result | Failure:
-    """Called in a Dask worker, which thus never dies of a job and takes no others down."""
+    """Runs a job in a child of a Dask worker, so that a crash spares the worker's other jobs."""
     # Dask's daemon flag forbids children, lest they be orphaned. Ours end with their parent.
     multiprocessing.current_process().daemon = False
     return _ON_THIS_NODE.run(function, job, timeout)
 
 
 def end_with_parent(parent: int) -> None:
-    """Make this process exit once `parent` has gone, even by `kill -9`."""
+    """Makes this process exit once `parent` has gone, even by `kill -9`."""
 
     def watch() -> None:
         while os.getppid() == parent:
@@ -109,7 +122,7 @@ def end_with_parent(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _prepare(parent: int) -> None:
+def _prepare_child(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C means.
     end_with_parent(parent)
     import_pybullet()
@@ -117,7 +130,7 @@ def _prepare(parent: int) -> None:
 
 @cache
 def import_pybullet() -> None:
-    """Quietly: it prints its build date from C, into the progress bar."""
+    """Imports PyBullet silently. It would print its build date from C, into the progress bar."""
     stderr = os.dup(2)
     with open(os.devnull, "w") as nowhere:  # noqa: PTH123
         os.dup2(nowhere.fileno(), 2)

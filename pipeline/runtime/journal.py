@@ -9,25 +9,29 @@ from ..errors import BuildError, warn
 from .arrays import load_arrays, save_arrays
 
 JOURNAL = ".journal"
+"""The subfolder of a run's folder that holds its journal."""
 
 
 class Journal:
+    """The results of finished jobs, each in a file that is named after the job's key."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
     def get(self, key: str) -> dict[str, Any] | None:
-        """Numbers and text come back as such, and not as arrays of no dimension.
+        """Returns a job's result, or None if it is missing or damaged and so must be run again.
 
-        A damaged entry counts as none, so that its job is run again.
+        Single numbers and strings come back as Python values, and not as arrays of no dimension.
         """
-        if not (path := self.folder / f"{key}.npz").exists():
+        path = self.folder / f"{key}.npz"
+        if not path.exists():
             return None
         try:
             arrays = load_arrays(path)
         except BuildError:
             warn(f"{path} is damaged, so its work is repeated")
             return None
-        return {name: a if a.ndim else a.item() for name, a in arrays.items()}
+        return {name: array if array.ndim else array.item() for name, array in arrays.items()}
 
     def put(self, key: str, entry: Mapping[str, Any]) -> None:
         save_arrays(self.folder / f"{key}.npz", entry)
@@ -37,7 +41,7 @@ class Journal:
 
 
 class NoJournal(Journal):
-    """For work that is kept only as a whole."""
+    """A journal that keeps nothing, for work that is stored only once all of it is done."""
 
     def __init__(self) -> None:
         pass

@@ -21,7 +21,7 @@ from ..errors import BuildError
 from .isolation import Failure
 from .workers import Workers, in_this_process
 
-WRITERS = 8
+WRITER_THREADS = 8
 """The number of files that are written at once, since each mostly waits for the disk."""
 
 
@@ -33,26 +33,31 @@ def write_objects(
     written: Mapping[str, str],
     workers: Workers = in_this_process,
 ) -> dict[str, str]:
-    """Write a generation's file and the meshes not yet `written`. Returns every file's hash."""
+    """Writes generation `index` and its objects' mesh files, and returns each file's hash.
+
+    `written` has the hashes of the files of the last stored generation. An object that is in that
+    generation keeps its convex pieces, and its mesh files are not written again.
+    """
     hashes: dict[str, dict[str, str]] = {o.id: {} for o in objects}
     for name, digest in written.items():
         hashes.get(owner_of(name), {})[name] = digest
-    stored = _stored(folder, written)
-    objects = all_with_pieces([_with_those_of(stored.get(o.id, o), o) for o in objects], workers)
-    with ThreadPoolExecutor(WRITERS) as writers:
+    stored = _stored_objects(folder, written)
+    objects = [_with_pieces_from(stored.get(o.id, o), o) for o in objects]
+    objects = all_with_pieces(objects, workers)
+    with ThreadPoolExecutor(WRITER_THREADS) as writers:
         for o in (o for o in objects if not hashes[o.id]):
             texts = {f"meshes/{name}": text for name, text in mesh_texts(o).items()}
             digests = writers.map(_write_text, (folder / name for name in texts), texts.values())
             hashes[o.id] = dict(zip(texts, digests, strict=True))
 
-    data = generation_file(index)
-    write_generation(folder / data, index, objects, header)
+    data_file = generation_file(index)
+    write_generation(folder / data_file, index, objects, header)
     meshes = {name: digest for own in hashes.values() for name, digest in own.items()}
-    return {data: sha256(folder / data)} | meshes
+    return {data_file: sha256(folder / data_file)} | meshes
 
 
 def remove_meshes(folder: Path, names: Iterable[str]) -> None:
-    """Delete these files of a set, and any folder of convex pieces that this leaves empty.
+    """Deletes these files of a set, and any folder of convex pieces that this leaves empty.
 
     The names come from a manifest, so one that leads out of the set's `meshes` is passed over.
     """
@@ -67,12 +72,12 @@ def remove_meshes(folder: Path, names: Iterable[str]) -> None:
 
 
 def owner_of(name: str) -> str:
-    """The id of the object whose mesh has this path in the build's folder."""
+    """Returns the id of the object whose mesh file has this path in the set's folder."""
     return name.removeprefix("meshes/").replace(".", "/").split("/")[0]
 
 
 def with_pieces(o: GraspObject) -> GraspObject:
-    """Give an object its convex pieces, if it has none yet."""
+    """Gives an object its convex pieces, if it has none yet."""
     if o.pieces:
         return o
     cut = convex_pieces(o.vertices, o.faces)
@@ -80,34 +85,40 @@ def with_pieces(o: GraspObject) -> GraspObject:
 
 
 def all_with_pieces(objects: Sequence[GraspObject], workers: Workers) -> list[GraspObject]:
-    done, lacking = list(objects), [i for i, o in enumerate(objects) if not o.pieces]
+    """Gives convex pieces to each object that has none yet. The workers cut them."""
+    done = list(objects)
+    lacking = [i for i, o in enumerate(objects) if not o.pieces]
     for job, cut in workers(with_pieces, [objects[i].unlabelled() for i in lacking]):
         o = objects[lacking[job]]
         if isinstance(cut, Failure):
             raise BuildError(f"cannot cut object {o.id} into convex pieces: {cut.reason}")
-        done[lacking[job]] = _with_those_of(cut, o)
+        done[lacking[job]] = _with_pieces_from(cut, o)
     return done
 
 
 def mesh_texts(o: GraspObject) -> dict[str, str]:
-    """An object's files, by their names. Its URDF collides as its convex pieces."""
+    """Returns the text of an object's mesh, its URDF and its convex pieces, by their file names.
+
+    The URDF shows the mesh, and collides as the pieces.
+    """
     pieces = {
         f"{o.id}/piece_{i}.obj": triangles_text(*_hull_of(corners))
         for i, corners in enumerate(with_pieces(o).pieces)
     }
-    own, friction = f"{o.id}.obj", None if np.isnan(o.friction) else o.friction
-    link = urdf.link("object", o.mass, o.inertia, meshes=pieces, visual=own, friction=friction)
-    return {own: triangles_text(*o.surface()), f"{o.id}.urdf": urdf.robot(o.id, link)} | pieces
+    mesh = f"{o.id}.obj"
+    friction = None if np.isnan(o.friction) else o.friction
+    link = urdf.link("object", o.mass, o.inertia, meshes=pieces, visual=mesh, friction=friction)
+    return {mesh: triangles_text(*o.surface()), f"{o.id}.urdf": urdf.robot(o.id, link)} | pieces
 
 
 def _write_text(path: Path, text: str) -> str:
-    """Write a file so that it survives a crash, and return its hash."""
+    """Writes a file so that it survives a crash, and returns its hash."""
     write_whole(path, text.encode())
     return sha256(path)
 
 
 def _hull_of(corners: Floats) -> tuple[Floats, Ints]:
-    """Give the vertices of a convex hull, and its faces wound outwards.
+    """Returns the vertices of a convex hull, and its faces wound outwards.
 
     trimesh gives the same, but repairs and checks it, which takes four times as long.
     """
@@ -119,11 +130,11 @@ def _hull_of(corners: Floats) -> tuple[Floats, Ints]:
     return corners[used], numbers.reshape(-1, 3)
 
 
-def _stored(folder: Path, written: Mapping[str, str]) -> dict[str, GraspObject]:
-    """The objects of the generation that these files belong to, which have their pieces."""
+def _stored_objects(folder: Path, written: Mapping[str, str]) -> dict[str, GraspObject]:
+    """Reads the objects, with their pieces, of the generation whose files are `written`."""
     files = [Generation(folder / name) for name in written if name.endswith(".h5")]
     return {o.id: o for file in files for o in file}
 
 
-def _with_those_of(cut: GraspObject, o: GraspObject) -> GraspObject:
-    return replace(o, pieces=cut.pieces, piece_error=cut.piece_error)
+def _with_pieces_from(donor: GraspObject, o: GraspObject) -> GraspObject:
+    return replace(o, pieces=donor.pieces, piece_error=donor.piece_error)

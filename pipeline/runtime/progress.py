@@ -1,4 +1,4 @@
-"""Progress: a bar on a terminal, and plain lines anywhere else."""
+"""Shows progress, as a bar on a terminal and as plain lines anywhere else."""
 
 import sys
 from collections.abc import Iterable
@@ -6,11 +6,14 @@ from typing import Any
 
 from tqdm import tqdm
 
-LINE_SECONDS = 20
-_LINE = "{desc}: {n_fmt} of {total_fmt}, {elapsed} gone{postfix}"
+SECONDS_BETWEEN_LINES = 20
+"""The least time between two plain lines of progress."""
+_LINE_FORMAT = "{desc}: {n_fmt} of {total_fmt}, {elapsed} gone{postfix}"
 
 
-class _Lines(tqdm):  # type: ignore[misc]
+class _PlainLines(tqdm):  # type: ignore[misc]
+    """A tqdm that prints each update on a new line, as suits a log file."""
+
     def display(self, msg: str | None = None, pos: int | None = None) -> bool:
         if msg is None:
             print(self, file=self.fp, flush=True)
@@ -18,15 +21,15 @@ class _Lines(tqdm):  # type: ignore[misc]
 
 
 def progress_bar(steps: Iterable[Any] | None = None, **options: Any) -> Any:
-    """`options` are tqdm's."""
+    """Returns a tqdm with these `options`, which prints plain lines if there is no terminal."""
     if sys.stderr.isatty():
         return tqdm(steps, **options)
-    line = options.get("bar_format", _LINE).replace("|{bar}|", ",")
+    line = options.get("bar_format", _LINE_FORMAT).replace("|{bar}|", ",")
     plain = {
         "bar_format": line,
-        "mininterval": LINE_SECONDS,
+        "mininterval": SECONDS_BETWEEN_LINES,
         "maxinterval": 10**6,
         "miniters": 0,
         "leave": False,
     }
-    return _Lines(steps, **options | plain)
+    return _PlainLines(steps, **options | plain)

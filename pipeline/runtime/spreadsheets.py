@@ -11,7 +11,7 @@ from ..errors import BuildError
 
 SEPARATORS = ",;\t|"
 """The characters that may separate a table's cells."""
-MOST_BYTES = 20_000_000
+MAX_TABLE_BYTES = 20_000_000
 """The size of the largest table that is read."""
 UNREADABLE = "\N{REPLACEMENT CHARACTER}"
 """In a cell, this stands for bytes that are not UTF-8. A caller that keeps the text must refuse."""
@@ -19,26 +19,33 @@ UNREADABLE = "\N{REPLACEMENT CHARACTER}"
 
 @dataclass(frozen=True)
 class Row:
+    """One row of a table, with the place in its file at which it starts."""
+
     path: Path
     line: int
     cells: dict[str, str]
     """The cells by their headings, which are in lower case. A missing cell is empty."""
 
     def refuse(self, problem: str) -> BuildError:
+        """Returns an error that names this row's file and line, for the caller to raise."""
         return BuildError(f"{self.path}, line {self.line}: {problem}")
 
 
 def read_table(
     path: Path, required: Sequence[str], heading: Callable[[str], str] = str
 ) -> list[Row]:
-    """The rows under the first that has the `required` headings, but for empty ones and repeats.
+    """Reads the rows below a table's header, which is the first row with the `required` headings.
 
-    `heading` may put a column's usual name in place of another.
+    Empty rows and repeats of the header are left out. Of the separators that give such a header,
+    the one that gives the most columns is used. `heading` may put a column's usual name in place of
+    another.
     """
     if not path.is_file():
         raise BuildError(f"{path} does not exist")
-    if path.stat().st_size > MOST_BYTES:
-        raise BuildError(f"{path} is over {MOST_BYTES // 10**6} MB, too large for such a table")
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise BuildError(
+            f"{path} is over {MAX_TABLE_BYTES // 10**6} MB, too large for such a table"
+        )
     lines = io.StringIO(path.read_text("utf-8-sig", errors="replace")).readlines()
 
     def headings(cells: list[str]) -> list[str]:
@@ -47,7 +54,7 @@ def read_table(
     found = [
         (len(header), separator, header, line)
         for separator in SEPARATORS
-        for header, line in _candidates(lines, separator, headings, required)
+        for header, line in _first_header(lines, separator, headings, required)
     ]
     if not found:
         raise BuildError(
@@ -63,13 +70,13 @@ def read_table(
     ]
 
 
-def _candidates(
+def _first_header(
     lines: list[str],
     separator: str,
     headings: Callable[[list[str]], list[str]],
     required: Sequence[str],
 ) -> Iterator[tuple[list[str], int]]:
-    """The first header that this separator gives, if any, and the line on which it ends."""
+    """Yields the first header that this separator gives, if any, and the line on which it ends."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
         for header in map(headings, reader):
@@ -83,6 +90,7 @@ def _candidates(
 def _rows(
     path: Path, lines: list[str], start: int, separator: str, header: list[str]
 ) -> Iterator[tuple[int, list[str]]]:
+    """Yields the line number and the cells of each row after line `start`, or refuses a bad row."""
     # A space after a closing quote is no error, though the strict reader takes it for one.
     rest = (line.rstrip(" \n").replace(f'" {separator}', f'"{separator}') for line in lines[start:])
     reader = csv.reader(

@@ -23,24 +23,30 @@ from .versions import changed_versions, current_versions
 from .workers import Workers, in_this_process
 
 CHECKPOINTS = "checkpoint"
-FORMER = f"{JOURNAL}/former.h5"
+"""The subfolder that holds the state from which a search resumes."""
+FORMER_GENERATION = f"{JOURNAL}/former.h5"
 """A copy of the generation that is being written anew, until the manifest has the new one."""
 
 
 class Store:
-    """A folder whose lock is held. Get one from `open_store`."""
+    """Writes to a set's folder while its lock is held. Get one from `open_store`."""
 
     def __init__(self, folder: Path, manifest: Manifest, header: Header, workers: Workers) -> None:
-        self.folder, self.manifest, self.header, self.workers = folder, manifest, header, workers
+        self.folder = folder
+        self.manifest = manifest
+        self.header = header
+        self.workers = workers
         self.journal = Journal(folder / JOURNAL)
 
     def last_objects(self) -> list[GraspObject]:
+        """Reads the objects of the last finished generation. A new set has none."""
         if not self.manifest.generations:
             return []
         with open_generation(self.folder) as last:
             return list(last)
 
     def last_state(self) -> dict[str, NDArray[Any]]:
+        """Reads the search's state from the checkpoint."""
         return load_arrays(self.folder / next(iter(self.manifest.checkpoint)))
 
     def commit(
@@ -52,17 +58,23 @@ class Store:
         state: Mapping[str, NDArray[Any]] | None = None,
         set_aside: Mapping[str, NDArray[Any]] | None = None,
     ) -> None:
-        """Write the next generation, or the last one anew. It exists once the manifest lists it.
+        """Writes the next generation, or the last one anew. It exists once the manifest lists it.
 
-        `state` is what a search needs to go on, and `set_aside` has voxels by their ids.
+        `state` is what a search needs in order to resume. `set_aside` has the voxels of objects
+        that could not be labelled, by their ids.
         """
-        manifest, started = self.manifest, time.thread_time()
+        started = time.thread_time()
+        manifest = self.manifest
         written = manifest.generations[-1].files if manifest.generations else {}
-        if replacing := manifest.generations[index:]:
-            write_whole(self.folder / FORMER, (self.folder / generation_file(index)).read_bytes())
+        replacing = manifest.generations[index:]
+        if replacing:
+            former = (self.folder / generation_file(index)).read_bytes()
+            write_whole(self.folder / FORMER_GENERATION, former)
             stats = {k: v for k, v in replacing[0].stats.items() if k == "versions"} | stats
-        if changed_versions(manifest.versions, now := current_versions()):
-            stats = stats | {"versions": now}
+        versions = current_versions()
+        if changed_versions(manifest.versions, versions):
+            stats = stats | {"versions": versions}
+
         files = write_objects(self.folder, index, objects, self.header, written, self.workers)
         for id_, voxels in (set_aside or {}).items():
             files |= self._save(f"set_aside/{id_}.npz", {"voxels": voxels})
@@ -73,6 +85,7 @@ class Store:
         manifest.generations[index:] = [Entry(files, stats)]
         manifest.write(self.folder)
 
+        # The new manifest is safe, so whatever only the old one needed can go.
         self.journal.clear()
         if replacing:
             remove_meshes(self.folder, written.keys() - files.keys())
@@ -81,6 +94,7 @@ class Store:
                 path.unlink()
 
     def _save(self, name: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, str]:
+        """Writes arrays to a file of the set, and returns the file's hash under its name."""
         save_arrays(self.folder / name, arrays)
         return {name: sha256(self.folder / name)}
 
@@ -89,27 +103,33 @@ class Store:
 def open_store(
     folder: Path, fingerprint: Fingerprint, header: Header, workers: Workers = in_this_process
 ) -> Iterator[Store]:
-    """A folder with no generation yet may start over with other settings."""
+    """Locks a set's folder, checks that this run may add to it, and yields its `Store`.
+
+    A folder with no generation yet may start over with other settings.
+    """
     with locked(folder):
-        manifest, now = manifest_at(folder, fingerprint), current_versions()
-        others = changed_versions(manifest.versions, now)
+        manifest = manifest_at(folder, fingerprint)
+        versions = current_versions()
+        changed = changed_versions(manifest.versions, versions)
         if manifest.entries:
             _undo_half_a_commit(folder, manifest)
             check_whole(folder, manifest)
-            if others:
+            if changed:
                 warn(
-                    f"{folder} was begun with {', '.join(others)}. Labels that are added may "
+                    f"{folder} was begun with {', '.join(changed)}. Labels that are added may "
                     "differ slightly from what it would have had. The manifest records this"
                 )
         else:
-            if others or fingerprint.changes_from(manifest.settings):
+            if changed or fingerprint.changes_from(manifest.settings):
                 Journal(folder / JOURNAL).clear()
-            manifest = Manifest(fingerprint.values, now)
+            manifest = Manifest(fingerprint.values, versions)
             manifest.write(folder)
         yield Store(folder, manifest, header, workers)
 
 
 def _undo_half_a_commit(folder: Path, manifest: Manifest) -> None:
-    name, former = generation_file(len(manifest.generations) - 1), folder / FORMER
+    """Puts the last generation's file back, if a crash came while it was being written anew."""
+    name = generation_file(len(manifest.generations) - 1)
+    former = folder / FORMER_GENERATION
     if manifest.generations and former.exists() and sha256(former) == manifest.hashes()[name]:
         former.replace(folder / name)

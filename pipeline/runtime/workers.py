@@ -1,4 +1,4 @@
-"""Where jobs run: in local processes, on a Dask cluster, or in this process."""
+"""Runs jobs in local processes, on a Dask cluster, or in this process."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
@@ -14,24 +14,31 @@ from ..config.run import ClusterSettings, RunSettings
 from ..errors import BuildError, needs_extra
 from .isolation import Failure, Job, ProcessPerThread, Result, run_on_cluster_node
 
-SCHEDULER_PATIENCE, NODE_PATIENCE = 10, 120  # Seconds.
+SCHEDULER_WAIT_SECONDS = 10
+"""How long to wait for a Dask scheduler to answer, in seconds."""
+NODE_WAIT_SECONDS = 120
+"""How long to wait for the first worker to join a cluster, in seconds."""
 
 
 class Workers(Protocol):
+    """Maps a function over a batch of jobs, wherever they run."""
+
     def __call__(
         self, function: Callable[[Job], Result], jobs: Sequence[Job]
     ) -> Iterator[tuple[int, Result | Failure]]:
-        """Each job's index and result, as it ends."""
+        """Yields each job's index and result, in the order in which the jobs end."""
 
 
 def in_this_process(
     function: Callable[[Job], Result], jobs: Sequence[Job]
 ) -> Iterator[tuple[int, Result | Failure]]:
+    """Runs jobs one after another, with no timeout or retry. An error in a job is raised."""
     return enumerate(map(function, jobs))
 
 
 @contextmanager
 def open_workers(settings: ClusterSettings) -> Iterator[Workers]:
+    """Yields the workers of the settings' Dask cluster, or local ones if they name none."""
     if settings.scheduler:
         workers = cluster_workers(settings.scheduler, settings.sweep_timeout)
     else:
@@ -54,14 +61,16 @@ def cluster_workers(address: str, timeout: float) -> Iterator[Workers]:
 
 @dataclass(frozen=True)
 class Pool:
-    """For a caller that hands out jobs one at a time, as earlier ones end."""
+    """Takes jobs one at a time, for a caller that hands out new ones as earlier ones end."""
 
     submit: Callable[[Callable[[Any], Any], Any, float], Future[Any]]
-    """A function, its job and a timeout. The result may be a `Failure`."""
+    """Takes a function, its job and a timeout in seconds. The result may be a `Failure`."""
     size: Callable[[], int]
-    """How many jobs can run at once just now."""
+    """Returns how many jobs can run at once just now."""
 
     def workers(self, timeout: float) -> Workers:
+        """Returns `Workers` that run batches on this pool, with this timeout in seconds."""
+
         def run(
             function: Callable[[Job], Result], jobs: Sequence[Job]
         ) -> Iterator[tuple[int, Result | Failure]]:
@@ -72,13 +81,16 @@ class Pool:
 
 
 def open_pool(settings: ClusterSettings) -> AbstractContextManager[Pool]:
+    """Opens a pool on the settings' Dask cluster, or a local one if they name none."""
     return cluster_pool(settings.scheduler) if settings.scheduler else local_pool(settings.workers)
 
 
 @contextmanager
 def local_pool(count: int | None) -> Iterator[Pool]:
+    """Yields a pool of `count` child processes, or by default one for each core."""
     size = count or loky.cpu_count()
-    processes, threads = ProcessPerThread(), ThreadPoolExecutor(size)
+    processes = ProcessPerThread()
+    threads = ThreadPoolExecutor(size)
     run: Callable[..., Any] = processes.run
     try:
         yield Pool(lambda *job: threads.submit(run, *job), lambda: size)
@@ -89,13 +101,16 @@ def local_pool(count: int | None) -> Iterator[Pool]:
 
 @contextmanager
 def cluster_pool(address: str) -> Iterator[Pool]:
-    """Jobs and results travel through the scheduler, so the nodes need no shared disk."""
+    """Yields a pool on the Dask cluster whose scheduler is at this address.
+
+    Jobs and results travel through the scheduler, so the nodes need no shared disk.
+    """
     with needs_extra("dask"):
         import distributed
 
     try:
         client = distributed.Client(
-            address, timeout=SCHEDULER_PATIENCE, set_as_default=False, heartbeat_interval="30s"
+            address, timeout=SCHEDULER_WAIT_SECONDS, set_as_default=False, heartbeat_interval="30s"
         )
     except (OSError, ValueError) as error:
         raise BuildError(f"cannot reach a Dask scheduler at {address}: {error}") from None
@@ -115,7 +130,7 @@ def cluster_pool(address: str) -> Iterator[Pool]:
                 ours.set_exception(error)
             theirs.release()
 
-        task = client.submit(_on_a_like_node, versions(), function, job, timeout, pure=False)
+        task = client.submit(_run_if_versions_match, versions(), function, job, timeout, pure=False)
         task.add_done_callback(settle)
         return ours
 
@@ -127,30 +142,30 @@ def cluster_pool(address: str) -> Iterator[Pool]:
 
     with client:
         try:
-            client.wait_for_workers(1, NODE_PATIENCE)
+            client.wait_for_workers(1, NODE_WAIT_SECONDS)
         except TimeoutError:
-            raise BuildError(f"no worker joined {address} in {NODE_PATIENCE} s") from None
+            raise BuildError(f"no worker joined {address} in {NODE_WAIT_SECONDS} s") from None
         for node, found in client.run(versions, on_error="return").items():
-            _check(node, versions(), found)
+            _check_versions(node, versions(), found)
         yield Pool(submit, size)
 
 
-def _on_a_like_node(
+def _run_if_versions_match(
     wanted: dict[str, str], function: Callable[[Job], Result], job: Job, timeout: float
 ) -> Result | Failure:
-    """Each job checks again, since nodes join a running build, as SLURM's do."""
+    """Runs a job on a node, after checking its versions, since nodes may join in mid-run."""
     import distributed
 
-    _check(distributed.get_worker().address, wanted, versions())
+    _check_versions(distributed.get_worker().address, wanted, versions())
     return run_on_cluster_node(function, job, timeout)
 
 
-def _check(node: str, wanted: dict[str, str], found: object) -> None:
+def _check_versions(node: str, wanted: dict[str, str], found: object) -> None:
     if found != wanted:
         raise BuildError(f"the Dask worker {node} must have {wanted}, but gave {found!r}")
 
 
 @cache
 def versions() -> dict[str, str]:
-    """Of the packages that decide a label."""
+    """Returns the installed versions of the packages that decide a label."""
     return {name: version(name) for name in ("hardgrasp", "pybullet", "numba", "numpy")}

@@ -132,7 +132,7 @@ def test_a_node_that_joins_late_with_other_versions_is_refused(monkeypatch):
 
 
 def test_an_absent_scheduler_is_named(monkeypatch):
-    monkeypatch.setattr("hardgrasp.pipeline.runtime.workers.SCHEDULER_PATIENCE", 0.5)
+    monkeypatch.setattr("hardgrasp.pipeline.runtime.workers.SCHEDULER_WAIT_SECONDS", 0.5)
     address = f"tcp://127.0.0.1:{free_port()}"
     with pytest.raises(BuildError, match=f"scheduler at {address}"), cluster_workers(address, 1):
         pass
