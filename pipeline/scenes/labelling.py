@@ -19,27 +19,29 @@ from grasp_sim.trial import Trials
 from ..bench.drawing import Draw
 from ..evaluate.picking import Entry
 
-SPARE = 16
-"""So many grasps are sampled for each that is wanted, since neighbours block most."""
+OVERSAMPLING = 16
+"""How many grasps are sampled for each that is wanted, since neighbouring bodies block most."""
 
 
 class Grasp(NamedTuple):
     pose: Floats
-    """In the table frame."""
+    """(4, 4) the hand's pose in the table frame."""
     width: float
     target: int
+    """The index in the scene of the body that it is meant to lift."""
 
 
 @dataclass(frozen=True)
 class Labeller:
-    """What a worker does."""
+    """Makes a drawn scene and labels its grasps. This runs in a worker."""
 
     setup: Setup
     motion: Motion
     trials: int = MOST_TRIALS
+    """The most perturbed trials that one grasp gets."""
 
     def __call__(self, draw: Draw) -> Entry:
-        """Return the arrays of a `LabelledScene`, and its objects' `rows` in the stock."""
+        """Returns the arrays of a `LabelledScene`, and its objects' `rows` in the stock."""
         from grasp_sim.simulator import Simulator  # Only workers need PyBullet.
 
         with Simulator(self.setup.gripper, self.setup.physics, self.motion) as simulator:
@@ -59,12 +61,13 @@ class Labeller:
         }
 
     def candidates(self, scene: Scene, rng: np.random.Generator) -> list[Grasp]:
-        """Choose grasps of each body in turn."""
-        each = [self._of_body(scene, i, rng) for i in range(len(scene.bodies))]
-        return list(islice(filter(None, chain(*zip_longest(*each))), self.setup.grasps))
+        """Chooses up to `setup.grasps` grasps, by taking one of each body in turn."""
+        by_body = [self._grasps_of_body(scene, i, rng) for i in range(len(scene.bodies))]
+        interleaved = filter(None, chain(*zip_longest(*by_body)))
+        return list(islice(interleaved, self.setup.grasps))
 
     def chance(self, engine: Engine, scene: Scene, grasp: Grasp) -> float:
-        """Return how often a grasp lifts its target and no other body, under a robot's errors."""
+        """Returns how often a grasp lifts its target and no other body, under a robot's errors."""
 
         def takes_target(trials: Trials) -> Bools:
             return (trials.body == grasp.target) & (trials.passengers == 0)
@@ -74,13 +77,14 @@ class Labeller:
         found = chances(engine, scene, pose, self.trials, exact, takes_target, hasty=True)
         return float(found.chance[0])
 
-    def _of_body(self, scene: Scene, i: int, rng: np.random.Generator) -> list[Grasp]:
-        """Sample grasps that come in untouched, and have this body alone between their fingers."""
-        gripper, placement = self.setup.gripper, scene.poses[i]
+    def _grasps_of_body(self, scene: Scene, target: int, rng: np.random.Generator) -> list[Grasp]:
+        """Samples grasps that collide with nothing, and have only this body between the pads."""
+        gripper = self.setup.gripper
+        placement = scene.poses[target]
         wanted = min(self.setup.grasps, 2 * math.ceil(self.setup.grasps / len(scene.bodies)))
-        fits, _ = cover(scene.bodies[i], self.setup, SPARE * wanted, placement)
+        fits, _ = cover(scene.bodies[target], self.setup, OVERSAMPLING * wanted, placement)
         poses = placement @ fits.pose
-        others_between = np.isfinite(first_touches(scene.without([i]), gripper, poses))
+        others_between = np.isfinite(first_touches(scene.without([target]), gripper, poses))
         usable = ~collides(scene, gripper, poses) & ~others_between.any(axis=(1, 2))
         chosen = rng.permutation(np.flatnonzero(usable))[:wanted]
-        return [Grasp(poses[k], float(fits.width[k]), i) for k in chosen]
+        return [Grasp(poses[k], float(fits.width[k]), target) for k in chosen]

@@ -42,44 +42,59 @@ from ..runtime.versions import current_versions
 from ..runtime.workers import Workers, open_workers
 from .labelling import Labeller
 
-SCENES_A_SHARD = 200
-MAY_CHANGE = "scenes", "sets", "inputs", "units", "scale", "align", "parts_table"
-"""Of what a set records. `inputs`, the hash of its objects, vouches for those after the first."""
+SCENES_PER_SHARD = 200
+UNCOMPARED_SETTINGS = "scenes", "sets", "inputs", "units", "scale", "align", "parts_table"
+"""The recorded settings that may differ when a run resumes.
+
+More `scenes` may be asked for. The others say how the objects were found and read, and the objects
+themselves are checked later, by their hash in `inputs`.
+"""
 
 
 @dataclass(frozen=True)
 class Request:
+    """The sets and the settings of a run of `scenes`, once they have been checked."""
+
     found: Found
     settings: ScenesSettings
 
     def fingerprint(self, inputs: str = "") -> Fingerprint:
-        """It names no folder of this machine's."""
-        own, s = Fingerprint.of(self.settings), self.settings.bodies
+        """Returns the settings that the set records, with no path of this machine's in them.
+
+        `inputs` is the hash of the objects, once they have been loaded.
+        """
+        own = Fingerprint.of(self.settings)
+        bodies = self.settings.bodies
         sets = [
             Path(path).absolute().name
             for name, held in self.found.items()
             for path in (held if name == LOOSE and isinstance(held, list) else [name])
         ]
-        table = s.parts_table and Path(s.parts_table).name
-        reading = {"units": s.units, "scale": s.scale, "align": s.align, "parts_table": table}
+        table = bodies.parts_table and Path(bodies.parts_table).name
+        reading = {
+            "units": bodies.units,
+            "scale": bodies.scale,
+            "align": bodies.align,
+            "parts_table": table,
+        }
         values = own.values | reading | {"method": "scenes", "sets": sets, "inputs": inputs}
         return Fingerprint(values, own.implied, ["scenes", "workers", "scheduler", "sweep_timeout"])
 
 
 def request(sets: Name | Sequence[Name], **values: Any) -> Request:
-    """Check what `scenes` is asked to do, before any work. `values` are its settings."""
+    """Checks what `scenes` is asked to do, before any work. `values` are its settings."""
     own = given(values)
     values = with_protocol(FOR_SCENES | own, AS_VGN)
     found = find_sets(sets)
     settings = validated(ScenesSettings, stored_physics(found, values) | values)
     settings = in_effect("scenes", settings, own, FOR_SCENES, reads_meshes=has_mesh_files(found))
     asked = Request(found, settings)
-    manifest_at(settings.run.folder, asked.fingerprint(), MAY_CHANGE)
+    manifest_at(settings.run.folder, asked.fingerprint(), UNCOMPARED_SETTINGS)
     return asked
 
 
 def make_scenes(asked: Request) -> Path:
-    """Returns the report's path."""
+    """Writes every scene that the set still lacks, and returns the path of its report."""
     with open_writer(asked) as writer:
         for _ in writer.remaining():
             writer.advance()
@@ -88,32 +103,40 @@ def make_scenes(asked: Request) -> Path:
 
 @contextmanager
 def open_writer(asked: Request) -> Iterator["SceneWriter"]:
-    s, folder = asked.settings, asked.settings.run.folder
-    with open_workers(s.run) as workers:
-        objects = load_objects(asked.found, s.bodies, s.physics, workers, s.layout.split)
-        setup, layout = table_setup(s), layout_of(s.layout)
+    """Loads the objects, locks the set's folder, and yields a writer that starts or resumes it."""
+    settings = asked.settings
+    folder = settings.run.folder
+    with open_workers(settings.run) as workers:
+        objects = load_objects(
+            asked.found, settings.bodies, settings.physics, workers, settings.layout.split
+        )
+        setup = table_setup(settings)
+        layout = layout_of(settings.layout)
         assert layout
         objects = [replace(o, load=partial(_unlabelled, o)) for o in objects]
-        stock = Stock(objects, layout, s.physics.seed, workers)
-        stock.draws(LABELLED, range(min(s.layout.scenes, SCENES_A_SHARD)))  # This may refuse.
+        stock = Stock(objects, layout, settings.physics.seed, workers)
+        # Drawing the first shard refuses an object that is too big, before anything is written.
+        stock.draws(LABELLED, range(min(settings.layout.scenes, SCENES_PER_SHARD)))
 
         inputs = hashlib.sha256(repr([(o.id, o.split) for o in objects]).encode()).hexdigest()
         with locked(folder):
             fingerprint = asked.fingerprint(inputs)
-            manifest = manifest_at(folder, fingerprint, MAY_CHANGE)
+            manifest = manifest_at(folder, fingerprint, UNCOMPARED_SETTINGS)
             if manifest.parts and manifest.settings["inputs"] != inputs:
                 raise BuildError(f"{folder} holds scenes of other objects: choose another --out")
             check_whole(folder, manifest)
             if not manifest.parts:
                 manifest = Manifest(fingerprint.values, current_versions())
                 manifest.write(folder)
-            labeller = Labeller(setup, motion_of(s.layout), trials_of(s.physics))
-            writer = SceneWriter(folder, manifest, s.layout.scenes, stock, labeller, workers)
+            labeller = Labeller(setup, motion_of(settings.layout), trials_of(settings.physics))
+            writer = SceneWriter(folder, manifest, settings.layout.scenes, stock, labeller, workers)
             with writer.bar:
                 yield writer
 
 
 class SceneWriter:
+    """Adds shards to a set until it has the `wanted` number of scenes."""
+
     def __init__(
         self,
         folder: Path,
@@ -123,25 +146,31 @@ class SceneWriter:
         labeller: Labeller,
         workers: Workers,
     ) -> None:
-        self.folder, self.manifest, self.wanted = folder, manifest, wanted
-        self._stock, self._labeller, self._workers = stock, labeller, workers
-        decisive = {k: v for k, v in manifest.settings.items() if k not in MAY_CHANGE}
+        self.folder = folder
+        self.manifest = manifest
+        self.wanted = wanted
+        self._stock = stock
+        self._labeller = labeller
+        self._workers = workers
+        decisive = {k: v for k, v in manifest.settings.items() if k not in UNCOMPARED_SETTINGS}
         facts = json.dumps([decisive, manifest.settings["inputs"]], sort_keys=True)
-        self._name = hashlib.sha256(facts.encode()).hexdigest()[:12]
-        self._journal = Journal(folder / JOURNAL / self._name)
+        self._run_hash = hashlib.sha256(facts.encode()).hexdigest()[:12]
+        """A hash of the settings and objects. It names the journal and starts each scene's id."""
+        self._journal = Journal(folder / JOURNAL / self._run_hash)
         self.bar = progress_bar(desc="labelling scenes", total=wanted, initial=len(self))
 
     def __len__(self) -> int:
+        """Returns the number of scenes that are stored."""
         return sum(part.scenes for part in self.manifest.parts)
 
     def remaining(self) -> Iterator[int]:
-        """The number of each shard that is to be written."""
+        """Yields the next shard's number while scenes are lacking. Call `advance` after each."""
         while len(self) < self.wanted:
             yield len(self.manifest.parts)
 
     def advance(self) -> dict[str, Any]:
-        """Write the next shard, and return its figures."""
-        numbers = range(len(self), min(len(self) + SCENES_A_SHARD, self.wanted))
+        """Writes the next shard, and returns its figures."""
+        numbers = range(len(self), min(len(self) + SCENES_PER_SHARD, self.wanted))
         draws = self._stock.draws(LABELLED, numbers)
         scenes = list(map(self._scene, draws, self._labelled(draws)))
         chance = np.concatenate([scene.chance for scene in scenes])
@@ -163,6 +192,7 @@ class SceneWriter:
         return write_report(self.folder)
 
     def _labelled(self, draws: list[Draw]) -> list[Entry]:
+        """Returns each scene's labels, from the journal or else from the workers."""
         done = {d.number: entry for d in draws if (entry := self._journal.get(str(d.number)))}
         todo = [draw for draw in draws if draw.number not in done]
         self.bar.update(len(done))
@@ -176,11 +206,12 @@ class SceneWriter:
 
     def _scene(self, draw: Draw, entry: Entry) -> LabelledScene:
         objects = tuple(self._stock.prepared[row] for row in entry.pop("rows"))
-        id_ = f"{self._name}-{draw.number}"
+        id_ = f"{self._run_hash}-{draw.number}"
         return LabelledScene(
             id=id_, kind=draw.layout.kind, objects=objects, seed=draw.seed, **entry
         )
 
 
 def _unlabelled(o: BenchObject) -> GraspObject:
+    """Loads an object without its grasps, and gives it its reconciled split."""
     return replace(o.load(), split=o.split).unlabelled()

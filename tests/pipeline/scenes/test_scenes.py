@@ -83,7 +83,7 @@ def test_a_broken_run_resumes_and_grows_to_the_same_scenes(quick, monkeypatch):
         return label(self, draw)
 
     monkeypatch.setattr(labelling.Labeller, "__call__", breaking)
-    monkeypatch.setattr(running, "SCENES_A_SHARD", 2)
+    monkeypatch.setattr(running, "SCENES_PER_SHARD", 2)
     with pytest.raises(KeyboardInterrupt):
         made(scenes=3)
     made(scenes=3)
