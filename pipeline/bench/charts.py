@@ -1,4 +1,4 @@
-"""A benchmark's charts. Each planner has its own, so that they read alike for two or for twenty."""
+"""Draws a benchmark's charts. Each planner has its own, so that any number of planners fits."""
 
 from collections.abc import Sequence
 
@@ -17,29 +17,31 @@ from .result import Bench
 
 DIFFICULTY_EDGES = (0.2, 0.4, 0.6, 0.8)
 """The difficulties at which one bin of objects ends and the next begins."""
-SCORE_BINS = 6
+MAX_SCORE_BINS = 6
 """The most bins into which a planner's picks are sorted by their scores."""
-FEWEST_IN_A_BIN = 10
+MIN_PICKS_PER_BIN = 10
 """With fewer picks than this for each bin of scores, there are fewer bins."""
-LONGEST_LABEL = 48
+MAX_LABEL_CHARS = 48
 """A longer name of a planner loses its start in a chart."""
-GREY = "#c4c4c4"
+OTHER_PLANNER_COLOUR = "#c4c4c4"
 
 Bin = tuple[float, list[Bools]]
 """A place along a chart's x axis, and the trials there, in a group for each object."""
 
 
 def ranking(bench: Bench) -> list[Chart]:
-    """Chart all the planners side by side, from the best. One planner needs no such chart."""
+    """Charts all the planners side by side, with the best on top. One planner gets no chart."""
     if len(bench.picks) < 2:
         return []
     measure, noun = ("cleared", "Objects cleared") if bench.rounds else ("success", "Success")
     trials = {planner: measures(bench, planner)[measure] for planner in bench.picks}
-    axes = new_axes(title := f"{noun}, with 95% intervals", height=0.9 + 0.42 * len(trials))
-    for row, planner in enumerate(sorted(trials, key=lambda name: -share(trials[name]))[::-1]):
+    title = f"{noun}, with 95% intervals"
+    axes = new_axes(title, height=0.9 + 0.42 * len(trials))
+    best_first = sorted(trials, key=lambda name: -share(trials[name]))
+    for row, planner in enumerate(reversed(best_first)):
         axes.plot(share_interval(trials[planner]), (row, row), color=SUCCESS, clip_on=False)
         axes.plot(share(trials[planner]), row, "o", color=SUCCESS, clip_on=False)
-        label = planner if len(planner) <= LONGEST_LABEL else f"...{planner[-LONGEST_LABEL:]}"
+        label = planner if len(planner) <= MAX_LABEL_CHARS else f"...{planner[-MAX_LABEL_CHARS:]}"
         axes.text(0.01, row + 0.2, label, parse_math=False)
     axes.set(xlim=(0, 1), ylim=(-0.4, len(trials) - 0.2), yticks=[])
     axes.xaxis.set_major_formatter(PercentFormatter(1))
@@ -47,22 +49,26 @@ def ranking(bench: Bench) -> list[Chart]:
 
 
 def of_planner(bench: Bench, planner: str) -> list[Chart]:
-    """Chart one planner's success against its scores and, for single objects, their difficulty."""
+    """Charts one planner's success against its scores and, for single objects, their difficulty."""
     by_score = _by_score(bench, planner)
     return by_score if bench.rounds else [_by_difficulty(bench, planner), *by_score]
 
 
 def _by_difficulty(bench: Bench, planner: str) -> Chart:
-    axes = new_axes(title := "Success by difficulty, with 95% intervals")
+    title = "Success by difficulty, with 95% intervals"
+    axes = new_axes(title)
     others = [name for name in bench.picks if name != planner]
-    for bins in (_difficulty_bins(bench, other) for other in others):
-        axes.plot([x for x, _ in bins], [share(trials) for _, trials in bins], ".-", color=GREY)
+    for other in others:
+        bins = _difficulty_bins(bench, other)
+        shares = [share(trials) for _, trials in bins]
+        axes.plot([x for x, _ in bins], shares, ".-", color=OTHER_PLANNER_COLOUR)
     _plot_bins(axes, _difficulty_bins(bench, planner), "share of an object's grasps that fail")
     caption = "Difficulty counts grasps sampled all over an object, and success only the one run."
     return Chart(title, chart_uri(axes), caption + " The other planners are grey." * bool(others))
 
 
 def _difficulty_bins(bench: Bench, planner: str) -> list[Bin]:
+    """Groups a planner's picks by their objects' difficulty. Objects with no grasp are left out."""
     difficulty = np.array([o.difficulty for o in bench.objects])
     levels = np.where(np.isnan(difficulty), -1, np.digitize(difficulty, DIFFICULTY_EDGES))
     trials = measures(bench, planner)["success_over_plans"]
@@ -71,28 +77,33 @@ def _difficulty_bins(bench: Bench, planner: str) -> list[Bin]:
 
 
 def _by_score(bench: Bench, planner: str) -> list[Chart]:
-    """A planner that offered no grasp has no scores, and so no chart."""
+    """Charts success against the planner's score. One that offered no grasp gets no chart."""
     scores, kept = scored(bench.picks[planner])
     if not len(scores):
         return []
-    axes = new_axes(title := "Do higher scores lift more often?")
-    bin_count = np.clip(len(scores) // FEWEST_IN_A_BIN, 1, SCORE_BINS)
+    title = "Do higher scores lift more often?"
+    axes = new_axes(title)
+    bin_count = np.clip(len(scores) // MIN_PICKS_PER_BIN, 1, MAX_SCORE_BINS)
     # Equal scores share a bin, or the order of the objects would pass for the planner's skill.
     levels = np.searchsorted(scores, scores) * bin_count // len(scores)
     if are_chances(scores):
-        places, label = scores, "the planner's score; the dotted line is a perfect one"
+        places = scores
+        label = "the planner's score; the dotted line is a perfect one"
         axes.plot((0, 1), (0, 1), ":", color="#888888")
     else:
-        places, label = np.linspace(0, 1, len(scores)), "the rank of the planner's score"
+        places = np.linspace(0, 1, len(scores))
+        label = "the rank of the planner's score"
     bins = [levels == level for level in np.unique(levels)]
     _plot_bins(axes, [(places[rows].mean(), [kept[rows]]) for rows in bins], label)
     return [Chart(title, chart_uri(axes), calibration(bench.picks[planner]))]
 
 
 def _plot_bins(axes: Axes, bins: Sequence[Bin], label: str) -> None:
+    """Plots each bin's share of successes with its 95% interval. `label` names the x axis."""
     shares = np.array([share(trials) for _, trials in bins])
     ends = np.reshape([share_interval(trials) for _, trials in bins], (-1, 2)).T
-    places, errors = [x for x, _ in bins], np.abs(ends - shares)
+    places = [x for x, _ in bins]
+    errors = np.abs(ends - shares)
     axes.errorbar(places, shares, errors, fmt="o-", color=SUCCESS, elinewidth=0.7, clip_on=False)
     axes.set(xlabel=label, ylabel="picks that lift", xlim=(0, 1.03), ylim=(0, 1.02))
     for axis in (axes.xaxis, axes.yaxis):

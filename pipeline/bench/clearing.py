@@ -30,16 +30,16 @@ _known_liftable: dict[Hashable, bool] = {}
 
 @dataclass(frozen=True, eq=False)
 class Round:
-    """One scene of N bodies, through a planner's A attempts at it."""
+    """The record of a planner's A attempts to clear one scene of N bodies."""
 
     objects: Ints
     """(N,) each body's index in the benchmark's objects."""
     scales: Floats
     """(N,) the factor on each body's size."""
     walls: Floats
-    """(W, 6) centres and half extents."""
+    """(W, 6) each wall's centre and half extents."""
     poses: Floats
-    """(A, N, 4, 4) before each attempt. NaN for a body that has gone."""
+    """(A, N, 4, 4) each body's placement before each attempt, or NaN once it has gone."""
     taken: Ints
     """(A,) the body that each attempt lifted, or -1."""
     lost: Ints
@@ -52,35 +52,39 @@ class Round:
 
 @dataclass(frozen=True)
 class Clearer:
-    """A worker's job. It stops when no body is left, or when no grasp is offered."""
+    """Lets a planner pick from one scene, until no body is left or no grasp is offered.
+
+    This runs in a worker.
+    """
 
     picker: Picker
     failures: int
-    """It also stops after so many failed attempts in a row."""
+    """It also stops after this many failed attempts in a row."""
     most: int | None = None
     """The most attempts that it makes, if there is a limit."""
 
     def __call__(self, draw: Draw) -> Entry:
-        """Return the fields of a `Round` and of its `Picks`, whose poses are in the table frame."""
+        """Returns the fields of a `Round` and of its `Picks`, with poses in the table frame."""
         self.picker.planner.load()
         rng = np.random.default_rng([draw.seed, 1])
         rows: list[dict[str, Any]] = []
         planning_seconds = 0.0
-        failed = 0
+        failures_in_a_row = 0
         with self.picker.simulator() as simulator:
             made = draw.make(simulator)
-            now = replace(made, rows=np.arange(len(made.rows)))
+            # Here `rows` holds each remaining body's index in the scene as it was made.
+            left = replace(made, rows=np.arange(len(made.rows)))
             started = time.process_time()
-            while len(now.rows) and failed < self.failures and len(rows) != self.most:
+            while len(left.rows) and failures_in_a_row < self.failures and len(rows) != self.most:
                 poses = np.full_like(made.scene.poses, np.nan)
-                poses[now.rows] = now.scene.poses
-                before = time.process_time()
-                choice = self.picker.choose(now.scene, int(rng.integers(2**31)))
-                planning_seconds += time.process_time() - before
+                poses[left.rows] = left.scene.poses
+                planning_started = time.process_time()
+                choice = self.picker.choose(left.scene, int(rng.integers(2**31)))
+                planning_seconds += time.process_time() - planning_started
 
-                result, now = _attempt(simulator, now, choice, draw.layout)
+                result, left = _attempt(simulator, left, choice, draw.layout)
                 rows.append(choice._asdict() | result | {"poses": poses} | _SINGLE_OBJECT_FIELDS)
-                failed = 0 if result["outcome"] == "kept" else failed + 1
+                failures_in_a_row = 0 if result["outcome"] == "kept" else failures_in_a_row + 1
                 if not choice.offered:
                     break
             taken = {row["taken"] for row in rows}
@@ -88,7 +92,8 @@ class Clearer:
                 body in taken or self._lifts_alone(simulator, draw, made, body)
                 for body in range(len(made.rows))
             ]
-        entry = entry_of(rows, planning_seconds, time.process_time() - started - planning_seconds)
+        picking_seconds = time.process_time() - started - planning_seconds
+        entry = entry_of(rows, planning_seconds, picking_seconds)
         return entry | {
             "chance": (entry["outcome"] == "kept").astype(float),
             "objects": draw.rows[made.rows],
@@ -98,7 +103,9 @@ class Clearer:
         }
 
     def _lifts_alone(self, simulator: "Simulator", draw: Draw, made: Clutter, index: int) -> bool:
-        body, setup = made.scene.bodies[index], self.picker.setup
+        """Says whether some grasp lifts one of the scene's bodies when it lies alone."""
+        body = made.scene.bodies[index]
+        setup = self.picker.setup
         name = draw.objects[made.rows[index]].id
         key = name, made.scales[index], body.mass, setup, self.picker.motion
         if key not in _known_liftable:
@@ -109,7 +116,7 @@ class Clearer:
 def _attempt(
     simulator: "Simulator", before: Clutter, choice: Choice, layout: Layout
 ) -> tuple[dict[str, Any], Clutter]:
-    """Run one grasp. Return what came of it, and the scene at rest again.
+    """Runs one grasp, and returns what came of it and the scene once it is at rest again.
 
     An attempt in which the solver diverges leaves the scene as it was.
     """

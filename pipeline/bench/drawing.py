@@ -21,10 +21,12 @@ from .objects import BenchObject
 if TYPE_CHECKING:
     from grasp_sim.simulator import Simulator
 
-BENCHED, LABELLED = range(2)
-"""Separate streams of scenes, so that no benchmark repeats one that was trained on."""
-MOST_KEPT = 2000
-"""Prepared objects that stay in memory from one batch of scenes to the next."""
+BENCHED = 0
+"""The random stream of a benchmark's scenes."""
+LABELLED = 1
+"""The random stream of scenes for training. It is separate, so that no benchmark repeats one."""
+MAX_PREPARED = 2000
+"""The most prepared objects that stay in memory from one batch of scenes to the next."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +37,12 @@ class Draw:
     number: int
     seed: int
     rows: Ints
-    """Into the stock."""
+    """The index in the stock of each object that was drawn."""
     objects: tuple[GraspObject, ...]
-    """Of those rows, with their convex pieces."""
+    """The objects at those rows, with their convex pieces."""
 
     def make(self, simulator: "Simulator") -> Clutter:
+        """Sets the objects down and lets them settle. The seed decides how."""
         bodies = [stored_body(o) for o in self.objects]
         ups = [o.source.up if o.source else None for o in self.objects]
         try:
@@ -57,16 +60,23 @@ class Stock:
     def __init__(
         self, objects: Sequence[BenchObject], layout: Layout, seed: int, workers: Workers
     ) -> None:
-        self.objects, self.layout, self.seed, self._workers = objects, layout, seed, workers
+        self.objects = objects
+        self.layout = layout
+        self.seed = seed
+        self._workers = workers
         self.prepared: dict[int, GraspObject] = {}
-        """By their rows."""
+        """The objects that have been loaded and given their convex pieces, by their rows."""
         self._splits = np.array([o.split for o in objects])
 
     def draws(self, stream: int, numbers: Iterable[int]) -> list[Draw]:
-        """A scene that is to be labelled takes all its objects from one split."""
-        if len(self.prepared) > MOST_KEPT:
+        """Draws the scenes with these numbers from a stream, and prepares their objects.
+
+        A scene that is to be labelled takes all its objects from one split. An object that is too
+        big for the floor is refused.
+        """
+        if len(self.prepared) > MAX_PREPARED:
             self.prepared.clear()
-        drawn = [(number, *self._drawn(stream, number)) for number in numbers]
+        drawn = [(number, *self._seed_and_rows(stream, number)) for number in numbers]
         new = sorted({int(row) for *_, rows in drawn for row in rows} - self.prepared.keys())
         loaded = [self.objects[row].load() for row in new]
         for row, o in zip(new, loaded, strict=True):
@@ -78,25 +88,28 @@ class Stock:
         ]
 
     def as_drawn(self) -> list[BenchObject]:
-        """The objects, of which those that were drawn now have their pieces."""
+        """Returns all the objects. Those that are prepared load with their convex pieces."""
         return [
             replace(o, load=partial(replace, self.prepared[row])) if row in self.prepared else o
             for row, o in enumerate(self.objects)
         ]
 
-    def _drawn(self, stream: int, number: int) -> tuple[int, Ints]:
-        rng, rows = np.random.default_rng([self.seed, stream, number]), np.arange(len(self.objects))
+    def _seed_and_rows(self, stream: int, number: int) -> tuple[int, Ints]:
+        """Returns the seed that lays out one scene, and the rows of its objects."""
+        rng = np.random.default_rng([self.seed, stream, number])
+        rows = np.arange(len(self.objects))
         if stream == LABELLED:
             rows = rows[self._splits == rng.choice(self._splits)]
         return int(rng.integers(2**62)), rng.choice(rows, self.layout.draws)
 
 
 def _check_fit(name: str, o: GraspObject, layout: Layout) -> None:
-    """It must be able to lie flat on the floor."""
+    """Refuses an object that is too big to lie flat on the floor of the workspace or the bin."""
     vertices = o.vertices * (VGN_SCALES[layout.kind][0] if layout.as_vgn else 1)
     if 2 * np.linalg.norm(vertices, axis=1).max() <= layout.floor.min():
         return
-    sides, floor = np.sort(trimesh.bounds.oriented_bounds(vertices)[1])[1:], np.sort(layout.floor)
+    sides = np.sort(trimesh.bounds.oriented_bounds(vertices)[1])[1:]  # The two longest.
+    floor = np.sort(layout.floor)
     if (sides > floor).any():
         place, flag = ("bin", "bin-size") if layout.kind == "bin" else ("workspace", "workspace")
         sizes = ["{:.0f} by {:.0f} mm".format(*1e3 * pair[::-1]) for pair in (sides, floor)]

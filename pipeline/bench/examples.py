@@ -11,23 +11,26 @@ from ..wording import weight
 from .figures import bodies_left, on_unliftable
 from .result import Bench
 
-MOST_EXAMPLES = 6
+MAX_PER_PLANNER = 6
 """The most failures that are shown of one planner."""
-MOST_IN_ALL = 24
-"""Many planners share this number of pictures between them."""
+PICTURE_BUDGET = 24
+"""Many planners share this number of pictures between them, though each gets at least one."""
 
 
 def examples(bench: Bench, planner: str, folder: str) -> list[Example]:
-    """Show a failure on each of the objects or scenes with the most that could have been avoided.
+    """Draws one failure on each of the objects or scenes with the most avoidable failures.
 
     `folder` is the benchmark's, as seen from the page.
     """
-    row = bench.picks[planner]
-    keys = [(_avoidable(bench, planner, i).mean(), _failed(p).mean()) for i, p in enumerate(row)]
-    failed = (i for i, (_, share) in enumerate(keys) if share)
-    most = min(MOST_EXAMPLES, max(MOST_IN_ALL // len(bench.picks), 1))
+    groups = bench.picks[planner]
+    failure_shares = [
+        (_avoidable(bench, planner, i).mean(), _failed(picks).mean())
+        for i, picks in enumerate(groups)
+    ]
+    failed = (i for i, (_, share) in enumerate(failure_shares) if share)
+    most = min(MAX_PER_PLANNER, max(PICTURE_BUDGET // len(bench.picks), 1))
     draw = _in_clutter if bench.rounds else _alone
-    worst = sorted(failed, key=keys.__getitem__, reverse=True)[:most]
+    worst = sorted(failed, key=failure_shares.__getitem__, reverse=True)[:most]
     return [draw(bench, planner, index, folder) for index in worst]
 
 
@@ -36,14 +39,16 @@ def _failed(picks: Picks) -> Bools:
 
 
 def _avoidable(bench: Bench, planner: str, index: int) -> Bools:
-    """Mark the failed picks of one object or scene that are the planner's own doing."""
+    """Marks the failed picks of one object or scene that are the planner's own doing."""
     picks = bench.picks[planner][index]
     possible = ~on_unliftable(bench, planner, index) if bench.rounds else picks.solvable
     return _failed(picks) & possible
 
 
 def _alone(bench: Bench, planner: str, index: int, folder: str) -> Example:
-    o, picks = bench.objects[index], bench.picks[planner][index]
+    """Draws a failed pick of an object that lay alone on the table."""
+    o = bench.objects[index]
+    picks = bench.picks[planner][index]
     number = failed_pick(picks)
     drawn = comparison(
         o.name, bench.scene(planner, index, number), picks, number, bench.setup.gripper
@@ -54,10 +59,12 @@ def _alone(bench: Bench, planner: str, index: int, folder: str) -> Example:
 
 
 def _in_clutter(bench: Bench, planner: str, index: int, folder: str) -> Example:
-    picks, avoidable = bench.picks[planner][index], _avoidable(bench, planner, index)
+    """Draws a failed attempt in a scene, and prefers one that the planner could have avoided."""
+    picks = bench.picks[planner][index]
+    avoidable = _avoidable(bench, planner, index)
     number = failed_pick(picks, among=avoidable if avoidable.any() else None)
-    done = bench.rounds[planner][index]
-    recorded = done.liftable is not None  # An older result names only the objects that it lifted.
+    round_ = bench.rounds[planner][index]
+    recorded = round_.liftable is not None  # An older result names only the objects that it lifted.
     about = "The attempt was on no object." if recorded else ""
     if target := bench.target_of(planner, index, number):
         about = f"The attempt was on {target.name}, of {weight(target.mass)}."
@@ -69,6 +76,6 @@ def _in_clutter(bench: Bench, planner: str, index: int, folder: str) -> Example:
         picks,
         number,
         bench.setup.gripper,
-        target=bodies_left(done, number).index(done.target[number]) if target else -1,
+        target=bodies_left(round_, number).index(round_.target[number]) if target else -1,
     )
     return Example(drawn, view_command(folder, planner=planner, scene=index, attempt=number), about)

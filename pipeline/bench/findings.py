@@ -1,4 +1,4 @@
-"""What a benchmark shows, in sentences. Each count in them can be checked in `picks.csv`."""
+"""Says in sentences what a benchmark shows. Each count in them can be checked in `picks.csv`."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -14,19 +14,20 @@ from ..wording import count, failure_causes, outcome_words, percent, weight
 from .figures import Change, measures, on_unliftable, share, unliftable
 from .result import Bench
 
-LEVEL = 0.05
+TIE_MARGIN = 0.05
 """Two planners count as level only if the interval of their difference lies this near to zero."""
-CALIBRATED = 0.1
+CALIBRATION_MARGIN = 0.1
 """Scores count as right only if the interval of the success lies this near to their mean."""
-FEWEST_OF_EACH = 5
-"""It takes so many lifts, and so many failures, to judge the order of a planner's scores."""
-MOST_NAMED = 5
-"""A sentence names so many objects, and counts the rest."""
+MIN_OF_EACH_OUTCOME = 5
+"""It takes this many lifts, and as many failures, to judge the order of a planner's scores."""
+MAX_NAMED = 5
+"""A sentence names this many objects, and counts the rest."""
 
 
 def conditions(bench: Bench) -> str:
-    """Say what was tried, what the planners could see, and which of their grasps was run."""
-    planners, objects = count(len(bench.picks), "planner"), count(len(bench.used), "object")
+    """Says what was tried, what the planners could see, and which of their grasps was run."""
+    planners = count(len(bench.picks), "planner")
+    objects = count(len(bench.used), "object")
     task = f"picking {objects} alone on a table"
     if bench.rounds:
         scenes = count(len(next(iter(bench.rounds.values()))), f"{bench.settings['scene']} scene")
@@ -46,7 +47,11 @@ def conditions(bench: Bench) -> str:
 
 
 def verdicts(bench: Bench) -> list[str]:
-    """The best planner against each other one: over all, and then in each set."""
+    """Compares the best planner with each other one, in a sentence each.
+
+    Single objects are compared over all the sets, and then in each. Scenes are compared by the
+    share cleared, and then by success.
+    """
     if len(bench.picks) < 2:
         return []
     if bench.rounds:
@@ -58,58 +63,70 @@ def verdicts(bench: Bench) -> list[str]:
 def _ranking(bench: Bench, measure: str, set_name: str | None) -> list[str]:
     trials = {planner: measures(bench, planner, set_name)[measure] for planner in bench.picks}
     best, *others = sorted(trials, key=lambda planner: -share(trials[planner]))
-    level = 1 - 0.05 / (len(trials) * len(others) / 2)  # Any pair could have been the one shown.
+    # Any pair could have been the one shown, so all the pairs share the 5% risk of an error.
+    pair_count = len(trials) * len(others) / 2
+    confidence = 1 - 0.05 / pair_count
     paired = not bench.rounds and bench.settings.get("physics") != "vgn"
     subject = "The share cleared" if measure == "cleared" else "Success"
     subject += f" on {set_name}" if set_name else ""
     group = "scene" if bench.rounds else "object"
     pairs = [{best: trials[best], other: trials[other]} for other in others]
-    return [f"{subject}: {_verdict(two, group, level, paired)}" for two in pairs]
+    return [f"{subject}: {_verdict(pair, group, confidence, paired)}" for pair in pairs]
 
 
-def _verdict(two: dict[str, list[Bools]], group: str, level: float, paired: bool) -> str:
-    (best, ours), (other, theirs) = two.items()
+def _verdict(pair: dict[str, list[Bools]], group: str, confidence: float, paired: bool) -> str:
+    """Says whether the first planner of a `pair` beats the second, ties, or needs more picks.
+
+    `group` is the noun for what the trials are grouped by. They are `paired` if both planners met
+    the same placements.
+    """
+    (best, ours), (other, theirs) = pair.items()
     first, second = np.concatenate(ours), np.concatenate(theirs)
-    counts = f"{_of(first)} against {_of(second)}"
+    counts = f"{_successes_of(first)} against {_successes_of(second)}"
     if not (len(first) and len(second)):
         return f"{best} and {other} cannot be compared, with {counts}."
-    low, high = gain_interval(ours, theirs, level, paired)
+    low, high = gain_interval(ours, theirs, confidence, paired)
     gain = f"{100 * (first.mean() - second.mean()):.0f} points"
-    interval = f"{percent(level)} interval {100 * low:+.0f} to {100 * high:+.0f}"
+    interval = f"{percent(confidence)} interval {100 * low:+.0f} to {100 * high:+.0f}"
     if low > 0:
         return f"{best} beats {other}, with {counts}: a gain of {gain} ({interval})."
-    if max(-low, high) <= LEVEL:
+    if max(-low, high) <= TIE_MARGIN:
         return f"{best} and {other} are level, with {counts} ({interval} points)."
-    if trial_gain_interval(first, second, level, paired)[0] > 0:
+    if trial_gain_interval(first, second, confidence, paired)[0] > 0:
         these = f"this {group}" if len(ours) == 1 else f"these {count(len(ours), group)}"
         return f"{best} beats {other} on {these}, with {counts}: too few to tell of other {group}s."
     return f"too few to tell {best} from {other}, with {counts}."
 
 
-def _of(trials: Bools) -> str:
+def _successes_of(trials: Bools) -> str:
+    """Writes how many of the trials succeed, as in `3 of 20`."""
     return f"{trials.sum():,} of {len(trials):,}"
 
 
 def baseline_line(change: Change) -> str:
-    c, theirs = change, "the baseline" + f" ({change.earlier})" * (change.earlier != change.planner)
-    does, noun = ("clears", "object") if c.measure == "cleared" else ("lifts in", "pick")
-    now = f"{c.planner} {does} {percent(c.now)} of {count(c.trials, noun)}"
-    facts = f"{now}, and {theirs} {percent(c.before)}"
-    if c.regressed:
-        return f"Regressed: {facts} (p = {c.p:.1g})."
-    if c.now < c.before:
-        return f"{facts}: lower, but too few to tell that from chance (p = {c.p:.1g})."
+    """Says in a sentence whether a planner has regressed from its baseline."""
+    baseline = "the baseline"
+    if change.earlier != change.planner:
+        baseline += f" ({change.earlier})"
+    verb, noun = ("clears", "object") if change.measure == "cleared" else ("lifts in", "pick")
+    now = f"{change.planner} {verb} {percent(change.now)} of {count(change.trials, noun)}"
+    facts = f"{now}, and {baseline} {percent(change.before)}"
+    if change.regressed:
+        return f"Regressed: {facts} (p = {change.p:.1g})."
+    if change.now < change.before:
+        return f"{facts}: lower, but too few to tell that from chance (p = {change.p:.1g})."
     return f"No regression: {facts}."
 
 
 def caveats(bench: Bench) -> list[str]:
-    """Say why the figures may flatter a planner, or wrong it."""
+    """Says why the figures may flatter a planner, or be unfair to it."""
     lines = _unliftable_caveat(bench)
     for planner in bench.picks:
         if bench.read_mesh(planner):
             lines.append(f"{planner} read the true mesh, which no camera gives a robot.")
         if seen := bench.trained_on.get(planner):
-            objects, names = count(len(bench.used), "object"), bench.trained_objects.get(planner)
+            objects = count(len(bench.used), "object")
+            names = bench.trained_objects.get(planner)
             which = f": {_listed(names)}" if names else ""
             lines.append(
                 f"{planner} was trained on {seen:,} of the {objects}, or on near-copies{which}."
@@ -120,11 +137,12 @@ def caveats(bench: Bench) -> list[str]:
 
 
 def _unliftable_caveat(bench: Bench) -> list[str]:
+    """Names the objects in the scenes that no grasp lifts, which limit the share cleared."""
     rounds = next(iter(bench.rounds.values()), [])
-    rows = [row for i, done in enumerate(rounds) for row in done.objects[unliftable(bench, i)]]
+    rows = [row for i, round_ in enumerate(rounds) for row in round_.objects[unliftable(bench, i)]]
     if not rows:
         return []
-    present = sum(len(done.objects) for done in rounds)
+    present = sum(len(round_.objects) for round_ in rounds)
     objects = (bench.objects[row] for row in dict.fromkeys(rows))
     names = _listed([f"{o.name} ({weight(o.load().mass)})" for o in objects])
     return [
@@ -135,13 +153,14 @@ def _unliftable_caveat(bench: Bench) -> list[str]:
 
 
 def _listed(names: Sequence[str]) -> str:
-    rest = len(names) - MOST_NAMED
-    return ", ".join(names[:MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
+    rest = len(names) - MAX_NAMED
+    return ", ".join(names[:MAX_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def causes(bench: Bench, planner: str) -> str:
-    """Say how often a planner failed, in which ways, and how often it need not have."""
-    picks, noun = Picks.joined(bench.picks[planner]), "attempt" if bench.rounds else "pick"
+    """Says how often a planner failed, in which ways, and how often it need not have."""
+    picks = Picks.joined(bench.picks[planner])
+    noun = "attempt" if bench.rounds else "pick"
     failed = picks[picks.outcome != "kept"]
     text = f"It failed in none of {count(len(picks), noun)}."
     if len(failed):
@@ -153,14 +172,14 @@ def causes(bench: Bench, planner: str) -> str:
     if bench.rounds:
         text += _failures_by_object(bench, planner)
     elif len(failed):
-        text += f" Failures on a solvable placement: {_of(failed.solvable)}."
-    if lost := sum(int(done.lost.sum()) for done in bench.rounds.get(planner, ())):
+        text += f" Failures on a solvable placement: {_successes_of(failed.solvable)}."
+    if lost := sum(int(round_.lost.sum()) for round_ in bench.rounds.get(planner, ())):
         text += f" It threw {count(lost, 'object')} out of the workspace."
     return text
 
 
 def _failures_by_object(bench: Bench, planner: str) -> str:
-    """Name the objects of the failed attempts in clutter, apart from those that nothing lifts."""
+    """Counts the failed attempts in clutter by object. Unliftable objects are listed separately."""
     excused, own = Counter[str](), Counter[str]()
     for index, picks in enumerate(bench.picks[planner]):
         hopeless = on_unliftable(bench, planner, index)
@@ -182,33 +201,40 @@ def _failures_by_object(bench: Bench, planner: str) -> str:
 
 
 def scored(groups: Sequence[Picks]) -> tuple[Floats, Bools]:
-    """The score of each grasp that was chosen, from the lowest, and whether it kept an object."""
+    """Returns the score of each grasp that was run, from the lowest, and whether it was kept."""
     picks = Picks.joined(groups)
     picks = picks[np.argsort(picks.score, kind="stable")[: np.sum(picks.offered > 0)]]  # NaN last.
     return picks.score, picks.outcome == "kept"
 
 
 def are_chances(scores: Floats) -> bool:
+    """Says whether all the scores lie from 0 to 1, so that they can be read as chances."""
     return bool(((scores >= 0) & (scores <= 1)).all())
 
 
 def calibration(groups: Sequence[Picks]) -> str:
-    """A verdict on a planner's scores: as chances, and as a ranking."""
+    """Says how good a planner's scores are, as chances of success and as a ranking."""
     scores, kept = scored(groups)
     if not len(scores):
         return "It offered no grasp."
     text = "Its scores are not chances."
     if are_chances(scores):
         low, high = share_interval([p.outcome[p.offered > 0] == "kept" for p in groups])
-        mean, verdict = scores.mean(), "too few to tell whether they are right as chances"
+        mean = scores.mean()
+        verdict = "too few to tell whether they are right as chances"
         if not low <= mean <= high:
             verdict = f"as chances, they are too {'sure' if mean > high else 'modest'}"
-        elif max(mean - low, high - mean) <= CALIBRATED:
-            verdict = f"as chances, they are right on average, to {100 * CALIBRATED:.0f} points"
-        text = f"Its grasps score {percent(mean)} on average, and {_of(kept)} lift: {verdict}."
-    if min(kept.sum(), (~kept).sum()) < FEWEST_OF_EACH:
+        elif max(mean - low, high - mean) <= CALIBRATION_MARGIN:
+            verdict = (
+                f"as chances, they are right on average, to {100 * CALIBRATION_MARGIN:.0f} points"
+            )
+        lifts = _successes_of(kept)
+        text = f"Its grasps score {percent(mean)} on average, and {lifts} lift: {verdict}."
+    if min(kept.sum(), (~kept).sum()) < MIN_OF_EACH_OUTCOME:
         return f"{text} Too few {'fail' if kept.mean() > 0.5 else 'lift'} to judge their order."
     test = stats.mannwhitneyu(scores[kept], scores[~kept])
-    area = percent(test.statistic / kept.sum() / (~kept).sum())
+    area_under_roc = percent(test.statistic / kept.sum() / (~kept).sum())
     guessing = "where a guess has 50%" if test.pvalue < 0.05 else "which a guess could match"
-    return f"{text} One that lifts outscores one that fails {area} of the time, {guessing}."
+    return (
+        f"{text} One that lifts outscores one that fails {area_under_roc} of the time, {guessing}."
+    )

@@ -21,7 +21,7 @@ Identity = dict[str, Any]
 
 
 def default_folder(identity: Identity, baseline: Bench | None) -> Path:
-    """Return the first of `default`, `default-2`, ... that is free or holds this same benchmark."""
+    """Returns the first of `default`, `default-2`, ... that is free or holds this benchmark."""
     names = (OUT if number == 1 else f"{OUT}-{number}" for number in count(1))
     folders = (Path(name).absolute() for name in names)
     taken = baseline.folder.resolve() if baseline else None
@@ -29,6 +29,7 @@ def default_folder(identity: Identity, baseline: Bench | None) -> Path:
 
 
 def _has_room_for(identity: Identity, folder: Path) -> bool:
+    """Says whether a folder is new, is empty, or holds a run of the same benchmark."""
     try:
         if record := RECORD.find(folder):
             _check_same_benchmark(folder, record, identity)
@@ -38,7 +39,7 @@ def _has_room_for(identity: Identity, folder: Path) -> bool:
 
 
 def holds_result_of(folder: Path, identity: Identity) -> bool:
-    """Say whether the folder has this benchmark's finished result, from the same code.
+    """Says whether the folder has this benchmark's finished result, from the same code.
 
     The finished result of any other benchmark is refused, so that it is never replaced.
     """
@@ -59,10 +60,11 @@ def _check_same_benchmark(folder: Path, record: Identity, identity: Identity) ->
 
 
 def set_aside(folder: Path) -> None:
-    """Move any finished result into a numbered subfolder of its own."""
+    """Moves any finished result into a numbered subfolder of its own."""
     if not (folder / ARRAYS).exists():
         return
-    aside = next(path for n in count(1) if not (path := folder / EARLIER / str(n)).exists())
+    numbered = (folder / EARLIER / str(number) for number in count(1))
+    aside = next(path for path in numbered if not path.exists())
     aside.mkdir(parents=True)
     shutil.copy(RECORD.path(folder), aside)
     Journal(folder / JOURNAL).clear()

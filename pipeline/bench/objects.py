@@ -1,4 +1,4 @@
-"""The objects of a benchmark or of scenes, from builds and from mesh files."""
+"""Finds and loads the objects of a benchmark or of scenes, from sets and from mesh files."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -46,18 +46,24 @@ LOOSE = "files"
 """The name of the set of those mesh files that were named one by one."""
 
 Name = str | PathLike[str]
+"""A path or an address, as a user gives it."""
 Found = dict[str, Generation | list[Path]]
-"""What each set holds, by its name."""
+"""Each set's stored generation or its list of mesh files, by the set's name."""
 
 
 @dataclass(frozen=True, eq=False)
 class BenchObject:
+    """An object that can be picked or put in a scene. Its surface is loaded on demand."""
+
     id: str
     name: str
-    """A mesh's file, or an evolved object's id."""
+    """The name of its mesh file, or its id if it was evolved."""
     set: str
     load: Callable[[], GraspObject]
-    """A large set's objects stay on the disk. The friction is NaN unless it is a part's own."""
+    """Returns the whole object, whose friction is NaN unless it has one of its own.
+
+    A stored object is read at each call, so that a large set can stay on the disk.
+    """
     difficulty: float
     """The share of its grasps that fail, predicted for a mesh file. NaN if it has no grasp."""
     family: str = ""
@@ -70,11 +76,12 @@ class BenchObject:
 
 
 def listed(values: Any) -> list[Any]:
+    """Returns a list or a tuple as a list, and wraps any other value in one."""
     return list(values) if isinstance(values, list | tuple) else [values]
 
 
 def find_sets(names: Name | Sequence[Name]) -> Found:
-    """Open each set. Mesh files that are named one by one make one set together.
+    """Opens each set. Mesh files that are named one by one make one set together.
 
     A set's name is stored with the results, so it has no absolute path and no password in it.
     """
@@ -108,7 +115,7 @@ def has_mesh_files(found: Found) -> bool:
 
 
 def stored_physics(found: Found, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the gripper and the physics that the builds were labelled with, unless `given`."""
+    """Returns the gripper and the physics that the builds were labelled with, unless `given`."""
     values: dict[str, Any] = {}
     for name, generation in found.items():
         for key in PHYSICS if isinstance(generation, Generation) else ():
@@ -132,11 +139,11 @@ def load_objects(
     workers: Workers,
     split: str | None = None,
 ) -> list[BenchObject]:
-    """Return the objects of one split, or all. Splits are first reconciled over all the sets."""
+    """Returns the objects of one split, or all. Splits are first reconciled over all the sets."""
     files = [path for held in found.values() if isinstance(held, list) for path in held]
     parts = read_objects(files, settings, workers) if files else []
     read: dict[Path, BenchObject] = {}
-    for i, result in workers(partial(_of_part, physics), parts):
+    for i, result in workers(partial(_object_from_part, physics), parts):
         if isinstance(result, Failure):
             raise BuildError(f"{parts[i].path} cannot be made into a body: {result.reason}")
         read[parts[i].path] = result
@@ -144,36 +151,41 @@ def load_objects(
     objects = []
     for name, held in found.items():
         if isinstance(held, Generation):
-            objects += _of_set(name, held, settings)
+            objects += _objects_in_set(name, held, settings)
         else:
             objects += [replace(read[path], set=name) for path in held]
-    short = Counter(Path(name).name for name in {o.name for o in objects})
+
+    # A name loses its folders, unless they are needed to tell it from another.
+    uses = Counter(Path(name).name for name in {o.name for o in objects})
     objects = [
-        replace(o, split=side, name=Path(o.name).name if short[Path(o.name).name] == 1 else o.name)
+        replace(o, split=side, name=Path(o.name).name if uses[Path(o.name).name] == 1 else o.name)
         for o, side in zip(objects, shared_splits(objects), strict=True)
     ]
-    if not (chosen := [o for o in objects if split in (None, o.split)]):
+    chosen = [o for o in objects if split in (None, o.split)]
+    if not chosen:
         sizes = ", ".join(f"{n} in {side}" for side, n in Counter(o.split for o in objects).items())
         raise BuildError(f"no object is in the {split} split: there are {sizes}")
     return chosen
 
 
-def _of_set(name: str, generation: Generation, settings: BodySettings) -> list[BenchObject]:
+def _objects_in_set(name: str, generation: Generation, settings: BodySettings) -> list[BenchObject]:
+    """Lists a stored set's distinct objects, without reading their surfaces."""
     objects: dict[str, BenchObject] = {}
     for file in generation.parts:
         with file:
             names = np.split(file.read("objects/names"), file.read("objects/name_offsets")[1:-1])
-            failing = np.where(np.diff(file.grasp_offsets), 1 - file.stable_shares(), np.nan)
+            difficulties = np.where(np.diff(file.grasp_offsets), 1 - file.stable_shares(), np.nan)
             columns = [file.read(f"objects/{key}") for key in ("family", "split", "signature")]
-            for i, (id_, *facts) in enumerate(zip(file.ids, failing, *columns, strict=True)):
-                load = partial(_stored, file, i, settings)
+            for i, (id_, *facts) in enumerate(zip(file.ids, difficulties, *columns, strict=True)):
+                load = partial(_load_stored, file, i, settings)
                 # Sets of format 2 may hold absolute paths.
                 own = (Path(n).name if Path(n).is_absolute() else n for n in names[i])
                 objects[id_] = BenchObject(id_, ", ".join(own) or id_, name, load, *facts)
     return list(objects.values())
 
 
-def _stored(file: Generation, row: int, settings: BodySettings) -> GraspObject:
+def _load_stored(file: Generation, row: int, settings: BodySettings) -> GraspObject:
+    """Reads a stored object. If the settings give it another mass, it loses its labels."""
     with file:
         o = file[row]
     if o.friction == file.physics["friction"]:
@@ -185,8 +197,11 @@ def _stored(file: Generation, row: int, settings: BodySettings) -> GraspObject:
     return replace(o.unlabelled(), mass=mass, inertia=o.inertia * mass / o.mass)
 
 
-def _of_part(physics: PhysicsSettings, part: MeshObject) -> BenchObject:
-    body, id_, facts = part.solid.body, id_of(part.solid), part.facts
+def _object_from_part(physics: PhysicsSettings, part: MeshObject) -> BenchObject:
+    """Makes an unlabelled object of a user's part, and predicts its difficulty."""
+    body = part.solid.body
+    id_ = id_of(part.solid)
+    facts = part.facts
     o = GraspObject(
         id=id_,
         family=id_,
@@ -202,6 +217,6 @@ def _of_part(physics: PhysicsSettings, part: MeshObject) -> BenchObject:
         licence=facts.licence or "",
     )
     tally = predict_tally(part.solid, setup_of(physics))
-    failing = 1 - tally.holding / tally.reachable if tally.reachable else np.nan
+    difficulty = 1 - tally.holding / tally.reachable if tally.reachable else np.nan
     load = partial(replace, o)
-    return BenchObject(id_, part.source.file, "", load, failing, id_, o.split, o.signature)
+    return BenchObject(id_, part.source.file, "", load, difficulty, id_, o.split, o.signature)

@@ -18,43 +18,51 @@ from ..planners.calling import Planner
 from ..planners.sensor import VGN_CAMERAS, Cameras
 
 VGN_TORSION = 0.1
-"""The `spinning_friction` of its fingers, in metres."""
-BIN_TILT = 15
-"""In degrees. From twice its length away, a camera so steep sees all of a bin's floor."""
+"""The `spinning_friction` that VGN gives its fingers, in metres."""
+BIN_TILT_DEGREES = 15
+"""The cameras' tilt from the vertical. From twice a bin's length, they see all of its floor."""
 
 
 def table_setup(settings: BenchSettings | ScenesSettings) -> Setup:
+    """Returns the setup of a pick from a table, which succeeds if the object is kept."""
     setup = replace(setup_of(settings.physics), on_table=True, steady=False)
     if settings.layout.physics == "vgn":
         return replace(setup, physics=replace(setup.physics, torsion=VGN_TORSION))
     return setup
 
 
-def trials_of(s: PhysicsSettings) -> int:
-    """The most that one chance is a share of."""
-    return MOST_TRIALS if s.chance_trials is None else math.ceil(s.chance_trials)
+def trials_of(settings: PhysicsSettings) -> int:
+    """Returns the most perturbed trials that are run to estimate one grasp's chance."""
+    return MOST_TRIALS if settings.chance_trials is None else math.ceil(settings.chance_trials)
 
 
-def motion_of(s: LayoutSettings) -> Motion:
-    return VGN_MOTION if s.physics == "vgn" else ROBOT
+def motion_of(settings: LayoutSettings) -> Motion:
+    return VGN_MOTION if settings.physics == "vgn" else ROBOT
 
 
-def layout_of(s: LayoutSettings) -> Layout | None:
-    """None for single objects."""
-    if s.scene == "single":
+def layout_of(settings: LayoutSettings) -> Layout | None:
+    """Returns how a scene of clutter is laid out, or None if objects are picked alone."""
+    if settings.scene == "single":
         return None
-    length, width, height = s.bin_size
-    return Layout(s.scene, s.per_scene, s.workspace, (length, width, height), s.physics == "vgn")
+    length, width, height = settings.bin_size
+    return Layout(
+        settings.scene,
+        settings.per_scene,
+        settings.workspace,
+        (length, width, height),
+        settings.physics == "vgn",
+    )
 
 
 def cameras_of(settings: BenchSettings) -> Cameras:
-    s = settings.layout
-    cameras = VGN_CAMERAS if s.physics == "vgn" else Cameras()
+    """Returns the default cameras, far enough away to see all of the workspace or the bin."""
+    layout = settings.layout
+    cameras = VGN_CAMERAS if layout.physics == "vgn" else Cameras()
     cameras = replace(cameras, views=settings.attempts.views, noise=settings.attempts.noise)
-    if s.scene == "bin":
-        distance = max(cameras.distance, 2 * max(s.bin_size))
-        return replace(cameras, distance=distance, tilt=BIN_TILT)
-    return replace(cameras, distance=max(cameras.distance, 2 * s.workspace))
+    if layout.scene == "bin":
+        distance = max(cameras.distance, 2 * max(layout.bin_size))
+        return replace(cameras, distance=distance, tilt=BIN_TILT_DEGREES)
+    return replace(cameras, distance=max(cameras.distance, 2 * layout.workspace))
 
 
 def picker_of(planner: Planner, settings: BenchSettings) -> Picker:
@@ -68,7 +76,7 @@ def picker_of(planner: Planner, settings: BenchSettings) -> Picker:
     )
 
 
-def _usual_choice(planner: Planner, s: LayoutSettings) -> Literal["best", "random"]:
-    """VGN's protocol runs a random grasp of a planner that does not rank its own."""
+def _usual_choice(planner: Planner, layout: LayoutSettings) -> Literal["best", "random"]:
+    """Says which grasp is run: the best, or under VGN's protocol a random one if none is ranked."""
     unranked = planner.built_in and planner.built_in.unranked
-    return "random" if s.physics == "vgn" and unranked else "best"
+    return "random" if layout.physics == "vgn" and unranked else "best"

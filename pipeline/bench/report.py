@@ -1,4 +1,4 @@
-"""A benchmark's report: which planner is better, on what, and why."""
+"""Writes a benchmark's report, which says which planner is better, on what, and why."""
 
 import json
 from pathlib import Path
@@ -23,8 +23,8 @@ from .result import ARRAYS, RECORD, Bench
 BESIDE_A_SET = "bench"
 """The folder of a set in which a benchmark of its objects may lie."""
 BASELINE = "baseline.json"
-"""It keeps the comparison with a baseline, which may be gone when the page is written again."""
-MOST_ROWS = 200
+"""The file that keeps the comparison with a baseline, for when the page is written again."""
+MAX_TABLE_ROWS = 200
 """The most objects or scenes that the page lists."""
 HEADINGS = {
     "cleared": "cleared",
@@ -40,7 +40,7 @@ HEADINGS = {
 
 
 def write_report(bench: Bench, baseline: Bench | None = None) -> Path:
-    """Write the page of a benchmark that has just been run."""
+    """Writes the page of a benchmark that has just been run."""
     path = bench.folder / BASELINE
     if baseline:
         compared = [change._asdict() for change in changes(bench, baseline)]
@@ -51,15 +51,16 @@ def write_report(bench: Bench, baseline: Bench | None = None) -> Path:
 
 
 def rewrite_report(folder: str | Path) -> Path:
-    """Write the page of a set or of a benchmark again, from its folder alone."""
+    """Writes the page of a set or of a benchmark again, from its folder alone."""
     if RECORD.path(Path(folder)).is_file():
         return _write_page(Bench.load(Path(folder)))
     return _write_set_page(folder)
 
 
 def _stored_comparison(folder: Path) -> tuple[str, list[Change]]:
-    """Read the baseline's name, and how each planner compares with it. Both may be empty."""
-    if not (path := folder / BASELINE).is_file():
+    """Reads the baseline's name, and how each planner compares with it. Both may be empty."""
+    path = folder / BASELINE
+    if not path.is_file():
         return "", []
     try:
         stored = json.loads(path.read_bytes())
@@ -84,13 +85,13 @@ def _write_page(bench: Bench) -> Path:
         verdicts=verdicts(bench),
         charts=charts.ranking(bench),
         planner_charts={planner: charts.of_planner(bench, planner) for planner in bench.picks},
-        table=rows[:MOST_ROWS],
+        table=rows[:MAX_TABLE_ROWS],
         total=len(rows),
     )
 
 
 def _write_set_page(folder: str | Path) -> Path:
-    """Write a set's page, with any benchmark of the set's last objects that lies in its folder."""
+    """Writes a set's page, with any benchmark of the set's last objects that lies in its folder."""
     if (Path(folder) / BESIDE_A_SET / ARRAYS).is_file():
         bench = Bench.load(Path(folder) / BESIDE_A_SET)
         if {o.id for o in bench.objects} <= set(open_generation(folder).ids):
@@ -99,7 +100,7 @@ def _write_set_page(folder: str | Path) -> Path:
 
 
 def _findings(bench: Bench, folder: str) -> dict[str, Any]:
-    """Gather what a set's page shows too. `folder` is the benchmark's, as seen from the page."""
+    """Gathers what a set's page shows too. `folder` is the benchmark's, as seen from the page."""
     return {
         "conditions": conditions(bench),
         "alone": not bench.rounds,
@@ -114,12 +115,13 @@ def _findings(bench: Bench, folder: str) -> dict[str, Any]:
 
 
 def _tables(bench: Bench) -> dict[str, list[dict[str, Any]]]:
-    """Make a table for each set, under its caption, with a row for each planner."""
+    """Makes a table for each set, under its caption, with a row for each planner."""
     tables: dict[str, list[dict[str, Any]]] = {}
     noun = "scene" if bench.rounds else "object"
     views = {planner: bench.most_views(planner) for planner in bench.picks}
     for row in summary(bench):
-        planner, caption = row["planner"], f"{row['set']}: {count(row[f'{noun}s'], noun)}"
+        planner = row["planner"]
+        caption = f"{row['set']}: {count(row[f'{noun}s'], noun)}"
         figures = {heading: row[key] for key, heading in HEADINGS.items() if key in row}
         own = {"planner": planner} | figures | {"views used": views[planner]}
         tables.setdefault(caption, []).append(own)
@@ -127,14 +129,19 @@ def _tables(bench: Bench) -> dict[str, list[dict[str, Any]]]:
 
 
 def _frames(bench: Bench) -> dict[str, Any]:
-    """A picture for each planner whose frame seems wrong. Those of earlier runs are deleted."""
+    """Draws a grasp of each planner that seems to use the wrong hand frame.
+
+    The pictures of earlier runs are deleted.
+    """
     clear_frames(bench.folder)
     found = {}
     for place, (planner, row) in enumerate(bench.picks.items(), 1):
         if frame_is_suspect(planner, row):
-            i = int(np.argmax([picks.offered.max() for picks in row]))
-            pick = row[i][number := int(row[i].offered.argmax())]
-            objects = surfaces(bench.scene(planner, i, number))
+            # The pick with the most grasps on offer is drawn.
+            index = int(np.argmax([picks.offered.max() for picks in row]))
+            number = int(row[index].offered.argmax())
+            pick = row[index][number]
+            objects = surfaces(bench.scene(planner, index, number))
             path = bench.folder / (f"frame-{place}.png" if len(bench.picks) > 1 else "frame.png")
             pose = pick.placement @ pick.pose
             found[planner] = draw_frame(planner, objects, pose, bench.setup.gripper, path)
@@ -142,26 +149,31 @@ def _frames(bench: Bench) -> dict[str, Any]:
 
 
 def _by_object(bench: Bench) -> list[dict[str, Any]]:
-    """From those on which the planners differ most, and then from the least lifted."""
+    """Returns a table's row for each object.
+
+    Those on which the planners differ most come first, and among equals the least often lifted.
+    """
     lifts = np.array([[np.sum(p.outcome == "kept") for p in row] for row in bench.picks.values()])
     rows: list[dict[str, Any]] = []
     for i in np.lexsort((lifts.sum(axis=0), -np.ptp(lifts, axis=0))):
-        o, picks = bench.objects[i], next(iter(bench.picks.values()))[i]
+        o = bench.objects[i]
+        picks = next(iter(bench.picks.values()))[i]  # All planners share the placements.
         row = {"object": o.name}
         row |= {
             name: f"{n} of {len(picks)}" for name, n in zip(bench.picks, lifts[:, i], strict=True)
         }
         difficulty = "no grasp fits" if np.isnan(o.difficulty) else percent(o.difficulty)
-        mass = weight(o.load().mass) if len(rows) < MOST_ROWS else ""
+        mass = weight(o.load().mass) if len(rows) < MAX_TABLE_ROWS else ""
         facts = {"solvable": f"{picks.solvable.sum()} of {len(picks)}", "difficulty": difficulty}
         rows.append(row | facts | {"mass": mass, "split": o.split, "set": o.set})
     return rows
 
 
 def _by_scene(bench: Bench) -> list[dict[str, Any]]:
+    """Returns a table's row for each scene, with each planner's lifts and attempts."""
     rows: dict[int, dict[str, Any]] = {}
     for planner, rounds in bench.rounds.items():
-        for i, (done, picks) in enumerate(zip(rounds, bench.picks[planner], strict=True)):
-            row = rows.setdefault(i, {"scene": i, "objects": len(done.objects)})
+        for i, (round_, picks) in enumerate(zip(rounds, bench.picks[planner], strict=True)):
+            row = rows.setdefault(i, {"scene": i, "objects": len(round_.objects)})
             row[planner] = f"{np.sum(picks.outcome == 'kept')} in {len(picks)}"
     return list(rows.values())

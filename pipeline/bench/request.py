@@ -28,6 +28,8 @@ COMPARABLE = (
 
 @dataclass(frozen=True)
 class Request:
+    """The sets, planners and settings of a benchmark, once they have been checked."""
+
     found: Found
     planners: dict[str, Planner]
     settings: BenchSettings
@@ -43,7 +45,10 @@ def request(
     against: Name | None = None,
     **values: Any,
 ) -> Request:
-    """`values` are settings. Weights go to built-in planners first, and then to functions."""
+    """Opens the sets and the baseline, and checks the planners and the settings in `values`.
+
+    Files of weights go to built-in planners first, and then to functions.
+    """
     asked = given(values)
     values = with_protocol(asked, AS_VGN | {"failures": FAILURES})
     found = find_sets(sets)
@@ -64,12 +69,13 @@ def request(
 
 
 def _planners(asked: list[str | Plan], weights: list[str], timeout: float) -> dict[str, Planner]:
-    """Return the planners by names that tell them apart, each with its own weights."""
+    """Returns the planners by names that tell them apart, each with its own weights."""
     names = [str(named(one)[0]) for one in asked]
     takers = sorted(range(len(names)), key=lambda i: _claim_to_weights(names[i]))
     if not names or len(weights) > len(names):
         raise BuildError("give at least one planner, and no more files of weights than planners")
-    files, planners = dict(zip(takers, weights, strict=False)), {}
+    files = dict(zip(takers, weights, strict=False))
+    planners = {}
     for i, (name, one) in enumerate(zip(names, asked, strict=True)):
         label = f"{name} ({files.get(i) or i + 1})" if names.count(name) > 1 else name
         planners[without_passwords(label)] = Planner(
@@ -79,14 +85,18 @@ def _planners(asked: list[str | Plan], weights: list[str], timeout: float) -> di
 
 
 def _claim_to_weights(name: str) -> int:
-    """Lower comes first: those that need weights, those that can use them, and functions."""
+    """Returns a planner's place in the queue for files of weights.
+
+    First come built-in planners that need weights, then those that can be trained, and then users'
+    functions. Remote planners and the other built-in ones come last.
+    """
     if built_in := BUILT_IN.get(name):
         return 0 if built_in.needs_weights else 1 if built_in.trainer else 3
     return 3 if Planner(name).remote else 2
 
 
 def _baseline(path: Path, settings: BenchSettings, planners: list[str]) -> Bench:
-    """`path` is an earlier result's folder, or a file in it."""
+    """Loads an earlier result from its folder or a file in it, if it can be compared."""
     baseline = Bench.load(path.parent if path.is_file() else path)
     before, now = baseline.options.flat(), settings.flat()
     changed = [

@@ -1,4 +1,4 @@
-"""A benchmark's folder: `bench.json` says what was run, and `picks.npz` what came of it."""
+"""Stores a benchmark: `bench.json` says what was run, and `picks.npz` what came of it."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -30,10 +30,12 @@ from .protocol import cameras_of, motion_of, table_setup
 
 RECORD = RunRecord("bench", 2)
 ARRAYS = "picks.npz"
+"""The file of all the picks and bodies. It is written last, so it marks a finished benchmark."""
 TABLE = "picks.csv"
-_LISTED = "id", "name", "set", "difficulty", "split"
+"""The file with a row for each pick, for a spreadsheet."""
+_OBJECT_COLUMNS = "id", "name", "set", "difficulty", "split"
 """The fields of a `BenchObject` that are stored as columns."""
-_OF_A_BODY = "vertices", "faces", "mass", "inertia", "friction"
+_BODY_FIELDS = "vertices", "faces", "mass", "inertia", "friction"
 """The fields of a `GraspObject` that are stored, so that its picks can be run again."""
 
 Arrays = dict[str, Any]
@@ -56,7 +58,7 @@ class Bench:
     settings: dict[str, Any]
     objects: list[BenchObject]
     picks: dict[str, list[Picks]]
-    """By the planner's name, in the order of `objects`; or in clutter, of the scenes."""
+    """Each planner's picks, in a group for each of the `objects`, or in clutter for each scene."""
     rounds: dict[str, list[Round]] = field(default_factory=dict)
     """In clutter, what became of the scenes. A pick's pose is then in the table frame."""
     trained_on: dict[str, int | None] = field(default_factory=dict)
@@ -91,67 +93,80 @@ class Bench:
         """The objects that took part. In clutter, those that are in no scene are left out."""
         if not self.rounds:
             return self.objects
-        rows = {int(i) for rounds in self.rounds.values() for done in rounds for i in done.objects}
+        rows = {
+            int(i) for rounds in self.rounds.values() for round_ in rounds for i in round_.objects
+        }
         return [self.objects[row] for row in sorted(rows)]
 
     def target_of(self, planner: str, index: int, number: int) -> Target | None:
-        """Return the object of this attempt in this scene, or None if it was aimed at none."""
-        done = self.rounds[planner][index]
-        if (body := done.target[number]) < 0:
+        """Returns the object of attempt `number` in scene `index`, or None if it had no target."""
+        round_ = self.rounds[planner][index]
+        body = round_.target[number]
+        if body < 0:
             return None
-        o = self.objects[done.objects[body]]
-        liftable = None if done.liftable is None else bool(done.liftable[body])
+        o = self.objects[round_.objects[body]]
+        liftable = None if round_.liftable is None else bool(round_.liftable[body])
         return Target(o.name, float(o.load().mass), liftable)
 
     def of(self, planner: str, set_name: str | None = None) -> list[Picks]:
-        """Each object's picks, in one set or in all. A scene belongs to no one set."""
+        """Returns a planner's picks of each object, in one set or in all.
+
+        In clutter `set_name` must be None, since a scene belongs to no one set.
+        """
         if set_name is None:
             return self.picks[planner]
         pairs = zip(self.objects, self.picks[planner], strict=True)
         return [picks for o, picks in pairs if o.set == set_name]
 
     def scene(self, planner: str, index: int, number: int) -> Scene:
-        """Return the scene of one object or of one round, as it was before this pick."""
+        """Returns the scene of object or round `index`, as it was before pick `number`."""
         if not self.rounds:
             placement = self.picks[planner][index].placement[number]
             return Scene.of(self.objects[index].body, placement)
-        done = self.rounds[planner][index]
-        left = np.flatnonzero(np.isfinite(done.poses[number, :, 0, 0]))
-        bodies = tuple(self.objects[done.objects[i]].body.scaled(done.scales[i]) for i in left)
-        return Scene(bodies, done.poses[number, left], walls=tuple(map(tuple, done.walls.tolist())))
+        round_ = self.rounds[planner][index]
+        left = np.flatnonzero(np.isfinite(round_.poses[number, :, 0, 0]))
+        bodies = tuple(self.objects[round_.objects[i]].body.scaled(round_.scales[i]) for i in left)
+        return Scene(
+            bodies, round_.poses[number, left], walls=tuple(map(tuple, round_.walls.tolist()))
+        )
 
     def sensor(self, planner: str, index: int, number: int) -> Sensor:
-        """Return a sensor that answers that pick's `views` as they were answered then."""
+        """Returns a sensor that answers that pick's `views` as they were answered then."""
         seed = int(self.picks[planner][index].seed[number])
         return Sensor(self.scene(planner, index, number), seed, self.cameras)
 
     def read_mesh(self, planner: str) -> bool:
-        """Whether it ever read the true surface, which no camera gives."""
+        """Says whether a planner ever read the true surface, which no camera gives."""
         return any(MESH in questions for questions in self._questions(planner))
 
     def most_views(self, planner: str) -> int:
-        """From how many places it looked for one pick, at most."""
+        """Returns the most camera positions from which a planner looked for one pick."""
         return max(eyes_asked(questions, self.cameras) for questions in self._questions(planner))
 
     def save(self) -> None:
+        """Writes `picks.csv` and then `picks.npz`."""
         arrays: Arrays = {"planners": list(self.picks)}
-        arrays |= {f"objects/{key}": [getattr(o, key) for o in self.objects] for key in _LISTED}
-        arrays |= _joined("picks", [vars(p) for row in self.picks.values() for p in row])
+        arrays |= {
+            f"objects/{key}": [getattr(o, key) for o in self.objects] for key in _OBJECT_COLUMNS
+        }
+        arrays |= _concatenated("picks", [vars(p) for row in self.picks.values() for p in row])
+        # Few picks differ in their views, so each distinct text is stored once.
         texts, numbers = np.unique(arrays["picks/views"], return_inverse=True)
         arrays |= {"views": texts.astype(str), "picks/views": numbers}
-        flat = [
-            vars(done) | {"poses": done.poses.reshape(-1, 4, 4)}
+        rounds = [
+            vars(round_) | {"poses": round_.poses.reshape(-1, 4, 4)}
             for row in self.rounds.values()
-            for done in row
+            for round_ in row
         ]
-        arrays |= _joined("rounds", flat) if flat else {}
-        rows = list(self._attempts() if self.rounds else self._placements())
+        arrays |= _concatenated("rounds", rounds) if rounds else {}
+        rows = list(self._attempt_rows() if self.rounds else self._placement_rows())
         write_csv(self.folder / TABLE, rows[0], (row.values() for row in rows))
         bodies = (_body_arrays(i, o.load()).items() for i, o in enumerate(self.objects))
         stream_arrays(self.folder / ARRAYS, chain(arrays.items(), chain.from_iterable(bodies)))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        """Reads a finished benchmark. Its objects' surfaces stay on the disk until needed."""
         record = RECORD.read(folder)
         if not (folder / ARRAYS).is_file():
             raise BuildError(f"the benchmark in {folder} is not finished: run its command again")
@@ -160,24 +175,32 @@ class Bench:
         arrays["picks/views"] = arrays["views"].astype(object)[arrays["picks/views"]]
         if record["format_version"] == 1:
             arrays = _upgraded(arrays)
-        columns = zip(*(arrays[f"objects/{key}"].tolist() for key in _LISTED), strict=True)
-        read = lru_cache(256)(partial(_body, stored, frozenset(stored.names)))
+        columns = zip(*(arrays[f"objects/{key}"].tolist() for key in _OBJECT_COLUMNS), strict=True)
+        read = lru_cache(256)(partial(_read_body, stored, frozenset(stored.names)))
         objects = [
             BenchObject(id_, name, set_, partial(read, i, id_), difficulty, split=split)
             for i, (id_, name, set_, difficulty, split) in enumerate(columns)
         ]
         planners = arrays["planners"].tolist()
-        picks = [Picks.from_arrays(own) for own in _parted("picks", arrays)]
-        rounds = list(map(_round_from, _parted("rounds", arrays)))
+        picks = [Picks.from_arrays(own) for own in _split_records("picks", arrays)]
+        rounds = list(map(_round_from, _split_records("rounds", arrays)))
         trained_on = {name: own["trained_on"] for name, own in record.get("results", {}).items()}
-        dealt = _dealt(picks, planners), _dealt(rounds, planners)
-        trained_objects = record.get("trained_objects", {})
-        return cls(folder, stored_settings(record), objects, *dealt, trained_on, trained_objects)
+        return cls(
+            folder=folder,
+            settings=stored_settings(record),
+            objects=objects,
+            picks=_by_planner(picks, planners),
+            rounds=_by_planner(rounds, planners),
+            trained_on=trained_on,
+            trained_objects=record.get("trained_objects", {}),
+        )
 
     def _questions(self, planner: str) -> set[str]:
+        """Returns each distinct record of what a planner asked its sensor in a pick."""
         return {questions for picks in self.picks[planner] for questions in picks.views}
 
-    def _placements(self) -> Iterator[dict[str, Any]]:
+    def _placement_rows(self) -> Iterator[dict[str, Any]]:
+        """Yields the rows of `picks.csv` for objects that were picked alone."""
         masses = [o.load().mass for o in self.objects]
         for planner, row in self.picks.items():
             for o, mass, picks in zip(self.objects, masses, row, strict=True):
@@ -188,7 +211,7 @@ class Bench:
                         "result": result,
                         "solvable": int(picks.solvable[i]),
                         "visible": int(picks.visible[i]),
-                        **_cells(picks, i),
+                        **_common_cells(picks, i),
                         "planner": planner,
                         "set": o.set,
                         "id": o.id,
@@ -198,28 +221,29 @@ class Bench:
                         "mass": mass,
                     }
 
-    def _attempts(self) -> Iterator[dict[str, Any]]:
+    def _attempt_rows(self) -> Iterator[dict[str, Any]]:
+        """Yields the rows of `picks.csv` for scenes of clutter."""
         for planner, row in self.picks.items():
-            for number, (picks, done) in enumerate(zip(row, self.rounds[planner], strict=True)):
+            for number, (picks, round_) in enumerate(zip(row, self.rounds[planner], strict=True)):
                 for i, result in enumerate(picks.result):
                     target = self.target_of(planner, number, i)
                     yield {
                         "scene": number,
                         "attempt": i,
                         "result": result,
-                        **_cells(picks, i),
+                        **_common_cells(picks, i),
                         "collides": int(picks.collides[i]),
-                        "present": np.isfinite(done.poses[i, :, 0, 0]).sum(),
+                        "present": np.isfinite(round_.poses[i, :, 0, 0]).sum(),
                         "object": target.name if target else "",
                         "mass": target.mass if target else "",
-                        "lost": done.lost[i],
+                        "lost": round_.lost[i],
                         "planner": planner,
                         "liftable": int(bool(target.liftable)) if target else "",
                     }
 
 
 def stored_settings(record: dict[str, Any]) -> dict[str, Any]:
-    """Return a record's settings, with the protocol and the choice that older ones left unsaid."""
+    """Returns a record's settings, with the protocol and the choice that older ones left unsaid."""
     settings = record["settings"] | {"protocol": "table"}
     if settings.get("choice") or settings.get("physics") == "vgn":
         return settings
@@ -228,23 +252,23 @@ def stored_settings(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _round_from(arrays: Arrays) -> Round:
-    """Older results know the target of an attempt only if it was lifted."""
+    """Rebuilds a stored round. An older one knows an attempt's target only if it was lifted."""
     poses = arrays["poses"].reshape(-1, len(arrays["objects"]), 4, 4)
     return Round(**{"target": arrays["taken"]} | arrays | {"poses": poses})
 
 
 def compact(picks: Picks) -> Picks:
-    """A planner asks for the same views again and again, and their text is most of a pick."""
+    """Makes picks with equal `views` share one string, since that text is most of their memory."""
     return replace(picks, views=np.array(list(map(sys.intern, picks.views.tolist())), object))
 
 
-def _cells(picks: Picks, i: int) -> dict[str, Any]:
+def _common_cells(picks: Picks, i: int) -> dict[str, Any]:
     score = float(f"{picks.score[i]:.6g}") if picks.offered[i] else ""
     return {"outcome": picks.outcome[i], "score": score, "offered": picks.offered[i]}
 
 
-def _joined(group: str, records: Sequence[Arrays]) -> Arrays:
-    """Each field's rows end to end, with the offsets that say which are whose."""
+def _concatenated(group: str, records: Sequence[Arrays]) -> Arrays:
+    """Joins each field's rows end to end, with offsets that say where each record starts."""
     arrays: Arrays = {}
     for name in records[0]:
         runs = [record[name] for record in records]
@@ -255,7 +279,8 @@ def _joined(group: str, records: Sequence[Arrays]) -> Arrays:
     return arrays
 
 
-def _parted(group: str, arrays: Arrays) -> list[Arrays]:
+def _split_records(group: str, arrays: Arrays) -> list[Arrays]:
+    """Undoes `_concatenated`, and returns the records of one group."""
     runs = {
         path.removeprefix(f"{group}/"): np.split(values, arrays[f"offsets/{path}"][1:-1])
         for path, values in arrays.items()
@@ -264,32 +289,38 @@ def _parted(group: str, arrays: Arrays) -> list[Arrays]:
     return [dict(zip(runs, record, strict=True)) for record in zip(*runs.values(), strict=True)]
 
 
-def _dealt(records: list[Any], planners: list[str]) -> dict[str, list[Any]]:
+def _by_planner(records: list[Any], planners: list[str]) -> dict[str, list[Any]]:
+    """Divides the records, which are stored planner after planner, equally among the planners."""
     count = len(records) // len(planners)
     return {name: records[i * count : (i + 1) * count] for i, name in enumerate(planners) if count}
 
 
 def _upgraded(old: Arrays) -> Arrays:
-    """Version 1 had no splits, and its picks had the shape (planners, objects, placements)."""
+    """Converts the arrays of a result in version 1.
+
+    That had no splits, and its picks had the shape (planners, objects, placements).
+    """
     picks = {path.removeprefix("picks/"): a for path, a in old.items() if path.startswith("picks/")}
     places = np.ndindex(picks["outcome"].shape[:2])
-    joined = _joined("picks", [{name: a[place] for name, a in picks.items()} for place in places])
+    joined = _concatenated(
+        "picks", [{name: a[place] for name, a in picks.items()} for place in places]
+    )
     return old | joined | {"objects/split": np.full(len(old["objects/id"]), "")}
 
 
 def _body_arrays(number: int, o: GraspObject) -> Arrays:
-    arrays = {name: getattr(o, name) for name in _OF_A_BODY}
+    arrays = {name: getattr(o, name) for name in _BODY_FIELDS}
     arrays["pieces"] = np.vstack([np.empty((0, 3)), *o.pieces])
     arrays["piece_offsets"] = offsets_of(o.pieces)
     return {f"bodies/{number}/{name}": values for name, values in arrays.items()}
 
 
-def _body(stored: StoredArrays, names: frozenset[str], number: int, id_: str) -> GraspObject:
+def _read_body(stored: StoredArrays, names: frozenset[str], number: int, id_: str) -> GraspObject:
     def read(name: str, missing: Any = None) -> NDArray[Any]:
         path = f"bodies/{number}/{name}"
         return stored[path][()] if path in names else missing
 
     offsets, corners = read("piece_offsets", [0]), read("pieces")
     pieces = tuple(corners[start:stop] for start, stop in pairwise(offsets))
-    own: Arrays = {name: read(name, np.nan) for name in _OF_A_BODY}
+    own: Arrays = {name: read(name, np.nan) for name in _BODY_FIELDS}
     return GraspObject(id=id_, family=id_, split="", pieces=pieces, **own)

@@ -33,13 +33,15 @@ from .request import Request
 from .result import RECORD, Bench, compact
 
 OBJECTS_AT_ONCE = 256
-"""So many bodies are in memory at a time."""
-REPEATS = 3
+"""The most bodies that are in memory at a time, when objects are picked alone."""
+REPEATED_PICKS = 3
 """A user's planner must repeat this many of its stored picks before an unfinished run goes on."""
 
 
 @dataclass(frozen=True)
 class Benched:
+    """A finished benchmark, with its report and a sentence for each regression."""
+
     bench: Bench
     report: Path
     regressions: list[str]
@@ -47,21 +49,25 @@ class Benched:
 
 
 def run_bench(asked: Request, on_start: Callable[[Path], object] = lambda _: None) -> Benched:
-    """Run or resume a benchmark, and write its report. `on_start` is told its folder."""
+    """Runs or resumes a benchmark, and writes its report. `on_start` is told its folder."""
     from .report import write_report  # Workers need no Matplotlib.
 
-    s, baseline = asked.settings, asked.baseline
-    with local_workers(s.run) as workers:
+    settings = asked.settings
+    baseline = asked.baseline
+    with local_workers(settings.run) as workers:
         planners = {name: planner.identified(workers) for name, planner in asked.planners.items()}
-        objects = load_objects(asked.found, s.bodies, s.physics, workers, s.layout.split)
+        objects = load_objects(
+            asked.found, settings.bodies, settings.physics, workers, settings.layout.split
+        )
         draws = []
-        if layout := layout_of(s.layout):
-            stock = Stock(objects, layout, s.physics.seed, workers)
-            draws, objects = stock.draws(BENCHED, range(s.layout.scenes)), stock.as_drawn()
+        if layout := layout_of(settings.layout):
+            stock = Stock(objects, layout, settings.physics.seed, workers)
+            draws = stock.draws(BENCHED, range(settings.layout.scenes))
+            objects = stock.as_drawn()
         if baseline:
-            _check_shared(baseline, objects)
+            _check_objects_are_shared(baseline, objects)
         identity: Identity = {
-            "settings": json.loads(json.dumps(s.recorded())),
+            "settings": json.loads(json.dumps(settings.recorded())),
             "objects": [o.id for o in objects],
             "planners": {name: planner.hash for name, planner in planners.items()},
             "code": {name: planner.code for name, planner in planners.items()},
@@ -76,13 +82,14 @@ def run_bench(asked: Request, on_start: Callable[[Path], object] = lambda _: Non
                 bench = Bench.load(folder)
             else:
                 set_aside(folder)
-                bench = _Run(folder, identity, s, objects, draws, workers).finished(planners)
+                bench = _Run(folder, identity, settings, objects, draws, workers).finished(planners)
             compared = changes(bench, baseline) if baseline else []
-            worse = [baseline_line(change) for change in compared if change.regressed]
-            return Benched(bench, write_report(bench, baseline), worse, baseline)
+            regressions = [baseline_line(change) for change in compared if change.regressed]
+            return Benched(bench, write_report(bench, baseline), regressions, baseline)
 
 
-def _check_shared(baseline: Bench, objects: list[BenchObject]) -> None:
+def _check_objects_are_shared(baseline: Bench, objects: list[BenchObject]) -> None:
+    """Refuses a baseline with none of these objects, or in clutter with any difference in them."""
     ours, theirs = ({o.id for o in own} for own in (objects, baseline.objects))
     if not ours & theirs:
         raise BuildError(f"{baseline.folder} has none of these objects to compare with")
@@ -92,15 +99,18 @@ def _check_shared(baseline: Bench, objects: list[BenchObject]) -> None:
 
 @dataclass(frozen=True)
 class _Run:
+    """One run of a benchmark, in a folder whose lock is held."""
+
     folder: Path
     identity: Identity
     settings: BenchSettings
     objects: list[BenchObject]
     draws: list[Draw]
-    """Empty for single objects."""
+    """The scenes to clear. There are none if the objects are picked alone."""
     workers: Workers
 
     def finished(self, planners: dict[str, Planner]) -> Bench:
+        """Runs the picks that the journal lacks, and stores and returns the whole result."""
         folder = self.folder
         picks, rounds, costs = {}, {}, {}
         distinct = list({o.id: o for o in self.objects}.values())
@@ -109,7 +119,8 @@ class _Run:
         doing = "clearing scenes" if self.draws else "picking"
         with progress_bar(desc=doing, total=len(planners) * total) as bar:
             for name, planner in planners.items():
-                picker, journal = picker_of(planner, self.settings), self._journal(name, planner)
+                picker = picker_of(planner, self.settings)
+                journal = self._journal(name, planner)
                 picking = Picking(picker, self.workers, journal, on_picks=bar.update)
                 if self.draws:
                     picks[name], rounds[name] = self._cleared(picking)
@@ -127,7 +138,7 @@ class _Run:
         return bench
 
     def _journal(self, name: str, planner: Planner) -> Journal:
-        """Picks by other code, weights or physics are not this benchmark's."""
+        """Returns a planner's journal. Other code, weights or settings get another one."""
         facts: list[object] = [name, planner.hash, planner.code]
         facts += [self.identity["settings"], self.identity["versions"]]
         facts.append(self.identity["objects"] if self.draws else [])
@@ -135,10 +146,12 @@ class _Run:
         return Journal(self.folder / JOURNAL / digest[:16])
 
     def _picked(self, picking: Picking, distinct: list[BenchObject]) -> list[Picks]:
-        done, placements = dict[str, Picks](), self.settings.picks.placements
+        """Runs a planner on each of the `distinct` objects, and returns every object's picks."""
+        done: dict[str, Picks] = {}
+        placements = self.settings.picks.placements
         for start in range(0, len(distinct), OBJECTS_AT_ONCE):
             bodies = {o.id: o.body for o in distinct[start : start + OBJECTS_AT_ONCE]}
-            if not start:
+            if start == 0:
                 orders = orders_of(bodies, BENCH, placements)
                 firsts = {order.key: replace(order, numbers=order.numbers[:1]) for order in orders}
                 _forget_if_changed(picking, replace(picking.picker, solves=False, trials=0), firsts)
@@ -147,6 +160,8 @@ class _Run:
         return [done[o.id] for o in self.objects]
 
     def _cleared(self, picking: Picking) -> tuple[list[Picks], list[Round]]:
+        """Lets a planner clear each scene, and returns its picks and what became of the scenes."""
+
         def count_one(entry: Entry) -> None:
             picking.cost.add(entry)
             picking.on_picks(1)
@@ -160,7 +175,7 @@ class _Run:
 
 
 def _with_training_overlap(bench: Bench, planners: dict[str, Planner]) -> Bench:
-    """Note which of the objects that took part each planner's weights are known to have seen."""
+    """Notes which of the objects that took part each planner's weights are known to have seen."""
     names = {}
     for name, planner in planners.items():
         if (seen := planner.trained_on) is not None:
@@ -173,11 +188,15 @@ def _with_training_overlap(bench: Bench, planners: dict[str, Planner]) -> Bench:
 def _forget_if_changed(
     picking: Picking, first_pick: Callable[[Any], Entry], jobs: Mapping[str, Any]
 ) -> None:
-    """Empty a user's planner's journal, unless it answers a few stored scenes as it did."""
+    """Empties the journal of a user's planner, unless it repeats a few of its stored picks.
+
+    `first_pick` runs only the first pick of one of the `jobs`. Those in which a grasp was offered
+    are preferred, since they tell more.
+    """
     if picking.picker.planner.built_in:
         return
     stored = {key: entry for key in jobs if (entry := picking.journal.get(key))}
-    keys = sorted(stored, key=lambda key: not stored[key]["offered"][0])[:REPEATS]
+    keys = sorted(stored, key=lambda key: not stored[key]["offered"][0])[:REPEATED_PICKS]
     chosen = {key: jobs[key] for key in keys}
     again = journalled(first_pick, chosen, picking.workers, NoJournal(), picking.who, lambda _: 0)
     if not all(
@@ -190,8 +209,9 @@ def _forget_if_changed(
 
 
 def _pool_solutions(picks: dict[str, list[Picks]]) -> None:
-    """A placement that any planner solves is solvable for all."""
-    for own in zip(*picks.values(), strict=True):
-        for one, other in permutations(own, 2):
+    """Marks a placement as solvable for every planner, in place, if it is solvable for any."""
+    for of_object in zip(*picks.values(), strict=True):
+        for one, other in permutations(of_object, 2):
             gained = other.solvable & ~one.solvable
-            one.solvable[gained], one.solution[gained] = True, other.solution[gained]
+            one.solvable[gained] = True
+            one.solution[gained] = other.solution[gained]

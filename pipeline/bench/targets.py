@@ -11,15 +11,16 @@ from grasp_sim.solving import solution
 from grasp_sim.table import Hull
 
 NO_BODY = -1
+"""Stands in for a body's index where there is no such body."""
 RESTING_POSES = 4
 """A body is tried in this many of its likeliest resting poses before it counts as unliftable."""
 
 
 def aimed_at(scene: Scene, gripper: Gripper, pose: Floats) -> int:
-    """Return the index of the body that a grasp at this pose is meant to take, or `NO_BODY`.
+    """Returns the index of the body that a grasp at this pose is meant to take, or `NO_BODY`.
 
-    That is the widest body between the pads. If they would close on nothing, it is the body
-    nearest to their midpoint, provided that this is within half the stroke.
+    That is the widest body between the pads. If they would close on nothing, it is the body nearest
+    to their midpoint, provided that this is within half the stroke.
     """
     left, right = first_touches(scene, gripper, pose[None])[0, : len(scene.bodies)].T
     if np.isfinite(left).any():
@@ -33,13 +34,13 @@ def aimed_at(scene: Scene, gripper: Gripper, pose: Floats) -> int:
 
 
 def _distance(body: Body, point: Floats) -> float:
-    """From a point in the body's own frame to its surface."""
+    """Returns the distance from a point in the body's own frame to its surface."""
     triangles = body.vertices[body.faces]
     nearest = trimesh.triangles.closest_point(triangles, np.tile(point, (len(triangles), 1)))
     return float(np.nanmin(np.linalg.norm(nearest - point, axis=1)))
 
 
 def is_liftable(body: Body, setup: Setup, motion: Motion) -> bool:
-    """Say whether some grasp of the dense sampler lifts the body when it lies alone on a table."""
+    """Says whether some grasp of the dense sampler lifts the body when it lies alone on a table."""
     placements = Hull(body).resting().poses[:RESTING_POSES]
     return any(solution(body, setup, one, 0, motion) is not None for one in placements)
