@@ -1,4 +1,4 @@
-"""Users' mesh files, as objects to label or as the seeds of a build."""
+"""Reads users' mesh files, as objects to label or as the seeds of a build."""
 
 from ..config.bodies import METRES
 from .files import ENDINGS, Part, mesh_files, read_part

@@ -14,12 +14,12 @@ from grasp_data.records import Floats
 from .loaded import NO_TRIANGLES, Node
 from .precision import shifted_line
 
-ROW = re.compile(rb"\S[^\r\n]*")
+NON_EMPTY_LINE = re.compile(rb"\S[^\r\n]*")
 """A line of text that is not empty."""
 
 
 def import_scene(content: bytes, ending: str) -> tuple[Floats, Floats]:
-    """Return a scene's triangles, and the transform of its root, which is not applied to them."""
+    """Returns a scene's triangles, and the transform of its root, which is not applied to them."""
     steps = assimp_py.Process_Triangulate | assimp_py.Process_ValidateDataStructure
     with tempfile.TemporaryDirectory() as folder:  # Assimp opens only names in UTF-8.
         copy = Path(folder, f"mesh{ending}")
@@ -39,7 +39,7 @@ def import_scene(content: bytes, ending: str) -> tuple[Floats, Floats]:
 
 
 def import_counted(content: bytes, ending: str, faces: int) -> Floats:
-    """Return the triangles of a file whose header counts its faces, if they are all there."""
+    """Returns the triangles of a file whose header counts its faces, if they are all there."""
     if not faces:
         return NO_TRIANGLES
     try:
@@ -52,11 +52,11 @@ def import_counted(content: bytes, ending: str, faces: int) -> Floats:
 
 
 def check_rows(body: bytes, count: int, faces_come_last: bool) -> None:
-    """Check that row number `count` of a text is a whole face, and that no other follows it.
+    """Checks that row number `count` of a text is a whole face, and that no other follows it.
 
     Assimp fills what a text lacks with zeros, and ignores what it has over.
     """
-    rows = [row[0].split() for row in islice(ROW.finditer(body), count - 1, count + 1)]
+    rows = [row[0].split() for row in islice(NON_EMPTY_LINE.finditer(body), count - 1, count + 1)]
     is_face = [words[0].isdigit() and len(words) > int(words[0]) > 0 for words in rows]
     if not any(is_face[:1]):
         raise ValueError("it is cut short")
@@ -65,8 +65,8 @@ def check_rows(body: bytes, count: int, faces_come_last: bool) -> None:
 
 
 def shifted_rows(body: bytes, vertex_rows: range, columns: list[int], origin: Floats) -> bytes:
-    """Take `origin` from the vertices of a text, whose x, y and z stand in these columns."""
-    rows = ROW.findall(body)
+    """Subtracts `origin` from the vertices of a text, whose x, y and z are in these columns."""
+    rows = NON_EMPTY_LINE.findall(body)
     for i in vertex_rows:
         rows[i] = shifted_line(rows[i], columns, origin)
     return b"\n".join([*rows, b""])

@@ -7,27 +7,27 @@ import trimesh
 
 from grasp_data.records import Floats
 
-FACES = (1500, 3000, 6000, 12000, 24000)
-"""The sizes that decimation tries in turn. A trial's cost grows with them."""
-PROBES = 4000
+FACE_COUNTS = (1500, 3000, 6000, 12000, 24000)
+"""The numbers of triangles that decimation tries in turn. A trial's cost grows with them."""
+PROBE_POINTS = 4000
 """The number of random points of each surface from which the distance to the other is measured."""
 
 
 def decimated(mesh: trimesh.Trimesh, tolerance: float) -> tuple[trimesh.Trimesh, Floats]:
-    """Find the fewest triangles that keep the tolerance, and the distances between the surfaces.
+    """Returns the coarsest mesh that is within `tolerance` metres, and its sampled errors.
 
-    If the most that `FACES` allows do not keep it, they are returned all the same.
+    If even the last of `FACE_COUNTS` is not within it, that mesh is returned all the same.
     """
-    if len(mesh.faces) <= FACES[0]:
+    if len(mesh.faces) <= FACE_COUNTS[0]:
         return mesh, np.zeros(1)
     # The decimator has absolute thresholds, which suit millimetres and not metres.
-    whole = _Surface(mesh.vertices * 1e3, mesh.faces)
-    for count in FACES:
+    original = _Surface(mesh.vertices * 1e3, mesh.faces)
+    for count in FACE_COUNTS:
         if len(mesh.faces) <= count:
             return mesh, np.zeros(1)
-        arrays = fast_simplification.simplify(whole.vertices, whole.faces, target_count=count)
+        arrays = fast_simplification.simplify(original.vertices, original.faces, target_count=count)
         coarse = _Surface(arrays[0], arrays[1])
-        errors = np.r_[whole.distances(coarse.probes), coarse.distances(whole.probes)] / 1e3
+        errors = np.r_[original.distances(coarse.probes), coarse.distances(original.probes)] / 1e3
         if errors.max() <= tolerance:
             break
     return trimesh.Trimesh(coarse.vertices / 1e3, coarse.faces, process=False), errors
@@ -40,7 +40,7 @@ class _Surface:
         self.vertices = np.array(vertices, float)
         self.faces = np.array(faces, np.int64)
         mesh = trimesh.Trimesh(self.vertices, self.faces, process=False)
-        self.probes = np.array(trimesh.sample.sample_surface(mesh, PROBES, seed=0)[0])
+        self.probes = np.array(trimesh.sample.sample_surface(mesh, PROBE_POINTS, seed=0)[0])
         self._tree = igl.AABB()
         self._tree.init(self.vertices, self.faces)
 

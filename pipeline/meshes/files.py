@@ -21,20 +21,20 @@ from .loaded import NO_TRIANGLES
 from .readers import READERS, read_triangles
 from .repair import Shells, joined, shells_of, without_specks
 from .threemf import parts_in
-from .units import MISLABELLED, factor_to_metres
+from .units import MISLABELLED_LENGTH, factor_to_metres
 
 ENDINGS = tuple(READERS)
-UNREAD = re.compile(
+UNSUPPORTED_ENDINGS = re.compile(
     r"\.(3dm|3ds|amf|blend|brep|catpart|dxf|f3d|fbx|fcstd|ige?s|ipt|jt|lwo|msh|prt|sat|scad|skp"
     r"|sldasm|sldprt|usd[acz]?|vrml|vt[kp]|wrl|x3d|x_t)"
 )
-"""Endings of the shapes in a folder that are named as skipped."""
+"""Formats of shapes that cannot be read. The user is told when a folder has such a file."""
 
 
 def mesh_files(
     paths: Sequence[str | Path], warn: Callable[[str], None] = lambda _: None
 ) -> list[Path]:
-    """The files named, and those with a mesh's ending anywhere in the folders named.
+    """Lists the files named, and those with a mesh's ending anywhere in the folders named.
 
     A 3MF with several objects gives a path for each, such as `plate.3mf#2`. `warn` is told of each
     shape in those folders that is skipped.
@@ -62,7 +62,7 @@ def _in_folder(folder: Path, warn: Callable[[str], None]) -> list[Path]:
                 warn(f"{path} is skipped: it is hidden")
         elif endings[-1] in ENDINGS:
             files.append(path)
-        elif UNREAD.fullmatch(endings[-1]) or (
+        elif UNSUPPORTED_ENDINGS.fullmatch(endings[-1]) or (
             endings[0] in ENDINGS and endings[-1] in (".gz", ".zip")
         ):
             warn(f"{path} is skipped: save it as one of {', '.join(ENDINGS)}")
@@ -81,38 +81,42 @@ class Part:
     up: Floats
     """(3,) the file's upward direction, in the frame of `vertices`."""
     pitch: float | None
-    """The edge of its voxels, if the file was voxels already."""
+    """The edge of its voxels in metres, if the file was voxels already."""
     note: str
     """What the user should know of how it was read."""
 
     @cached_property
     def mesh(self) -> trimesh.Trimesh:
-        """All of its triangles, buried or not."""
+        """All of its triangles, including those that are buried inside it."""
         return trimesh.Trimesh(self.vertices, self.shells.faces, process=False)
 
     @property
     def length(self) -> float:
+        """The longest side of its box, in metres."""
         return float(self.mesh.extents.max())
 
     def voxels(self, size: float, side: int) -> Voxels:
-        """Voxelise the part in the middle of a grid of `side` voxels, each `size` metres wide."""
+        """Voxelises the part in the middle of a grid of `side` voxels, each `size` metres wide."""
         return voxelise((self.mesh.triangles + self.shift(size, side)) / size, side)
 
     def source(self, name: str, solid: Solid, mean_error: float, max_error: float) -> Source:
-        """Record how the frame of the part's `solid` lies in its file, which has this `name`."""
+        """Records how the frame of the part's `solid` lies in its file, which has this `name`."""
         shift = self.shift(solid.voxel_size, len(solid.voxels))
         to_part = trimesh.transformations.translation_matrix(-solid.origin - shift)
         transform = np.linalg.inv(self.from_source) @ to_part
         return Source(name, transform, mean_error, max_error, self.up)
 
     def shift(self, size: float, side: int) -> Floats:
-        """Find the shift that centres the part on whole voxels, so that a binvox keeps its own."""
+        """Returns the translation that centres the part in a grid, as `voxels` uses it.
+
+        It centres the part on whole voxels, so that a binvox keeps its own.
+        """
         spans = np.clip(np.round(self.mesh.extents / size), 1, side)
         return ((side - spans) // 2 + spans / 2) * size - self.mesh.extents / 2
 
 
 def read_part(path: Path, settings: BodySettings) -> Part:
-    """Read a mesh file into tidy shells, in metres. A file that is unfit raises `BuildError`."""
+    """Reads a mesh file into tidy shells, in metres. A file that is unfit raises `BuildError`."""
     loaded = read_triangles(path)
     if not len(loaded.triangles) or not np.ptp(loaded.triangles, axis=1).any():
         raise BuildError(f"{path} has no triangles: it is empty, damaged, or only points")
@@ -135,7 +139,7 @@ def read_part(path: Path, settings: BodySettings) -> Part:
     points = trimesh.transform_points(vertices, transform)
     extents = np.ptp(points, axis=0)
     unit = loaded.unit
-    if unit == 1 and extents.max() * settings.scale >= MISLABELLED:
+    if unit == 1 and extents.max() * settings.scale >= MISLABELLED_LENGTH:
         notes.append(
             f"{path} would be {extents.max():.3g} m long, so it is read in {settings.units}"
         )

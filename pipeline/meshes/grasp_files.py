@@ -12,14 +12,19 @@ from ..planners.poses import MOST_GRASPS, checked_poses
 
 
 def read_grasps(path: Path) -> tuple[Floats, dict[str, float]]:
-    """The poses; and of an ACRONYM file, whose poses are in metres, the settings that it holds."""
+    """Returns the poses in a .npy or an ACRONYM .h5 file, and any settings that it holds.
+
+    Only an ACRONYM file has settings: its scale, and perhaps a mass and a friction. Its poses are
+    in metres.
+    """
     if not path.is_file():
         raise BuildError(f"{path} does not exist")
     settings = {}
     try:
         if h5py.is_hdf5(path):
             with h5py.File(path, "r") as file:
-                poses, facts = _array(file["grasps/transforms"], path), file["object"]
+                poses = _array(file["grasps/transforms"], path)
+                facts = file["object"]
                 names = ["scale", *(name for name in ("mass", "friction") if name in facts)]
                 settings = {name: float(_array(facts[name], path)) for name in names}
         else:
@@ -30,7 +35,7 @@ def read_grasps(path: Path) -> tuple[Floats, dict[str, float]]:
 
 
 def _array(dataset: h5py.Dataset, path: Path) -> Floats:
-    """A tiny file can declare an array of any size, so that is checked first."""
+    """Reads a dataset after checking its size, since a tiny file can declare a huge array."""
     if dataset.nbytes > MOST_GRASPS * np.eye(4).nbytes:
         raise BuildError(
             f"{path}: {dataset.name} has the shape {dataset.shape}, over the limit of "

@@ -18,10 +18,11 @@ AXIS_COLOUR = "#cc0000"
 
 
 def describe_gripper(gripper: Gripper) -> str:
-    _, _, middle, _, width, length = (1e3 * value for value in gripper.finger_boxes[0])
+    """Says in one line how large a gripper's stroke and pads are, in mm, and gives its force."""
+    _, _, middle, _, half_width, half_length = (1e3 * value for value in gripper.finger_boxes[0])
     return (
-        f"{gripper.name}: stroke {gripper.stroke * 1e3:.1f} mm; pads {2 * width:.1f} wide and "
-        f"{2 * length:.1f} long, with their tips at z = {middle + length:.1f}; "
+        f"{gripper.name}: stroke {gripper.stroke * 1e3:.1f} mm; pads {2 * half_width:.1f} wide and "
+        f"{2 * half_length:.1f} long, with their tips at z = {middle + half_length:.1f}; "
         f"{gripper.force:g} N a finger"
     )
 
@@ -37,9 +38,12 @@ def draw_gripper(path: Path, gripper: Gripper, triangles: Floats | None) -> None
             shapes = list(1e3 * triangles[..., [axis, 2]])
             axes.add_collection(PolyCollection(shapes, color=SHAPE_COLOUR, linewidth=0.3))
         for i, box in enumerate(boxes):
-            (u, z), (a, c) = box[[axis, 2]], box[[axis + 3, 5]]
+            centre = box[[axis, 2]]
+            half_sides = box[[axis + 3, 5]]
+            corner = tuple(centre - half_sides)
+            width, height = 2 * half_sides
             fill = (PAD_COLOUR, 0.4) if i in pads else "none"
-            axes.add_patch(Rectangle((u - a, z - c), 2 * a, 2 * c, fc=fill, ec=BOX_COLOUR))
+            axes.add_patch(Rectangle(corner, width, height, fc=fill, ec=BOX_COLOUR))
         _arrow(axes, (25, 0), ("x, closing", "y")[axis])
         _arrow(axes, (0, 25), "z, approach")
         axes.set(aspect=1, xlim=(-widths[axis] / 2, widths[axis] / 2), xlabel="mm")

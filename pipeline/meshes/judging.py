@@ -32,6 +32,8 @@ GRASPS_A_JOB = {"pybullet": 20, "fast": 200}
 
 @dataclass(frozen=True)
 class Judged:
+    """The verdicts on a user's grasps, with the object and the friction of their trials."""
+
     verdicts: Verdicts
     object: MeshObject
     friction: float
@@ -40,21 +42,25 @@ class Judged:
 def judge_grasps(
     mesh: str | PathLike[str], grasps: str | PathLike[str] | ArrayLike, /, **values: Any
 ) -> Judged:
-    """Try each grasp on a mesh, as a robot would run it.
+    """Tries each grasp on a mesh, as a robot would run it.
 
     `values` are settings. An ACRONYM file gives the scale, mass and friction that they do not.
     Under the `table` protocol the mesh is set down as it lies in its file.
     """
     values = given(values)
     if isinstance(grasps, str | PathLike):
-        poses, theirs = read_grasps(Path(grasps).expanduser())
+        poses, in_file = read_grasps(Path(grasps).expanduser())
     else:
-        poses, theirs = checked_poses(grasps, "the grasps"), {}
-    in_metres = bool(theirs)
-    ours = {{"density": "mass", "units": "scale"}.get(name, name) for name in values}
-    settings = validated(JudgeSettings, {k: v for k, v in theirs.items() if k not in ours} | values)
+        poses = checked_poses(grasps, "the grasps")
+        in_file = {}
+    in_metres = bool(in_file)
+    # A density that the user gives overrides the file's mass, and units override its scale.
+    overridden = {{"density": "mass", "units": "scale"}.get(name, name) for name in values}
+    defaults = {name: value for name, value in in_file.items() if name not in overridden}
+    settings = validated(JudgeSettings, defaults | values)
     settings = in_effect("judge", settings, values)
-    if (path := Path(mesh).expanduser()).is_dir():
+    path = Path(mesh).expanduser()
+    if path.is_dir():
         raise BuildError(f"{path} is a folder: name one mesh file")
 
     with local_workers(settings.run) as workers:
@@ -62,12 +68,15 @@ def judge_grasps(
         if others:
             names = ", ".join(str(each.path) for each in (part, *others))
             raise BuildError(f"{path} holds separate objects: name one of {names}")
-        body, setup = part.solid.body, setup_of(settings.physics)
+        body = part.solid.body
+        setup = setup_of(settings.physics)
+
+        # Take the poses from the file's frame and units to the object frame, in metres.
         to_object = np.linalg.inv(part.source.transform)
-        metres = np.linalg.norm(to_object[:3, 0])
-        poses[:, :3, 3] /= metres if in_metres else 1
+        metres_per_unit = np.linalg.norm(to_object[:3, 0])
+        poses[:, :3, 3] /= metres_per_unit if in_metres else 1
         poses = to_object @ poses
-        poses[:, :3, :3] /= metres
+        poses[:, :3, :3] /= metres_per_unit
         placement = Hull(body).set_down(-part.source.up) if setup.on_table else None
 
         asked = settings.physics.chance_trials
@@ -81,8 +90,8 @@ def judge_grasps(
             trials=trials,
             engine=setup.engine,
         )
-        size = GRASPS_A_JOB[setup.engine]
-        jobs = np.split(poses, range(size, len(poses), size))
+        job_size = GRASPS_A_JOB[setup.engine]
+        jobs = np.split(poses, range(job_size, len(poses), job_size))
         done = {}
         with progress_bar(desc="judging", total=len(poses), delay=5) as bar:
             for i, result in workers(run, jobs):

@@ -37,21 +37,23 @@ from .sources import LabelledSet
 
 @dataclass(frozen=True)
 class Labelled:
+    """What came of a run of `label`: the objects of the good files, and the refusals."""
+
     objects: dict[Path, GraspObject]
-    """By each file that was labelled. Files with equal bodies share an object."""
+    """The object of each file that was labelled. Files with equal bodies share one."""
     refused: list[str]
     """What is wrong with each of the other files."""
 
 
 class ShareHolding:
-    """Scores an object by the share of its reachable grasps that hold, however few those are."""
+    """Scores an object by the share of its reachable grasps that are stable, however few."""
 
     def score(self, solid: Solid, setup: Setup, labels: Labels) -> float:
         return labels.tally.holding / max(labels.tally.reachable, 1)
 
 
 def label_meshes(paths: Sequence[str], settings: LabelSettings) -> Labelled:
-    """Label mesh files, and add them to the set in the settings' folder.
+    """Labels mesh files, and adds them to the set in the settings' folder.
 
     Objects that the set has already are kept, and are not swept again. If a file now gives another
     object than the set has of it, the whole run is refused unless the settings say `replace`.
@@ -70,7 +72,8 @@ def label_meshes(paths: Sequence[str], settings: LabelSettings) -> Labelled:
         warn(settings.physics.caveat)
     manifest_at(folder, fingerprint)  # Refuses the wrong folder before any file is read.
     with local_workers(settings.run) as workers:
-        if not (parts := read_each(paths, settings.bodies, workers, refuse)):
+        parts = read_each(paths, settings.bodies, workers, refuse)
+        if not parts:
             return Labelled({}, refused)
         with open_store(folder, fingerprint, header, workers) as store:
             earlier = store.manifest.generations[0].stats if store.manifest.generations else {}
@@ -88,7 +91,10 @@ def label_meshes(paths: Sequence[str], settings: LabelSettings) -> Labelled:
 
 
 def label(paths: str | PathLike[str] | Iterable[str | PathLike[str]], **values: Any) -> Path:
-    """Label and report, then raise if a file was bad. Returns the report's path."""
+    """Labels mesh files, writes the set's report, and returns the report's path.
+
+    If a file is refused, the others are still stored and reported before the error is raised.
+    """
     from ..pages import write_report  # Workers import this module, and need no Matplotlib.
 
     settings = in_effect("label", validated(LabelSettings, given(values)), given(values))
@@ -101,32 +107,32 @@ def label(paths: str | PathLike[str] | Iterable[str | PathLike[str]], **values: 
 
 
 def describe(o: GraspObject, gripper: Gripper) -> str:
-    """Say in one line what came of a labelled file."""
+    """Says in one line what came of a labelled file."""
     assert o.source
     facts = f"{weight_of(o.mass, o.volume)}; {o.split}"
-    if most := o.source.max_error:
-        facts += (
-            f"; decimated to {len(o.faces):,} triangles, which stray {most * 1e3:.2f} mm at most"
-        )
+    if max_error := o.source.max_error:
+        facts += f"; decimated to {len(o.faces):,} triangles"
+        facts += f", which stray {max_error * 1e3:.2f} mm at most"
     if len(o.stable):
-        facts += f"; mean chance {o.chance.mean():.2f}{_resting_of(o)}"
+        facts += f"; mean chance {o.chance.mean():.2f}{_resting_words(o)}"
         if (audit := Audit.of(o)).grasps:
             facts += f"; PyBullet agrees on {audit.agreed} of {audit.grasps} audited grasps"
         return f"{o.stable.sum()} of {len(o.stable)} grasps hold; {facts}"
-    least = trimesh.bounds.oriented_bounds(o.mesh())[1].min()
-    if least >= gripper.stroke:
-        cause = f"it is {least * 1e3:.0f} mm across, and has no part that fits"
+    thinnest = trimesh.bounds.oriented_bounds(o.mesh())[1].min()
+    if thinnest >= gripper.stroke:
+        cause = f"it is {thinnest * 1e3:.0f} mm across, and has no part that fits"
     else:
         cause = "no two opposite faces can be reached, clear of any table, within"
     return f"no grasp: {cause} the gripper's stroke of {gripper.stroke * 1e3:.0f} mm; {facts}"
 
 
-def _resting_of(o: GraspObject) -> str:
+def _resting_words(o: GraspObject) -> str:
+    """Says how many resting poses an object has, and how often it lands in one with no grasp."""
     if o.resting[0] < 0:
         return ""
     text = f" in {count(len(o.resting_poses), 'resting pose')}"
-    if bare := np.delete(o.resting_probability, o.resting).sum():
-        text += f"; no grasp after {percent(bare)} of drops"
+    if without_grasp := np.delete(o.resting_probability, o.resting).sum():
+        text += f"; no grasp after {percent(without_grasp)} of drops"
     return text
 
 
@@ -137,7 +143,7 @@ def _swept(
     journal: Journal,
     refuse: Callable[[str], None],
 ) -> list[GraspObject]:
-    """Label the parts. Each is its own family, in the split that its shape gives."""
+    """Labels the parts. Each is its own family, in the split that its shape gives."""
     evaluator = Evaluator(Sweeper(setup, ShareHolding()), workers, journal)
     with progress_bar(desc="sweeping", total=len(parts), disable=not parts) as bar:
         evaluator.on_progress = lambda share: bar.update(round(share * len(parts)) - bar.n)
@@ -147,7 +153,8 @@ def _swept(
         if not done.labels:
             refuse(f"{part.path} cannot be swept: {done.failure}")
             continue
-        solid, own = part.solid, {"source": part.source, "volume": part.volume}
+        solid = part.solid
+        origin = {"source": part.source, "volume": part.volume}
         lineage = {"family": id_of(solid), "split": split_of(solid.body.vertices, solid.body.faces)}
-        objects.append(record(solid, done.labels, done.fitness, setup, **own, **lineage))
+        objects.append(record(solid, done.labels, done.fitness, setup, **origin, **lineage))
     return objects

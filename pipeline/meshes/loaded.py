@@ -1,4 +1,4 @@
-"""What every reader gives, and the limits that it keeps to."""
+"""Defines what every reader of mesh files returns, and the limits that it keeps to."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,13 +18,16 @@ NO_TRIANGLES = np.empty((0, 3, 3))
 
 @dataclass(frozen=True)
 class Loaded:
+    """The triangles of a mesh file, with what the file says of their size and direction."""
+
     triangles: Floats
-    """(T, 3, 3) in the file's frame."""
+    """(T, 3, 3) the corners of each triangle, in the file's frame."""
     unit: float | None = None
-    """The metres in one of their units, if the file says."""
+    """The length of the file's unit in metres, if the file states it."""
     pitch: float | None = None
-    """The edge of its voxels, if the file was voxels."""
+    """The edge of its voxels in that unit, if the file was voxels."""
     up: tuple[float, ...] = (0, 0, 1)
+    """The upward direction in the file's frame."""
 
 
 class TooLarge(ValueError):
@@ -32,13 +35,14 @@ class TooLarge(ValueError):
 
 
 def text_of(path: Path) -> str:
-    """Read a text file. Only numbers and keywords are used, so a name may be in any encoding."""
+    """Reads a text file. Only numbers and keywords are used, so a name may be in any encoding."""
     return path.read_text("utf-8-sig", errors="replace")
 
 
 def limit(count: int, most: int | None = None, what: str = "faces") -> None:
-    """Refuse a count of over `most`, which is by default the limit on faces."""
-    if count > (most := most or MOST_FACES):
+    """Raises `TooLarge` for a count of over `most`, which is by default the limit on faces."""
+    most = most or MOST_FACES
+    if count > most:
         raise TooLarge(f"{count:,} {what}, over the limit of {most:,}")
 
 
@@ -47,16 +51,18 @@ class Node:
     """A node of a file's scene graph. A small file can place one node a million times."""
 
     children: Sequence[tuple[Floats, "Node"]] = ()
-    """Each with the transform from its frame to this one's."""
+    """Each child, after the transform from its frame to this one's."""
     own_faces: int = 0
     read: Callable[[], Floats] = NO_TRIANGLES.copy
-    """Its own triangles. Nothing is read until the whole graph has been counted."""
+    """Reads its own triangles. It is not called until the whole graph has been counted."""
 
     @cached_property
     def faces(self) -> int:
+        """The number of faces in and below this node, with every instance counted."""
         return self.own_faces + sum(child.faces for _, child in self.children)
 
     def triangles(self) -> Floats:
+        """Returns all the triangles in and below this node, or raises `TooLarge`."""
         limit(self.faces)
         return np.vstack([NO_TRIANGLES, *self._placed(np.eye(4))])
 

@@ -1,4 +1,4 @@
-"""The names under which mesh files are stored.
+"""Chooses the names under which mesh files are stored.
 
 Sets are handed on, and their names travel into exports and reports. So no name is an absolute path.
 """
@@ -10,7 +10,7 @@ from pathlib import Path
 
 
 def stored_names(files: Sequence[Path], given: Sequence[str | Path]) -> list[str]:
-    """Name each of the `files`, which were found in the files and folders that a user has `given`.
+    """Names each of the `files`, which were found in the files and folders that were `given`.
 
     A file in the working folder is named from there. Any other is named from the given folder that
     holds it, or else by its last name. Files that would share a name get as many of their parent
@@ -31,6 +31,10 @@ def _is_below_the_root(folder: Path) -> bool:
 
 
 def _relative(file: Path, folders: Sequence[Path]) -> Path:
+    """Returns a file's path from the first of the folders that holds it, or else its last name.
+
+    A path that is relative already stays as it is.
+    """
     if not file.is_absolute():
         return file
     holder = next((folder for folder in folders if folder in file.parents), file.parent)
@@ -38,7 +42,7 @@ def _relative(file: Path, folders: Sequence[Path]) -> Path:
 
 
 def _clashing(names: dict[Path, Path]) -> list[Path]:
-    """Find the files that share their name, and that have a parent folder left to add to it."""
+    """Finds the files that share their name, and that have a parent folder left to add to it."""
     uses = Counter(names.values())
     return [
         file

@@ -34,12 +34,14 @@ from .names import stored_names
 from .parts_table import PartFacts, facts_of
 from .solids import true_solid
 
-MOST_DOUBT = 0.25
+MAX_DOUBTFUL_SHARE = 0.25
 """The user is told if more than this share of a part's volume is in doubt."""
 
 
 @dataclass(frozen=True)
 class MeshObject:
+    """A user's part, read from its file and ready to be simulated."""
+
     path: Path
     solid: Solid
     """Its surface is the outer one, decimated. Its mass and inertia are those of the whole file."""
@@ -57,7 +59,7 @@ class MeshObject:
 def read_objects(
     paths: Sequence[str | Path], settings: MeshSettings, workers: Workers = in_this_process
 ) -> list[MeshObject]:
-    """Read mesh files, and folders of them. One error names every file that is bad."""
+    """Reads mesh files, and folders of them. One error names every file that is bad."""
     refused: list[str] = []
     objects = read_each(paths, settings, workers, refused.append)
     if refused:
@@ -71,7 +73,7 @@ def read_each(
     workers: Workers,
     refuse: Callable[[str], None],
 ) -> list[MeshObject]:
-    """Read the good files, in order. `refuse` is told of each bad one as soon as it is found."""
+    """Reads the good files, in order. `refuse` is told of each bad one as soon as it is found."""
     files = mesh_files(paths, warn)
     names = stored_names(files, paths)
     jobs = list(zip(files, names, facts_of(files, settings.parts_table), strict=True))
@@ -87,7 +89,7 @@ def read_each(
 
 
 def weight_of(mass: float, volume: float) -> str:
-    """Put a mass and the density that it implies in words."""
+    """Writes a mass and the density that it implies, as in `120 g at 2,700 kg/m3`."""
     density = mass / volume
     shown = f"{density:,.0f}" if density >= LEAST_DENSITY else f"{density:.2g}"
     grams = f"{mass * 1e3:.4g}" if mass < HEAVIEST else f"{mass * 1e3:,.0f}"
@@ -95,7 +97,7 @@ def weight_of(mass: float, volume: float) -> str:
 
 
 def _read(settings: MeshSettings, job: tuple[Path, str, PartFacts]) -> MeshObject | str:
-    """Return a file's object, or the reason for refusing it.
+    """Returns a file's object, or the reason for refusing it.
 
     This runs in a worker, where a parser that crashes or hangs costs only the one file.
     """
@@ -116,12 +118,14 @@ def _read(settings: MeshSettings, job: tuple[Path, str, PartFacts]) -> MeshObjec
 
 
 def _object_of(part: Part, name: str, settings: MeshSettings, facts: PartFacts) -> MeshObject:
+    """Finds a part's outer surface, mass and voxels, and makes a body of them."""
     if part.note:
         warn(part.note)
-    size = max(part.length / settings.grid, part.pitch or 0, SMALLEST_VOXEL)
-    size = float(f"{size:.4g}")  # So that the same mesh in another format is the same object.
-    outer, matter = true_solid(part.vertices + part.shift(size, settings.grid), part.shells)
-    if matter.doubt > MOST_DOUBT:
+    voxel_size = max(part.length / settings.grid, part.pitch or 0, SMALLEST_VOXEL)
+    # It is rounded so that the same mesh in another format is the same object.
+    voxel_size = float(f"{voxel_size:.4g}")
+    outer, matter = true_solid(part.vertices + part.shift(voxel_size, settings.grid), part.shells)
+    if matter.doubt > MAX_DOUBTFUL_SHARE:
         warn(
             f"{part.path} has openings so large that its volume and centre of mass are a guess. "
             "If the file was cut short, copy it again; if it is a thin shell, give it a thickness"
@@ -130,18 +134,21 @@ def _object_of(part: Part, name: str, settings: MeshSettings, facts: PartFacts) 
     outer = trimesh.Trimesh(outer.vertices.round(7), outer.faces, process=False)
     coarse, errors = decimated(outer, settings.tolerance)
     vertices, faces = np.array(coarse.vertices), np.array(coarse.faces, np.int64)
-    centre, inertia = matter.centre, mass * matter.inertia
+    centre = matter.centre
+    inertia = mass * matter.inertia
     body = Body(vertices - centre, faces, mass, inertia, centre, friction=facts.friction)
-    voxels = part.voxels(size, settings.grid)
-    solid = Solid(MeshShape(vertices, faces, voxels, size, _digest(outer, matter, facts)), body)
+    voxels = part.voxels(voxel_size, settings.grid)
+    shape = MeshShape(vertices, faces, voxels, voxel_size, _digest(outer, matter, facts))
+    solid = Solid(shape, body)
     source = part.source(name, solid, errors.mean(), errors.max())
     return MeshObject(part.path, solid, source, matter.volume, facts)
 
 
 def _mass(part: Part, volume: float, settings: MeshSettings) -> float:
-    """Find a part's mass in kg, and refuse one that cannot be right.
+    """Returns a part's mass in kg, and refuses one that cannot be right.
 
-    It is rounded to five digits, since it is part of the id and files hold single precision.
+    A mass that follows from a density is rounded to five digits, since it is part of the id and
+    files hold single precision.
     """
     if settings.density and settings.density < LEAST_DENSITY:
         raise BuildError(
@@ -163,10 +170,11 @@ def _mass(part: Part, volume: float, settings: MeshSettings) -> float:
 
 
 def _digest(outer: trimesh.Trimesh, matter: Matter, facts: PartFacts) -> str:
-    """Hash all that decides a part's labels, other than its mass.
+    """Hashes all that decides a part's labels, other than its mass.
 
     The centre of mass and the radii of gyration tell apart parts that differ only in a cavity.
     """
     lengths = np.vstack([outer.vertices, matter.centre, np.sqrt(matter.inertia.diagonal())])
+    # Lengths count in steps of 10 µm. The offset keeps round lengths off the edges of the steps.
     content = (lengths * 1e5 + 0.37).astype("<i4").tobytes() + outer.faces.tobytes()
     return hashlib.sha256(content + str(facts.friction or "").encode()).hexdigest()

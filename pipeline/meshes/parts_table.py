@@ -34,11 +34,16 @@ QUANTITIES: dict[str, tuple[float, float, dict[str, float]]] = {
     ),
     "friction": (0.05, 2, {"": 1}),
 }
-"""Each one's range, and its units with their factors. The first is the default."""
+"""For each numeric column: its least and greatest value, and the factor of each unit.
+
+The first unit is the default, and the limits are in it.
+"""
 UNITS = {name: name for name in METRES} | {"inch": "in", "inches": "in"}
+"""The name that `--units` has for a unit of length, by each way in which people write it."""
 for _prefix, _name in (("", "m"), ("centi", "cm"), ("milli", "mm")):
     UNITS |= {f"{_prefix}met{end}": _name for end in ("re", "res", "er", "ers")}
 SPLIT_NAMES = {name: name for name in SPLITS} | {"training": "train", "val": "validation"}
+"""The name of a split, by each way in which people write it."""
 BLANK = ("", "-", "\N{EN DASH}", "n/a", "na")
 """A cell that holds one of these gives no value."""
 TOTALS = ("total", "totals", "sum")
@@ -47,7 +52,7 @@ TOTALS = ("total", "totals", "sum")
 
 @dataclass(frozen=True)
 class PartFacts:
-    """What the table does not say is None, and is left to the settings."""
+    """What the table says of one file. What it leaves out is None, and the settings apply."""
 
     mass: float | None = None
     density: float | None = None
@@ -58,36 +63,55 @@ class PartFacts:
 
 
 def facts_of(files: Sequence[Path], table: str | None) -> list[PartFacts]:
-    """Look up each file's row, which names it by any tail of its path, with or without ending."""
+    """Looks up what the table says of each file, and refuses a table that is ambiguous.
+
+    A row names a file by any tail of its path, with or without its ending.
+    """
     if not table:
         return [PartFacts()] * len(files)
-    rows = _rows(path := Path(table).expanduser())
-    tails = {_tail(row, path.parent): row for row in rows}
-    facts = {row.line: _facts(row) for row in rows}
+    path = Path(table).expanduser()
+    rows = _rows(path)
+    rows_by_tail = {_tail(row, path.parent): row for row in rows}
+    facts_by_line = {row.line: _facts(row) for row in rows}
+
+    # Rows that name the same file must agree.
     for row in rows:
-        if facts[row.line] != facts[(other := tails[_tail(row, path.parent)]).line]:
+        other = rows_by_tail[_tail(row, path.parent)]
+        if facts_by_line[row.line] != facts_by_line[other.line]:
             raise row.refuse(f"line {other.line} gives {row.cells['file']} other values")
 
-    found = [next((tails[t] for t in _tails(file) if t in tails), None) for file in files]
+    found = [
+        next((rows_by_tail[tail] for tail in _tails(file) if tail in rows_by_tail), None)
+        for file in files
+    ]
+
+    # One row must not stand for files in two folders.
     folders: dict[int, Path] = {}
     for file, own in zip(files, found, strict=True):
         if own and (folder := folders.setdefault(own.line, file.parent)) != file.parent:
             raise own.refuse(
                 f"{file.name} is in {folder} and in {file.parent}: name its folder too"
             )
+
+    # A file with no row, together with a row that names no file nearby, is likely a misspelling.
     if unlisted := [file for file, row in zip(files, found, strict=True) if not row]:
-        nearby = {t for folder in {file.parent for file in files} for t in _tails_in(folder)}
-        if strays := [r for t, r in tails.items() if r.line not in folders and t not in nearby]:
+        nearby = {tail for folder in {file.parent for file in files} for tail in _tails_in(folder)}
+        strays = [
+            row
+            for tail, row in rows_by_tail.items()
+            if row.line not in folders and tail not in nearby
+        ]
+        if strays:
             raise strays[0].refuse(
                 f"no file given is {strays[0].cells['file']!r}, and {unlisted[0]} has no row. "
                 "Mend the name, or give that file a row, which may be empty but for its name"
             )
         warn(f"{path} has no row for {', '.join(map(str, unlisted))}, so the settings apply")
-    return [facts[row.line] if row else PartFacts() for row in found]
+    return [facts_by_line[row.line] if row else PartFacts() for row in found]
 
 
 def _rows(path: Path) -> list[Row]:
-    """Read the rows that name a file, with their headings in a standard form."""
+    """Reads the rows that name a file, with their headings in a standard form."""
     rows = read_table(path, ["file"], _heading)
     if not rows:
         raise BuildError(f"{path} has no row under its headings")
@@ -101,15 +125,14 @@ def _rows(path: Path) -> list[Row]:
     if unused := [h for h in rows[0].cells if h and h.split(" (")[0] not in HEADINGS]:
         warn(f"{path}: these columns are not used: {', '.join(unused)}")
     for row in rows:
-        if not row.cells["file"] and any(
-            re.fullmatch(r"\W*g(/\w+)?\W*", c) for c in row.cells.values()
-        ):
+        has_bare_unit = any(re.fullmatch(r"\W*g(/\w+)?\W*", cell) for cell in row.cells.values())
+        if has_bare_unit and not row.cells["file"]:
             raise row.refuse("put a unit in its column's heading, as in `mass (g)`")
     return [row for row in rows if row.cells["file"].casefold().rstrip(":") not in (*TOTALS, "")]
 
 
 def _check_encoding(row: Row) -> None:
-    """Refuse a row whose file, licence or other fact is not UTF-8. Its notes do not matter."""
+    """Refuses a row whose file, licence or other fact is not UTF-8. Its notes do not matter."""
     for heading, text in row.cells.items():
         is_used = any(re.match(pattern, heading) for pattern in HEADINGS.values())
         if is_used and UNREADABLE in heading + text:
@@ -120,7 +143,7 @@ def _check_encoding(row: Row) -> None:
 
 
 def _heading(text: str) -> str:
-    """`Weight [g]` becomes `mass (g)`."""
+    """Puts a known heading in its standard form, so that `Weight [g]` becomes `mass (g)`."""
     words = " ".join(re.sub(r"[][()_,:*]", " ", _plain(text)).split())
     for name, pattern in HEADINGS.items():
         if found := re.fullmatch(rf"(?:{pattern})(?: in)?(?: (?P<unit>.+))?", words):
@@ -132,11 +155,13 @@ def _heading(text: str) -> str:
 
 
 def _unit(text: str) -> str:
+    """Spells a unit as `QUANTITIES` does."""
     plain = re.sub(r"[\s^.]", "", _plain(text))
     return {"grams": "g", "kilograms": "kg", "lbs": "lb", "kgm3": "kg/m3"}.get(plain, plain)
 
 
 def _facts(row: Row) -> PartFacts:
+    """Parses a row's cells, and refuses any that is not valid."""
     given = {}
     for heading, text in row.cells.items():
         name, _, unit = heading.removesuffix(")").partition(" (")
@@ -167,24 +192,32 @@ def _facts(row: Row) -> PartFacts:
 
 
 def _one_line(text: str) -> str:
-    """Put single spaces in place of line breaks and other control characters. HDF5 holds no NUL."""
+    """Puts single spaces in place of line breaks and control characters. HDF5 holds no NUL."""
     return " ".join(re.sub(r"[\x00-\x1f]", " ", text).split())
 
 
 def _quantity(row: Row, name: str, text: str, unit: str) -> float:
-    """A comma or a point may mark decimals or thousands. Just one reading may be in range."""
+    """Parses a cell's number, and converts it from its own unit or its column's to the default.
+
+    A comma or a point may mark either decimals or thousands. The cell is refused unless exactly one
+    of those readings is in range.
+    """
     least, most, factors = QUANTITIES[name]
-    usual = next(iter(factors))
+    default_unit = next(iter(factors))
     found = re.fullmatch(r"'?\+?([\d.,\s'\u2019]*\d[.,]?(?:e[-+]?\d+)?)(.*)", _plain(text))
-    unit = _unit(found[2]) or unit or usual if found else ""
+    unit = _unit(found[2]) or unit or default_unit if found else ""
     if not found or unit not in factors or not (numbers := _readings(found[1])):
         raise row.refuse(
-            f"{name} is {text!r}: write a positive number" + f" of {usual}" * bool(usual)
+            f"{name} is {text!r}: write a positive number"
+            + f" of {default_unit}" * bool(default_unit)
         )
-    values = [v for number in numbers if least <= (v := round(number * factors[unit], 12)) <= most]
+    converted = [round(number * factors[unit], 12) for number in numbers]
+    values = [value for value in converted if least <= value <= most]
     if not values:
-        hint = f". For another unit, head the column `{name} ({[*factors][1]})`" if usual else ""
-        raise row.refuse(f"{name} is {text!r}, outside {least} to {most} {usual}".strip() + hint)
+        problem = f"{name} is {text!r}, outside {least} to {most} {default_unit}".strip()
+        if default_unit:
+            problem += f". For another unit, head the column `{name} ({[*factors][1]})`"
+        raise row.refuse(problem)
     if len(values) > 1:
         raise row.refuse(
             f"{name} {text!r} could be {numbers[0]:g} or {numbers[1]:g}: write it with no "
@@ -194,7 +227,9 @@ def _quantity(row: Row, name: str, text: str, unit: str) -> float:
 
 
 def _readings(number: str) -> list[float]:
-    digits, readings = re.sub(r"[\s'\u2019]", "", number), set()
+    """Lists the values that a written number may have. `1,250` may be 1.25 or 1250."""
+    digits = re.sub(r"[\s'\u2019]", "", number)
+    readings = set()
     for decimal, thousands in (".,", ",."):
         grouped = rf"[1-9]\d{{0,2}}([{thousands}]\d{{3}})+"
         if re.fullmatch(rf"({grouped}|\d*)([{decimal}]\d*)?(e[-+]?\d+)?", digits):
@@ -203,28 +238,29 @@ def _readings(number: str) -> list[float]:
 
 
 def _plain(text: str) -> str:
-    """Fold letter case and Unicode's forms. macOS, for one, saves an ö as two characters."""
+    """Folds letter case and Unicode's forms. macOS, for one, saves an ö as two characters."""
     return unicodedata.normalize("NFKC", text).casefold()
 
 
-def _folded(text: str) -> tuple[str, ...]:
+def _folded_parts(text: str) -> tuple[str, ...]:
     return PurePosixPath(_plain(text)).parts
 
 
 def _tail(row: Row, folder: Path) -> tuple[str, ...]:
+    """Returns the path that a row gives, as folded parts. One with `..` starts from `folder`."""
     name = row.cells["file"].replace("\\", "/")
     beside = folder / name
-    return _folded(os.path.abspath(beside) if ".." in name and beside.exists() else name)  # noqa: PTH100
+    return _folded_parts(os.path.abspath(beside) if ".." in name and beside.exists() else name)  # noqa: PTH100
 
 
 def _tails(file: Path) -> list[tuple[str, ...]]:
-    """List the names by which a row may refer to a file, starting with the most particular."""
-    *folders, name = _folded(os.path.abspath(file))  # noqa: PTH100  # Links keep their names.
+    """Lists the names by which a row may refer to a file, starting with the most particular."""
+    *folders, name = _folded_parts(os.path.abspath(file))  # noqa: PTH100  # Links keep their names.
     whole_file = file_and_number(Path(name))[0]  # A plate's row applies to each object on it.
     names = name, whole_file.name, whole_file.stem
     return [(*folders[i:], last) for i in range(len(folders) + 1) for last in names]
 
 
 def _tails_in(folder: Path) -> list[tuple[str, ...]]:
-    """List the names by which a row may refer to any mesh file in a folder."""
+    """Lists the names by which a row may refer to any mesh file in a folder."""
     return [t for file in folder.glob("*") if file.suffix.lower() in READERS for t in _tails(file)]

@@ -37,18 +37,20 @@ class Element:
     """The type of each column, by its name. That of a list is `list`."""
 
     def row_type(self, byte_order: str) -> np.dtype:
-        """Describe a binary row, which must hold no list."""
+        """Returns the NumPy type of a binary row, which must hold no list."""
         return np.dtype([(name, byte_order + TYPES[t]) for name, t in self.properties.items()])
 
 
 def read_ply(path: Path) -> Loaded:
+    """Reads a PLY file's triangles, and raises `ValueError` if it is cut short or damaged."""
     parts = re.fullmatch(rb"(?s)(.*?^end_header[ \t]*\r?\n)(.*)", path.read_bytes(), re.MULTILINE)
     if not parts:
         raise ValueError("it is cut short in its header, or has none")
     header, body = parts.groups()
     elements = _elements(header)
     up_to_faces = _up_to("face", elements)
-    if not up_to_faces or not (faces := up_to_faces[-1].count):
+    faces = up_to_faces[-1].count if up_to_faces else 0
+    if not faces:
         return Loaded(NO_TRIANGLES)
     limit(faces)
     parse = partial(_parse, header, faces)
@@ -77,7 +79,7 @@ def _elements(header: bytes) -> list[Element]:
 
 
 def _up_to(name: str, elements: list[Element]) -> list[Element]:
-    """List the elements as far as the named one, or none if it is absent."""
+    """Lists the elements up to and including the named one, or none if it is absent."""
     names = [element.name for element in elements]
     return elements[: names.index(name) + 1] if name in names else []
 
@@ -87,6 +89,7 @@ def _is_text(header: bytes) -> bool:
 
 
 def _parse(header: bytes, faces: int, body: bytes) -> Floats:
+    """Has Assimp parse the file, with its header rewritten to avoid two of Assimp's faults."""
     # Assimp loses its place at an element that it does not know.
     header = re.sub(rb"(?m)^element\s+(?!vertex\s|face\s)\w+", b"element material", header)
     if not _is_text(header):
@@ -97,6 +100,7 @@ def _parse(header: bytes, faces: int, body: bytes) -> Floats:
 
 
 def _shifted_text(up_to_vertices: list[Element], body: bytes, origin: Floats) -> bytes:
+    """Subtracts `origin` from each vertex in the body of a text file."""
     *earlier, vertices = up_to_vertices
     start = sum(element.count for element in earlier)
     columns = [list(vertices.properties).index(axis) for axis in "xyz"]
@@ -104,6 +108,7 @@ def _shifted_text(up_to_vertices: list[Element], body: bytes, origin: Floats) ->
 
 
 def _has_doubles_at_fixed_places(up_to_vertices: list[Element]) -> bool:
+    """Tells whether x, y and z are doubles, with no list in or before the vertices' rows."""
     kinds = [kind for element in up_to_vertices for kind in element.properties.values()]
     if not kinds or not set(kinds) <= TYPES.keys():
         return False
@@ -114,6 +119,7 @@ def _has_doubles_at_fixed_places(up_to_vertices: list[Element]) -> bool:
 def _shifted_binary(
     up_to_vertices: list[Element], byte_order: str, body: bytes, origin: Floats
 ) -> bytes:
+    """Subtracts `origin` from each vertex in the body of a binary file."""
     *earlier, vertices = up_to_vertices
     start = sum(element.count * element.row_type(byte_order).itemsize for element in earlier)
     content = bytearray(body)

@@ -11,26 +11,26 @@ from grasp_data.records import Floats
 
 from .repair import typical_size
 
-FAR = 100
+FAR_SIZES = 100
 """A mesh is far from the origin if it lies this many times its own size away."""
-COARSEST_STEP = 0.005
+MAX_ROUNDING_SHARE = 0.005
 """Coordinates may have been rounded by this share of a mesh's length, and no more."""
 
 
 def distant_origin(triangles: Floats) -> Floats | None:
-    """Return a point amid the triangles if they are far from the origin, and otherwise None."""
+    """Returns a point amid the triangles if they are far from the origin, and otherwise None."""
     if not len(triangles) or not np.isfinite(triangles).all():
         return None
     middle = np.median(triangles[:: len(triangles) // 1000 + 1, 0], axis=0)
-    return middle if np.abs(middle).max() > FAR * typical_size(triangles) else None
+    return middle if np.abs(middle).max() > FAR_SIZES * typical_size(triangles) else None
 
 
 def read_precisely(
     parse: Callable[[bytes], Floats], content: bytes, shift: Callable[[bytes, Floats], bytes]
 ) -> Floats:
-    """Parse a file's triangles. If they lie far away, parse them again about a point amid them.
+    """Parses a file's triangles. If they lie far away, it parses them again about a nearer point.
 
-    `shift` rewrites the file's content with that point taken from each of its vertices.
+    `shift` rewrites the file's content with that point subtracted from each of its vertices.
     """
     triangles = parse(content)
     origin = distant_origin(triangles)
@@ -38,7 +38,7 @@ def read_precisely(
 
 
 def shifted_line(line: bytes, columns: Sequence[int], origin: Floats) -> bytes:
-    """Take `origin` from the x, y and z that stand in these columns of a line of text."""
+    """Subtracts `origin` from the x, y and z that stand in these columns of a line of text."""
     words = line.split()
     for column, offset in zip(columns, origin.tolist(), strict=True):
         words[column] = b"%.9g" % (float(words[column]) - offset)
@@ -46,12 +46,12 @@ def shifted_line(line: bytes, columns: Sequence[int], origin: Floats) -> bytes:
 
 
 def check_not_rounded(triangles: Floats) -> Floats:
-    """Return the triangles, unless single precision has spoilt their shape beyond repair."""
+    """Returns the triangles, unless single precision has spoilt their shape beyond repair."""
     if distant_origin(triangles) is None or (triangles != triangles.astype(np.float32)).any():
         return triangles
     farthest = np.abs(triangles).max()
     step = np.spacing(np.float32(farthest))
-    if step > COARSEST_STEP * np.ptp(triangles, axis=(0, 1)).max():
+    if step > MAX_ROUNDING_SHARE * np.ptp(triangles, axis=(0, 1)).max():
         raise ValueError(
             f"it lies {farthest:,.0f} from its origin, where single precision rounds it to steps "
             f"of {step:.2g}: move it to the origin and export it again"

@@ -22,16 +22,16 @@ from .ply import read_ply
 from .precision import check_not_rounded, read_precisely, shifted_line
 from .threemf import read_3mf
 
-MOST_CELLS = 256**3
+MAX_BINVOX_CELLS = 256**3
 """The most cells that a binvox's grid may have."""
-STEP_DEFLECTION = 0.05
+STEP_DEFLECTION_MM = 0.05
 """How far the triangles of a STEP file may lie from its true surfaces, in mm."""
-STEP_ANGLE = 0.2
+STEP_ANGLE_RADIANS = 0.2
 """The angle of a STEP file's curved surface that one triangle may span, in radians."""
 
 
 def read_triangles(path: Path) -> Loaded:
-    """Read a mesh file by its ending. Whatever goes wrong becomes a `BuildError` that names it."""
+    """Reads a mesh file by its ending. Whatever goes wrong becomes a `BuildError` that names it."""
     file, _ = file_and_number(path)
     ending = file.suffix.lower()
     if not file.is_file():
@@ -56,9 +56,10 @@ def read_triangles(path: Path) -> Loaded:
     return loaded
 
 
-def _off(path: Path) -> Loaded:
+def _read_off(path: Path) -> Loaded:
     text = re.sub("#.*", "", text_of(path))
-    if not (head := re.match(r"\s*(?:\w*OFF)?\s*(\d+)\s+(\d+).*\n?", text)):
+    head = re.match(r"\s*(?:\w*OFF)?\s*(\d+)\s+(\d+).*\n?", text)
+    if not head:
         raise ValueError("it does not start with the counts of its vertices and faces")
     vertices, faces = int(head[1]), int(head[2])
     limit(faces)
@@ -75,7 +76,8 @@ def _off(path: Path) -> Loaded:
     return Loaded(read_precisely(parse, body, shift))
 
 
-def _stl(path: Path) -> Loaded:
+def _read_stl(path: Path) -> Loaded:
+    """Reads a text or a binary STL. A binary one may have more whole faces than it counts."""
     content = path.read_bytes()
     start = stl.HEADER_SIZE + stl.COUNT_SIZE
     # A binary file may start with "solid" too, but its count has a zero byte, and text has none.
@@ -84,21 +86,22 @@ def _stl(path: Path) -> Loaded:
         del content
         return Loaded(read_precisely(_parse_text_stl, _tidied_stl(path), _shifted_stl))
     faces = int.from_bytes(content[stl.HEADER_SIZE : start], "little")
-    size = stl.Mesh.dtype.itemsize
-    if len(content) < start + faces * size:
+    face_bytes = stl.Mesh.dtype.itemsize
+    if len(content) < start + faces * face_bytes:
         raise ValueError(f"it is cut short of its {faces:,} faces")
-    rest = content[start + faces * size :]
-    if len(rest) >= size and not re.fullmatch(rb"[\s -~]*", rest.strip(b"\0")):  # Not padding.
-        if len(rest) % size:
+    rest = content[start + faces * face_bytes :]
+    # Zeros and printable text after the faces are only padding.
+    if len(rest) >= face_bytes and not re.fullmatch(rb"[\s -~]*", rest.strip(b"\0")):
+        if len(rest) % face_bytes:
             raise ValueError(f"it holds more than the {faces:,} faces that its header counts")
-        faces += len(rest) // size
+        faces += len(rest) // face_bytes
     limit(faces)
     triangles = np.frombuffer(content, stl.Mesh.dtype, faces, start)["vectors"].astype(float)
     return Loaded(check_not_rounded(triangles))
 
 
 def _tidied_stl(path: Path) -> bytes:
-    """Rewrite a text STL with the single spaces that numpy-stl wants."""
+    """Rewrites a text STL with the single spaces that numpy-stl wants."""
     content = BytesIO()
     with path.open(encoding="utf-8-sig", errors="replace") as lines:
         for words in filter(None, map(str.split, lines)):
@@ -122,8 +125,11 @@ def _shifted_stl(content: bytes, origin: Floats) -> bytes:
     )
 
 
-def _dae(path: Path) -> Loaded:
-    """Assimp's root holds the unit, and the turn to y up. A unit of 1 m is only the default."""
+def _read_dae(path: Path) -> Loaded:
+    """Reads a COLLADA file, whose unit and upward axis Assimp puts in the root's transform.
+
+    A unit of 1 m is only the format's default, so it counts as not stated.
+    """
     content = re.sub(rb"(?s)<(lines|linestrips)\b.*?</\1>", b"", path.read_bytes())
     counts = re.findall(rb'<(?:triangles|polylist|polygons)\b[^>]*count="(\d+)"', content)
     limit(sum(map(int, counts)))
@@ -133,22 +139,25 @@ def _dae(path: Path) -> Loaded:
     return Loaded(check_not_rounded(triangles), None if unit == 1 else unit, up=up)
 
 
-def _step(path: Path) -> Loaded:
+def _read_step(path: Path) -> Loaded:
+    """Tessellates a STEP file's surfaces, which gives triangles in metres."""
     try:
         import cascadio
     except ImportError:
         raise ValueError("that needs an extra: pip install 'hardgrasp[step]'") from None
-    glb = cascadio.load(path.read_bytes(), "step", STEP_DEFLECTION, STEP_ANGLE, use_parallel=False)
+    glb = cascadio.load(
+        path.read_bytes(), "step", STEP_DEFLECTION_MM, STEP_ANGLE_RADIANS, use_parallel=False
+    )
     if not glb:
         raise ValueError("it is cut short or damaged, or has no surface")
     return Loaded(gltf_triangles(glb, path.parent), 1.0)
 
 
-def _binvox(path: Path) -> Loaded:
-    """Read voxels of scale / dim, as the format says. trimesh's loader divides by dim - 1."""
+def _read_binvox(path: Path) -> Loaded:
+    """Reads voxels of size scale / dim, as the format says. trimesh's loader divides by dim - 1."""
     with path.open("rb") as file:
         data = parse_binvox(file)
-    if np.prod(data.shape, dtype=float) > MOST_CELLS:
+    if np.prod(data.shape, dtype=float) > MAX_BINVOX_CELLS:
         raise ValueError("its grid is over 256 a side")
     stored = np.repeat(data.rle_data[::2] > 0, data.rle_data[1::2]).reshape(data.shape)
     if not stored.any():
@@ -160,14 +169,15 @@ def _binvox(path: Path) -> Loaded:
 
 READERS: dict[str, Callable[[Path], Loaded]] = {
     ".obj": read_obj,
-    ".stl": _stl,
+    ".stl": _read_stl,
     ".ply": read_ply,
-    ".off": _off,
+    ".off": _read_off,
     ".glb": read_gltf,
     ".gltf": read_gltf,
     ".3mf": read_3mf,
-    ".dae": _dae,
-    ".step": _step,
-    ".stp": _step,
-    ".binvox": _binvox,
+    ".dae": _read_dae,
+    ".step": _read_step,
+    ".stp": _read_step,
+    ".binvox": _read_binvox,
 }
+"""The reader for each ending of a mesh file."""

@@ -9,13 +9,13 @@ from scipy.sparse.csgraph import connected_components
 from grasp_data.mesh import Ints
 from grasp_data.records import Bools, Floats
 
-GRAIN = 1e-6
+MERGE_SHARE = 1e-6
 """The share of a mesh's size within which two corners are one."""
-SPECK_AREA = 0.01
+SPECK_AREA_SHARE = 0.01
 """Loose pieces may be a scanner's noise if together they have under this share of the area."""
-SPECK_GAP = 0.25
+SPECK_GAP_SHARE = 0.25
 """They are noise if they also lie over this share of the rest's length away from it."""
-LARGEST_HOLES = 0.25
+MAX_HOLE_SHARE = 0.25
 """Holes are closed if that adds no more than this share to the area of their piece."""
 
 
@@ -24,7 +24,7 @@ class Shells:
     """The connected surfaces of a mesh. Pieces that only touch or overlap are separate shells."""
 
     faces: Ints
-    """(F, 3) wound outwards, in a fixed order, whatever order and winding they were saved in."""
+    """(F, 3) the faces, wound outwards and in a fixed order, however they were saved."""
     shell: Ints
     """(F,) the number of the shell to which each face belongs."""
     closed: Bools
@@ -34,62 +34,68 @@ class Shells:
 
 
 def typical_size(triangles: Floats) -> float:
-    """Measure the middle half of the corners. The whole box may be stretched by a distant speck."""
+    """Measures the middle half of the corners, since a distant speck may stretch the whole box."""
     some = triangles[:: len(triangles) // 10**4 + 1]
     return float(np.ptp(np.percentile(some, (25, 75), (0, 1)), axis=0).max())
 
 
 def joined(triangles: Floats) -> tuple[Floats, Ints]:
-    """Corners within about a `GRAIN` become one vertex. Vertices come in a fixed order."""
+    """Returns the vertices and faces of loose triangles, with nearly equal corners merged.
+
+    The vertices come in a fixed order. A face that is left with a repeated vertex is dropped.
+    """
     points = triangles.reshape(-1, 3)
-    grain = GRAIN * 10 ** np.floor(np.log10(typical_size(triangles) or 1))
+    grain = MERGE_SHARE * 10 ** np.floor(np.log10(typical_size(triangles) or 1))
     first, numbers = _distinct(np.rint(points / grain).astype(np.int64))
     faces = numbers.reshape(-1, 3)
     return points[first], faces[(faces != np.roll(faces, 1, 1)).all(1)]
 
 
 def without_specks(vertices: Floats, faces: Ints) -> Ints:
-    """Leave out the small, distant pieces that a scanner's noise makes."""
+    """Returns the faces without the small, distant pieces that a scanner's noise makes."""
     pieces = _vertex_pieces(faces)[faces[:, 0]]
     areas = np.bincount(pieces, _areas(vertices[faces]))
     order = np.argsort(areas)
-    small = np.isin(pieces, order[areas[order].cumsum() < SPECK_AREA * areas.sum()])
+    small = np.isin(pieces, order[areas[order].cumsum() < SPECK_AREA_SHARE * areas.sum()])
     if not small.any():
         return faces
     rest = vertices[np.unique(faces[~small])]
     low, high = rest.min(axis=0), rest.max(axis=0)
     gaps = np.linalg.norm(vertices - vertices.clip(low, high), axis=1)
-    near = gaps[faces].min(axis=1) <= SPECK_GAP * (high - low).max()
+    near = gaps[faces].min(axis=1) <= SPECK_GAP_SHARE * (high - low).max()
     return faces[np.isin(pieces, pieces[near])]
 
 
 def shells_of(vertices: Floats, faces: Ints) -> Shells:
-    """Sort faces, which are in the file's order, into shells, and wind each shell outwards.
+    """Sorts faces, which are in the file's order, into shells, and winds each shell outwards.
 
     A shell's own volume says which side is out. A mere patch of a surface has none to speak of, so
     it keeps the side that the file gives it, unless the whole file is inside out.
     """
-    faces, twice = _without_copies(faces)
+    # Wind the faces of each shell alike, whether that is inwards or outwards.
+    faces, had_copy = _without_copies(faces)
     shell, flipped, rims = _connected(faces)
     faces[flipped] = faces[flipped, ::-1]
 
+    # Turn over the shells that now face inwards.
     closed = np.bincount(shell, rims) == 0
     sizes = np.bincount(shell)
-    two_sided = np.bincount(shell, twice) >= sizes / 2
+    two_sided = np.bincount(shell, had_copy) >= sizes / 2
     own_volumes, volumes_in_whole = _signed_volumes(vertices, faces, shell, closed)
     inward = own_volumes < 0
-    theirs = np.bincount(shell, flipped) > sizes / 2  # Whether the file winds it the other way.
-    theirs ^= np.where(theirs, -volumes_in_whole, volumes_in_whole).sum() < 0
-    turned = np.where(closed | two_sided, inward, theirs)[shell]
+    file_is_opposite = np.bincount(shell, flipped) > sizes / 2
+    file_is_opposite ^= np.where(file_is_opposite, -volumes_in_whole, volumes_in_whole).sum() < 0
+    turned = np.where(closed | two_sided, inward, file_is_opposite)[shell]
     faces[turned] = faces[turned, ::-1]
 
+    # Start each face at its lowest vertex, and sort the faces.
     faces = np.take_along_axis(faces, (faces.argmin(1)[:, None] + np.arange(3)) % 3, axis=1)
     order = np.lexsort(np.sort(faces).T[::-1])
-    return Shells(faces[order], shell[order], closed, closed & (inward != theirs))
+    return Shells(faces[order], shell[order], closed, closed & (inward != file_is_opposite))
 
 
 def hole_fans(vertices: Floats, faces: Ints) -> tuple[Floats, Ints] | None:
-    """Close each hole by a fan of triangles round its middle, which is exact if its rim is flat.
+    """Closes each hole by a fan of triangles round its middle, which is exact if its rim is flat.
 
     Returns the vertices with those middles added, and the new faces, which start on the rim.
     Returns None if some piece is a mere patch, as in a cracked mesh, since its fan would cut
@@ -107,13 +113,13 @@ def hole_fans(vertices: Floats, faces: Ints) -> tuple[Floats, Ints] | None:
     piece = _vertex_pieces(faces)
     areas = np.bincount(piece[faces[:, 0]], _areas(vertices[faces]))
     added = np.bincount(piece[starts], _areas(vertices[fans]), minlength=len(areas))
-    return None if (added > LARGEST_HOLES * areas).any() else (vertices, fans)
+    return None if (added > MAX_HOLE_SHARE * areas).any() else (vertices, fans)
 
 
 def _signed_volumes(
     vertices: Floats, faces: Ints, shell: Ints, closed: Bools
 ) -> tuple[Floats, Floats]:
-    """Sum the cones from each shell to its own middle, and to the middle of the whole mesh.
+    """Sums the cones from each shell to its own middle, and to the middle of the whole mesh.
 
     Holes are closed first. The cone of one missing triangle can outweigh a whole thin-walled tin.
     """
@@ -126,7 +132,8 @@ def _signed_volumes(
             fan_vertices, fan_faces = fans
             triangles = np.vstack([triangles, fan_vertices[fan_faces]])
             shell = np.r_[shell, shell_of_copy[fan_faces[:, 0]]]
-    centres, normals = triangles.mean(axis=1), _doubled_areas(triangles)
+    centres = triangles.mean(axis=1)
+    normals = _doubled_areas(triangles)
 
     def cones_to(tips: Floats) -> Floats:
         return np.bincount(shell, np.einsum("ij,ij->i", centres - tips, normals)) / 6
@@ -135,30 +142,38 @@ def _signed_volumes(
 
 
 def _means(points: Floats, groups: Ints) -> Floats:
-    """(G, 3) the mean of the points in each group."""
+    """Returns (G, 3) the mean of the points in each group."""
     sums = np.transpose([np.bincount(groups, column) for column in points.T])
     return sums / np.bincount(groups)[:, None]
 
 
 def _without_copies(faces: Ints) -> tuple[Ints, Bools]:
-    """Each triangle once, and whether it had a copy. Touching pieces keep a shared face."""
+    """Returns each triangle once, and whether a copy of it was dropped.
+
+    Closed pieces that touch along a face each keep their own copy of it.
+    """
     first, copies = _distinct(np.sort(faces))
-    twice = np.bincount(copies)[copies] > 1
+    has_copy = np.bincount(copies)[copies] > 1
     pieces = _vertex_pieces(faces)[faces[:, 0]]
     _, edges, uses = np.unique(_edge_keys(faces), return_inverse=True, return_counts=True)
-    odd = (uses[edges] % 2).reshape(-1, 3).any(axis=1)
-    sharing = ((np.bincount(pieces, odd) == 0) & (np.bincount(pieces, ~twice) > 0))[pieces]
+    has_odd_edge = (uses[edges] % 2).reshape(-1, 3).any(axis=1)
+    is_closed = np.bincount(pieces, has_odd_edge) == 0
+    has_single_faces = np.bincount(pieces, ~has_copy) > 0
+    sharing = (is_closed & has_single_faces)[pieces]
     kept = sharing | (first[copies] == np.arange(len(faces)))
-    return faces[kept], (twice & ~sharing)[kept]
+    return faces[kept], (has_copy & ~sharing)[kept]
 
 
 def _connected(faces: Ints) -> tuple[Ints, Bools, Bools]:
-    """Each triangle's shell, whether to flip it to match that shell, and whether it is on a rim.
+    """Returns each triangle's shell, whether to flip it to match, and whether it is on a rim.
 
     Files list one piece after another. So where pieces share an edge, the first triangle to run up
     it belongs with the first to run down it, the second with the second, and so on.
     """
-    keys, count = _edge_keys(faces), len(faces)
+    count = len(faces)
+
+    # Pair up the uses of each edge. Use number i belongs to triangle i // 3.
+    keys = _edge_keys(faces)
     rising = (faces < np.roll(faces, -1, 1)).ravel()
     order = np.lexsort((rising, keys))
     _, starts, uses = np.unique(keys[order], return_index=True, return_counts=True)
@@ -166,7 +181,9 @@ def _connected(faces: Ints) -> tuple[Ints, Bools, Bools]:
     halves = np.repeat(uses // 2 * paired, uses)
     lower = np.flatnonzero(np.arange(len(keys)) - starts.repeat(uses) < halves)
     a, b = order[lower], order[lower + halves[lower]]
-    # Node i is triangle i as it is, and node i + count is the same flipped.
+
+    # Node i is triangle i as it is, and node i + count is the same flipped. Two neighbours that
+    # run the same way along their edge clash, so each is linked to the other's flipped node.
     clash = count * (rising[a] == rising[b])
     sides = _components(
         2 * count, np.r_[a // 3, a // 3 + count], np.r_[b // 3 + clash, b // 3 + count - clash]
@@ -176,24 +193,24 @@ def _connected(faces: Ints) -> tuple[Ints, Bools, Bools]:
 
 
 def _edge_keys(faces: Ints) -> Ints:
-    """(3 F,) equal for the same edge, either way round."""
+    """Returns (3 F,) a number for each face's edges, which is the same either way round."""
     starts, ends = faces.ravel(), np.roll(faces, -1, 1).ravel()
     return np.minimum(starts, ends) * (faces.max() + 1) + np.maximum(starts, ends)
 
 
 def _vertex_pieces(faces: Ints) -> Ints:
-    """(V,) a number for each vertex, which is equal for those that triangles connect."""
+    """Returns (V,) a number for each vertex, which is equal for those that triangles connect."""
     return _components(faces.max() + 1, faces[:, :2].ravel(), faces[:, 1:].ravel())
 
 
 def _components(count: int, starts: Ints, ends: Ints) -> Ints:
-    """(count,) a number for each node of a graph, which is equal for those that edges connect."""
+    """Returns a number for each of a graph's nodes, which is equal for those that edges connect."""
     graph = coo_array((np.ones(len(starts), np.bool_), (starts, ends)), shape=(count, count))
     return connected_components(graph, directed=False)[1]
 
 
 def _distinct(rows: Ints) -> tuple[Ints, Ints]:
-    """Where each distinct row first stands, in sorted order, and which of them each row is."""
+    """Returns where each distinct row first stands, in sorted order, and which one each row is."""
     order = np.lexsort(rows.T[::-1])
     new = np.r_[True, np.diff(rows[order], axis=0).any(axis=1)]
     numbers = np.empty(len(rows), np.int64)
@@ -202,7 +219,7 @@ def _distinct(rows: Ints) -> tuple[Ints, Ints]:
 
 
 def _doubled_areas(triangles: Floats) -> Floats:
-    """(T, 3) each triangle's normal, at a length of twice its area."""
+    """Returns (T, 3) each triangle's normal, at a length of twice its area."""
     return np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
 
 

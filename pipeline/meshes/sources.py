@@ -1,4 +1,4 @@
-"""Which files a labelled set's objects came from, so that labelling a file again loses nothing."""
+"""Tracks which file gave each object of a set, so that labelling a file again loses nothing."""
 
 import hashlib
 import os
@@ -19,9 +19,9 @@ from ..evaluate.simulation import id_of
 from ..wording import count
 from .objects import MeshObject
 
-MOST_LISTED = 10
+MAX_LISTED_FILES = 10
 """A refusal describes this many of the files that would lose their labels, and counts the rest."""
-SAME_SURFACE = 1e-6
+SAME_SURFACE_METRES = 1e-6
 """Two surfaces are the same if their vertices agree to within this many metres."""
 
 
@@ -36,8 +36,10 @@ class SourceFile:
     """The transform from that object's frame to the file's coordinates."""
     up: list[float]
     places: list[str]
-    """Hashes of its absolute path, and of its path from the set. Either one identifies the file,
-    so the set may be moved alone or along with its files."""
+    """Hashes of its absolute path, and of its path from the set.
+
+    Either one identifies the file, so the set may be moved alone or along with its files.
+    """
     flags: dict[str, Any]
     """Those of `units`, `scale` and `align` that the user gave for it."""
     row: dict[str, Any]
@@ -62,24 +64,25 @@ class LabelledSet:
             self.flags["units"] = settings.units
 
     def recorded(self) -> list[dict[str, Any]]:
+        """Returns the files' records, as the manifest stores them."""
         return [asdict(file) for file in self.files]
 
     def lacking(self, parts: Sequence[MeshObject]) -> list[MeshObject]:
-        """Find the first part of each object that the set does not have."""
+        """Finds the first part of each object that the set does not have."""
         firsts: dict[str, MeshObject] = {}
         for part in parts:
             firsts.setdefault(id_of(part.solid), part)
         return [part for id_, part in firsts.items() if id_ not in self.objects]
 
     def check_nothing_is_lost(self, parts: Sequence[MeshObject]) -> None:
-        """Refuse the parts if adding them would take labels or a licence from the set."""
+        """Refuses the parts if adding them would take labels or a licence from the set."""
         losses = [loss for part in parts if (loss := self._loss_to(part))]
         if not losses:
             return
         lines = [f"{self.folder} has other labels of {count(len(losses), 'file')}:"]
-        lines += [f"  {loss}" for loss in losses[:MOST_LISTED]]
-        if len(losses) > MOST_LISTED:
-            lines.append(f"  and {len(losses) - MOST_LISTED:,} more")
+        lines += [f"  {loss}" for loss in losses[:MAX_LISTED_FILES]]
+        if len(losses) > MAX_LISTED_FILES:
+            lines.append(f"  and {len(losses) - MAX_LISTED_FILES:,} more")
         lines.append(
             "Nothing was changed. To keep those labels, give the same files, --parts-table and "
             "flags as before, or another --out. To replace them, add --replace"
@@ -89,7 +92,7 @@ class LabelledSet:
     def add(
         self, parts: Sequence[MeshObject], swept: Iterable[GraspObject]
     ) -> dict[Path, GraspObject]:
-        """Enter the parts in the set, in place of their earlier selves, and return their objects.
+        """Enters the parts in place of their earlier selves, and returns their objects.
 
         A part whose object is neither in the set nor among the `swept` is passed over.
         """
@@ -118,19 +121,19 @@ class LabelledSet:
         )
 
     def _earlier(self, file: SourceFile) -> list[SourceFile]:
-        """Find the set's records of the same file, of which there is one for each `--scale`."""
+        """Finds the set's records of the same file, of which there is one for each `--scale`."""
         places = set(file.places)
         return [old for old in self.files if not places.isdisjoint(old.places)]
 
     def _superseded(self, file: SourceFile) -> SourceFile | None:
-        """Find the record whose place this one would take."""
+        """Finds the record whose place this one would take."""
         earlier = self._earlier(file)
         same_object = [old for old in earlier if old.id == file.id]
         same_scale = [old for old in earlier if old.flags.get("scale") == file.flags.get("scale")]
         return next(iter(same_object + same_scale), None)
 
     def _loss_to(self, part: MeshObject) -> str | None:
-        """Say how the part differs from its earlier self, if entering it would lose anything."""
+        """Says how the part differs from its earlier self, if entering it would lose anything."""
         new = self._record_of(part)
         old = self._superseded(new)
         if old is None:
@@ -142,11 +145,12 @@ class LabelledSet:
         return f"{new.name} (object {old.id}): {'; '.join(differences)}"
 
     def _enter(self, file: SourceFile, o: GraspObject) -> None:
-        """Record a file and its object. A file that was labelled before keeps family and split."""
+        """Records a file and its object. One that was labelled before keeps family and split."""
         o = self.objects.setdefault(file.id, o)
         if earlier := self._earlier(file):
             relative = self.objects[earlier[0].id]
-            if (split := _own_split(earlier, relative)) != split_of(*o.surface()):
+            split = _own_split(earlier, relative)
+            if split != split_of(*o.surface()):
                 file = replace(file, row={"split": split} | file.row)
             if all(other.id != o.id for other in self.files):
                 self.objects[o.id] = replace(o, family=relative.family)
@@ -156,7 +160,7 @@ class LabelledSet:
             self.files.append(file)
 
     def _follow_files(self) -> None:
-        """Give each object the names and facts of its files, and drop those that have no file."""
+        """Gives each object the names and facts of its files, and drops those with no file."""
         files = defaultdict(list)
         for file in self.files:
             files[file.id].append(file)
@@ -172,7 +176,7 @@ class LabelledSet:
 def _differences(
     old: SourceFile, new: SourceFile, stored: GraspObject, part: MeshObject
 ) -> list[str]:
-    """Describe what has changed between a file's stored object and the part that it gives now."""
+    """Describes what has changed between a file's stored object and the part that it gives now."""
     before = _described(old, stored.vertices, stored.mass)
     now = _described(new, part.solid.body.vertices, part.solid.mass)
     differences = [
@@ -182,7 +186,7 @@ def _differences(
     ]
     vertices = part.solid.body.vertices
     same_surface = vertices.shape == stored.vertices.shape and np.allclose(
-        vertices, stored.vertices, rtol=0, atol=SAME_SURFACE
+        vertices, stored.vertices, rtol=0, atol=SAME_SURFACE_METRES
     )
     read_alike = all(before[fact] == now[fact] for fact in ("unit", "alignment"))
     if read_alike and not same_surface:
@@ -191,7 +195,7 @@ def _differences(
 
 
 def _described(file: SourceFile, vertices: np.ndarray, mass: float) -> dict[str, str]:
-    """Put in words the facts in which two labellings of one file can differ."""
+    """Puts in words the facts in which two labellings of one file can differ."""
     return {
         "unit": file.row.get("units", file.flags.get("units", "m")),
         "alignment": "on" if file.flags.get("align") else "off",
@@ -203,7 +207,7 @@ def _described(file: SourceFile, vertices: np.ndarray, mass: float) -> dict[str,
 
 
 def _with_facts_of(files: list[SourceFile], o: GraspObject) -> GraspObject:
-    """Give an object the names, licences and split of its files, and the frame of the first."""
+    """Gives an object the names, licences and split of its files, and the frame of the first."""
     assert o.source
     first = files[0]
     source = replace(
@@ -216,7 +220,7 @@ def _with_facts_of(files: list[SourceFile], o: GraspObject) -> GraspObject:
 
 
 def _own_split(files: list[SourceFile], o: GraspObject) -> str:
-    """Return the most held-out split that the files' rows give, or else the shape's own."""
+    """Returns the most held-out split that the files' rows give, or else the shape's own."""
     given = [file.row["split"] for file in files if "split" in file.row]
     return max(given, key=SPLITS.index) if given else split_of(*o.surface())
 

@@ -32,9 +32,9 @@ UNITS = {
 """The length in metres of each unit that the format has."""
 OTHER_MODEL = "{http://schemas.microsoft.com/3dmanufacturing/production/2015/06}path"
 """The attribute by which an item or a component refers to another file of the archive."""
-BAMBU = "metadata/model_settings.config"
+BAMBU_CONFIG = "metadata/model_settings.config"
 """The file in which Bambu Studio and OrcaSlicer say what each volume is for."""
-PRUSA = "metadata/slic3r_pe_model.config"
+PRUSA_CONFIG = "metadata/slic3r_pe_model.config"
 """The file in which PrusaSlicer says so."""
 PART = "part"
 """The role of a volume that is printed."""
@@ -45,15 +45,15 @@ ROLES |= dict.fromkeys(("negative_part", "NegativeVolume"), NEGATIVE)
 """The roles, by the format's words and the slicers'. Other volumes are supports and modifiers."""
 CURA_AIDS = {f"cura:{aid}_mesh" for aid in ("anti_overhang", "cutting", "infill", "support")}
 """The settings by which Cura marks a support or a modifier."""
-UNREAD = ("beamlattice", "booleanshape", "displacementmesh", "levelset")
+UNSUPPORTED_ELEMENTS = ("beamlattice", "booleanshape", "displacementmesh", "levelset")
 """The extensions that give a shape by other means than triangles."""
 
 Volumes = list[tuple[str | None, Floats, Node]]
-"""Each one's role, its transform to its object's frame, and its triangles."""
+"""For each volume of an object: its role, its transform to the object's frame, and its node."""
 
 
 def read_3mf(path: Path) -> Loaded:
-    """Read a file's only object, or the one that a path such as `plate.3mf#2` names."""
+    """Reads a file's only object, or the one that a path such as `plate.3mf#2` names."""
     file, number = file_and_number(path)
     with zipfile.ZipFile(file) as archive:
         package = _Package(archive)
@@ -69,7 +69,7 @@ def read_3mf(path: Path) -> Loaded:
 
 
 def parts_in(path: Path) -> list[Path]:
-    """List a 3MF's separate objects, if it has several, and otherwise just the file."""
+    """Lists a 3MF's separate objects, if it has several, and otherwise just the file."""
     try:
         with zipfile.ZipFile(path) as archive:
             package = _Package(archive)
@@ -83,16 +83,22 @@ class _Package:
     """The files of a 3MF's archive. Each is parsed once, when it is first needed."""
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
-        self.archive, self.items = archive, {_key(i.filename): i for i in archive.infolist()}
+        self.archive = archive
+        self.items = {_key(item.filename): item for item in archive.infolist()}
         texts = [
-            i for name, i in self.items.items() if name.endswith((".model", ".config", "rels"))
+            item
+            for name, item in self.items.items()
+            if name.endswith((".model", ".config", "rels"))
         ]
-        limit(sum(i.file_size for i in texts) // 10**6, loaded.MOST_BYTES // 10**6, "MB unpacked")
+        unpacked_bytes = sum(item.file_size for item in texts)
+        limit(unpacked_bytes // 10**6, loaded.MOST_BYTES // 10**6, "MB unpacked")
         faces = sum(archive.read(item).count(b"<triangle ") for item in texts)
         limit(faces, loaded.MOST_FACES // 2)  # Its XML takes twice the memory.
-        self.xml, self.object = cache(self._xml), cache(self._object)
+        self.xml = cache(self._xml)
+        self.object = cache(self._object)
         starts = (r for r in self.xml("_rels/.rels") if r.get("Type", "").endswith("/3dmodel"))
         self.root = next((_key(start.attrib["Target"]) for start in starts), "3d/3dmodel.model")
+        """The name of the archive's main model file."""
 
     @property
     def unit(self) -> float:
@@ -100,11 +106,11 @@ class _Package:
         return UNITS[self.xml(self.root).get("unit", "millimeter")]
 
     def may_have_several_items(self) -> bool:
-        """Count the items of its build in the text, which is far quicker than parsing that."""
+        """Counts the items of its build in the text, which is far quicker than parsing that."""
         return len(re.findall(rb"[<:]item\s", self.archive.read(self.items[self.root]))) > 1
 
     def objects(self) -> dict[int, Floats]:
-        """Give the triangles of each separate object that is printed, by its item's number."""
+        """Returns the triangles of each separate object that is printed, by its item's number."""
         printed = {}
         for number, item in enumerate(self.xml(self.root).iterfind("{*}build/{*}item"), start=1):
             if _is_aid(item) or item.get("printable") in ("0", "false"):
@@ -121,7 +127,7 @@ class _Package:
         return fromstring(self.archive.read(self.items[name]))
 
     def placed(self, reference: Element, model: str) -> tuple[str | None, Floats, Node]:
-        """The object that a build's item or a component names."""
+        """Returns the role, transform and node of the object named by an item or a component."""
         transform = np.eye(4)
         if numbers := reference.get("transform"):
             transform[:3] = np.array(numbers.split(), float).reshape(4, 3).T
@@ -130,10 +136,13 @@ class _Package:
         return role, transform, node
 
     def _object(self, model: str, id_: int) -> tuple[str | None, Node]:
-        if (element := self.xml(model).find(f"{{*}}resources/{{*}}object[@id='{id_}']")) is None:
+        """Returns an object's role, and a node of its parts less its negative volumes."""
+        element = self.xml(model).find(f"{{*}}resources/{{*}}object[@id='{id_}']")
+        if element is None:
             raise ValueError(f"object {id_} of {model} is missing")
-        if unread := [name for name in UNREAD if element.find(f".//{{*}}{name}") is not None]:
-            raise ValueError(f"it has a {unread[0]}: export it as plain triangles")
+        for name in UNSUPPORTED_ELEMENTS:
+            if element.find(f".//{{*}}{name}") is not None:
+                raise ValueError(f"it has a {name}: export it as plain triangles")
         by_role = defaultdict(list)
         for role, transform, node in self._volumes(element, model, f"object[@id='{id_}']"):
             by_role[role].append((transform, node))
@@ -144,9 +153,13 @@ class _Package:
         return None if _is_aid(element) else ROLES.get(element.get("type", "model")), node
 
     def _volumes(self, element: Element, model: str, in_config: str) -> Volumes:
-        """Bambu Studio and OrcaSlicer mark components, and PrusaSlicer runs of triangles."""
-        configured, volumes = model == self.root, Volumes()
-        parts = self.xml(BAMBU).iterfind(f"{in_config}/part") if configured else ()
+        """Lists an object's volumes. `in_config` is the path to it in a slicer's own file.
+
+        Bambu Studio and OrcaSlicer give roles to components, and PrusaSlicer to runs of triangles.
+        """
+        configured = model == self.root
+        volumes = Volumes()
+        parts = self.xml(BAMBU_CONFIG).iterfind(f"{in_config}/part") if configured else ()
         subtypes = {part.get("id"): part.get("subtype", "normal_part") for part in parts}
         for component in element.iterfind("{*}components/{*}component"):
             role, transform, node = self.placed(component, model)
@@ -154,18 +167,19 @@ class _Package:
                 role = ROLES.get(subtype)
             volumes.append((role, transform, node))
         if (mesh := element.find("{*}mesh")) is not None:
-            runs = self.xml(PRUSA).findall(f"{in_config}/volume") if configured else []
-            for role, triangles in _runs(_triangles(mesh), runs):
+            runs = self.xml(PRUSA_CONFIG).findall(f"{in_config}/volume") if configured else []
+            for role, triangles in _split_by_role(_triangles(mesh), runs):
                 volumes.append((role, np.eye(4), Node((), len(triangles), triangles.copy)))
         return volumes
 
 
 def _key(name: str) -> str:
+    """Puts the name of a file of the archive in one form, however a reference spells it."""
     return unquote(name).replace("\\", "/").strip("/").lower()
 
 
 def _is_aid(element: Element) -> bool:
-    """Whether Cura marks it as a support or a modifier."""
+    """Tells whether Cura marks an item or an object as a support or a modifier."""
     facts = element.iterfind("{*}metadatagroup/{*}metadata")
     return any(fact.get("name") in CURA_AIDS and fact.text == "True" for fact in facts)
 
@@ -177,7 +191,8 @@ def _triangles(mesh: Element) -> Floats:
     return np.array(points, float).reshape(-1, 3)[faces.reshape(-1, 3)]
 
 
-def _runs(triangles: Floats, runs: list[Element]) -> list[tuple[str | None, Floats]]:
+def _split_by_role(triangles: Floats, runs: list[Element]) -> list[tuple[str | None, Floats]]:
+    """Splits triangles into PrusaSlicer's runs, with their roles. By default all are one part."""
     found = []
     for run in runs:
         facts = {fact.get("key"): fact.get("value", "") for fact in run.iterfind("metadata")}

@@ -9,9 +9,9 @@ from grasp_data.records import Floats
 from ..config.bodies import METRES, BodySettings
 from ..errors import BuildError
 
-SHORTEST = 0.005
+MIN_LENGTH = 0.005
 """The least that a part's longest side may measure, in metres."""
-LONGEST = 0.5
+MAX_LENGTH = 0.5
 """The most that a part's longest side may measure, in metres."""
 USUAL_LENGTH = 0.35
 """Few things that one hand picks up are longer than this, in metres."""
@@ -19,16 +19,16 @@ USUAL_WIDTH = 0.25
 """Few things that one hand picks up have a second side of this many metres."""
 SUGGESTED_LENGTH = 0.12
 """A refusal suggests the `--scale` that makes a part this long, in metres."""
-ROUNDING = 1e-4
+ROUNDING_SHARE = 1e-4
 """The share by which a length may miss those limits, since files hold single precision."""
-MISLABELLED = 10 * LONGEST
-"""A file that claims metres at this length was saved by a program that takes no heed of units."""
+MISLABELLED_LENGTH = 10 * MAX_LENGTH
+"""A file that claims to be this many metres long was saved with no heed of units."""
 
 
 def factor_to_metres(
     path: Path, extents: Floats, file_unit: float | None, settings: BodySettings
 ) -> float:
-    """Find the factor from a file's coordinates to metres, and refuse a size that is in doubt.
+    """Returns the factor from a file's coordinates to metres, and refuses a size that is in doubt.
 
     `extents` are the sides of the part's box in those coordinates. `file_unit` is the length of
     their unit in metres, if the file states it.
@@ -40,7 +40,8 @@ def factor_to_metres(
         scale = SUGGESTED_LENGTH * settings.scale / length
         fixes.append(f"--scale {scale:.3g} makes it {SUGGESTED_LENGTH} m")
         raise BuildError(
-            f"{path} is {length:.3g} m long, outside {SHORTEST} to {LONGEST} m: {'; '.join(fixes)}"
+            f"{path} is {length:.3g} m long, outside {MIN_LENGTH} to {MAX_LENGTH} m: "
+            f"{'; '.join(fixes)}"
         )
     is_guessed = not (file_unit or settings.has_units) and settings.scale == 1
     if is_guessed and _may_be_inches(extents):
@@ -53,11 +54,11 @@ def factor_to_metres(
 
 
 def _is_in_range(length: float) -> bool:
-    return SHORTEST * (1 - ROUNDING) <= length <= LONGEST * (1 + ROUNDING)
+    return MIN_LENGTH * (1 - ROUNDING_SHARE) <= length <= MAX_LENGTH * (1 + ROUNDING_SHARE)
 
 
 def _other_units(length: float, settings: BodySettings) -> list[str]:
-    """Name the units in which a part that came out at this length would be in range."""
+    """Names the units in which a part that came out at this length would be in range."""
     lengths = {name: length * metres / METRES[settings.units] for name, metres in METRES.items()}
     return [
         f"--units {name} makes it {other:.3g} m"
@@ -67,10 +68,12 @@ def _other_units(length: float, settings: BodySettings) -> list[str]:
 
 
 def _may_be_inches(extents: Floats) -> bool:
-    """Tell whether a box would be unusually large in metres, and a common fastener in inches.
+    """Tells whether a box would be unusually large in metres, and a common fastener in inches.
 
     A smaller part in inches does not pass for metres either, if it weighs the gram that a part
     must. With its true density it comes out at over 60 kg, and with its true mass lighter than air.
     """
     _, width, length = np.sort(extents)
-    return length > USUAL_LENGTH * (1 + ROUNDING) or width >= USUAL_WIDTH * (1 - ROUNDING)
+    is_long = length > USUAL_LENGTH * (1 + ROUNDING_SHARE)
+    is_wide = width >= USUAL_WIDTH * (1 - ROUNDING_SHARE)
+    return is_long or is_wide
