@@ -1,4 +1,4 @@
-"""A build's report: one HTML file that needs no network and runs no script."""
+"""Writes reports and data cards. A report is one HTML file that needs no network or script."""
 
 from .page import write_report
 

@@ -1,4 +1,4 @@
-"""The report's charts."""
+"""Draws the charts of a search's report, and has what the charts of other pages share."""
 
 import base64
 import io
@@ -16,8 +16,9 @@ from ..wording import outcome_words
 from .stage import FAILURE, SUCCESS
 
 History = Sequence[dict[str, Any]]
+"""The figures of each generation of a search, as its manifest stores them."""
 
-_CAUSE_COLOURS = (
+_OUTCOME_COLOURS = (
     SUCCESS,
     *("#5e3c99", "#b2abd2", "#f2b134", FAILURE, "#444444"),  # It moved too far, or lost contact.
     *("#7a2e0e", "#f6d55c", "#ee8866"),  # It left the gripper.
@@ -30,36 +31,36 @@ class Chart(NamedTuple):
     title: str
     uri: str
     caption: str
-    """How to read it."""
+    """A sentence that says how to read the chart."""
 
 
 def charts(history: History) -> list[Chart]:
-    """Chart a search from generation to generation."""
+    """Charts a search from generation to generation."""
     kinds = [
         (
             "How the labelled grasps end",
-            _causes,
+            _plot_outcomes,
             "The share of each generation's grasps that hold, and how the others fail.",
         ),
         (
             "Fitness (lower is harder)",
-            _fitness,
+            _plot_fitness,
             "What the search minimises: the mean over the objects, and that of the hardest.",
         ),
         (
             "Similarity between objects",
-            _diversity,
+            _plot_similarity,
             "The lower the similarity, the more varied the objects are.",
         ),
         (
             "Children kept and wasted",
-            _children,
+            _plot_children,
             "How many children the search tried in each generation, and how many it kept.",
         ),
     ]
     if "planner" in history[0]:
         caption = "The share of picks that lift, are dropped, collide or have no grasp offered."
-        kinds.insert(0, ("How the planner's picks end", _picks, caption))
+        kinds.insert(0, ("How the planner's picks end", _plot_picks, caption))
     drawn = []
     for title, draw, caption in kinds:
         axes = new_axes(title)
@@ -76,18 +77,18 @@ def _column(history: History, key: str) -> list[float]:
     return [stats[key] for stats in history]
 
 
-def _fitness(axes: Axes, history: History) -> None:
+def _plot_fitness(axes: Axes, history: History) -> None:
     axes.plot(_column(history, "mean_fitness"), ".-", color=SUCCESS, label="mean")
     axes.plot(_column(history, "best_fitness"), ".-", color=FAILURE, label="hardest")
 
 
-def _diversity(axes: Axes, history: History) -> None:
+def _plot_similarity(axes: Axes, history: History) -> None:
     axes.plot(_column(history, "max_overlap"), ".-", color=FAILURE, label="closest pair")
     axes.plot(_column(history, "mean_overlap"), ".-", color=SUCCESS, label="mean pair")
     axes.set(ylabel="similarity, from 0 to 1", ylim=(0, 1))
 
 
-def _children(axes: Axes, history: History) -> None:
+def _plot_children(axes: Axes, history: History) -> None:
     wasted = np.array(_column(history, "wasted"))
     kept = np.array([sum(stats["survivors"].values()) for stats in history])
     axes.bar(range(len(history)), kept, color=SUCCESS, label="kept")
@@ -95,17 +96,19 @@ def _children(axes: Axes, history: History) -> None:
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
 
 
-def _causes(axes: Axes, history: History) -> None:
+def _plot_outcomes(axes: Axes, history: History) -> None:
     bottom = np.zeros(len(history))
-    for cause, colour in zip(history[0]["outcomes"], _CAUSE_COLOURS, strict=False):
-        share = np.array([s["outcomes"][cause] / max(s["grasps"], 1) for s in history])
-        label = outcome_words(cause) if share.any() or cause == "held" else None
+    for outcome, colour in zip(history[0]["outcomes"], _OUTCOME_COLOURS, strict=False):
+        share = np.array(
+            [stats["outcomes"][outcome] / max(stats["grasps"], 1) for stats in history]
+        )
+        label = outcome_words(outcome) if share.any() or outcome == "held" else None
         axes.bar(range(len(history)), share, bottom=bottom, color=colour, label=label)
         bottom += share
     axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 
-def _picks(axes: Axes, history: History) -> None:
+def _plot_picks(axes: Axes, history: History) -> None:
     bottom = np.zeros(len(history))
     for result, colour in zip(RESULTS, (SUCCESS, FAILURE, "#f2b134", "#b2abd2"), strict=True):
         share = np.array([stats["planner"][result] for stats in history])
@@ -116,7 +119,7 @@ def _picks(axes: Axes, history: History) -> None:
 
 
 def new_axes(title: str, height: float = 3.7) -> Axes:
-    """Start a chart. Its height is in inches."""
+    """Starts a chart. Its height is in inches."""
     axes = Figure((5.6, height), layout="constrained").subplots()
     axes.set_title(title, loc="left", fontweight="bold", fontsize=11)
     axes.spines[["top", "right"]].set_visible(False)
@@ -124,6 +127,7 @@ def new_axes(title: str, height: float = 3.7) -> Axes:
 
 
 def chart_uri(axes: Axes) -> str:
+    """Renders a chart as the data URI of a PNG."""
     content = io.BytesIO()
     assert isinstance(axes.figure, Figure)
     axes.figure.savefig(content, format="png", dpi=160)

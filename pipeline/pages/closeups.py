@@ -11,7 +11,7 @@ from grasp_data.mesh import Floats
 from .stage import NEUTRAL, Part, Stage, bounding_sphere
 
 CROWD_RADIUS = 2.5
-"""A close-up takes in the objects within so many of a typical object's radii of its middle."""
+"""A close-up takes in the objects within this many typical objects' radii of its middle."""
 OVERVIEW_SHARE = 0.28
 """The side of the inset that shows the whole scene, as a share of the picture's side."""
 OVERVIEW_ELEVATION = 70
@@ -19,7 +19,7 @@ OVERVIEW_ELEVATION = 70
 
 
 def densest_crowd(objects: Sequence[Floats]) -> Floats:
-    """Find the largest group of objects that lie close together, and return its triangles."""
+    """Finds the largest group of objects that lie close together, and returns its triangles."""
     middles, radii = map(np.array, zip(*map(bounding_sphere, objects), strict=True))
     distances = np.linalg.norm(middles[:, None] - middles, axis=2)
     near = distances <= CROWD_RADIUS * np.median(radii)
@@ -27,7 +27,7 @@ def densest_crowd(objects: Sequence[Floats]) -> Floats:
 
 
 def add_overview(image: Image.Image, stage: Stage, objects: Sequence[Part], walls: Floats) -> None:
-    """Inset the whole scene in a picture that leaves some out, and ring the part that it shows."""
+    """Insets the whole scene in a picture that leaves some out, and rings the part shown."""
     whole = np.vstack([walls, *(triangles for triangles, _ in objects)])
     if np.linalg.norm(whole - stage.middle, axis=2).max() <= 1.001 * stage.radius:
         return

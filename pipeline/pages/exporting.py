@@ -26,11 +26,16 @@ def export_sets(
     confident_only: bool,
     run: RunSettings,
 ) -> str:
-    """`format` is `hardgrasp`, `print` or one of `FORMATS`. Says what was written."""
+    """Exports sets to the folder `out`, and returns words for what it wrote, as in `3 objects`.
+
+    `format` is `hardgrasp` for a copy, `print` for a kit to print, or one of `FORMATS`. By default
+    a kit draws on all the generations, and another project's format on the last.
+    """
     if format == "hardgrasp":
         if len(sets) > 1 or generations is not None or confident_only:
             raise BuildError("--format hardgrasp copies one whole set: merge joins several")
-        copy_set(build := Build(sets[0]), out, own_card(build))
+        build = Build(sets[0])
+        copy_set(build, out, own_card(build))
         return "the whole set"
     if generations is None:
         generations = -1 if format in FORMATS else "all"

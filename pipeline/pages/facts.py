@@ -1,4 +1,4 @@
-"""What anyone who is handed a set must be told. Its report and its data card both say it."""
+"""Gathers what anyone who is handed a set must be told, for its report and its data card."""
 
 import math
 from collections import Counter
@@ -22,7 +22,7 @@ print(poses[stable].shape)"""
 
 @dataclass(frozen=True)
 class SetFacts:
-    """The sentences hold nothing that a user wrote, and backticks in them mark code."""
+    """The main facts of a set. The sentences hold no user's text, and backticks mark code."""
 
     origin: str
     """Which simulator gave the labels, and how they were audited."""
@@ -36,7 +36,8 @@ class SetFacts:
 
     @classmethod
     def of(cls, selection: Selection) -> Self:
-        counts, has_scenes = _split_counts(selection), bool(len(selection.scene_places))
+        counts = _split_counts(selection)
+        has_scenes = bool(len(selection.scene_places))
         columns = ("objects", "scenes", "grasps") if has_scenes else ("objects", "grasps")
         sources = LabelSources.of(selection)
         return cls(
@@ -52,8 +53,10 @@ class SetFacts:
 
 
 def _trial(selection: Selection, has_scenes: bool) -> str:
+    """Says what happens in one of the set's trials, and what counts as success."""
     physics = selection.physics
-    load, seconds = f"{physics['acceleration']:.3g} m/s²", physics["load_seconds"]
+    load = f"{physics['acceleration']:.3g} m/s²"
+    seconds = physics["load_seconds"]
     if has_scenes:
         steps = "the gripper comes in, closes and lifts, and the neighbours can move"
     elif selection.on_table:
@@ -68,23 +71,25 @@ def _trial(selection: Selection, has_scenes: bool) -> str:
         )
     success = "the object is then still in the gripper"
     if physics["criterion"] == "steady":
-        shift, turn = 1000 * physics["max_shift"], math.degrees(physics["max_turn"])
+        shift = 1000 * physics["max_shift"]
+        turn = math.degrees(physics["max_turn"])
         success += f", and has never moved {shift:g} mm or turned {turn:.0f}°"
     return f"In a trial, {steps}. A grasp holds if {success}."
 
 
 def _split_counts(selection: Selection) -> dict[str, Counter[str]]:
+    """Counts the objects, scenes and grasps in each split."""
     counts = {name: Counter[str]() for name in SPLITS}
-    of_objects = [np.diff(file.grasp_offsets) for file in selection.files]
+    object_grasps = [np.diff(file.grasp_offsets) for file in selection.files]
     for split, (number, row) in zip(selection.splits, selection.places, strict=True):
-        counts[split].update(objects=1, grasps=int(of_objects[number][row]))
-    of_scenes = {}
+        counts[split].update(objects=1, grasps=int(object_grasps[number][row]))
+    scene_grasps = {}
     for number, file in enumerate(selection.files):
         if file.scene_count:
             with file:
-                of_scenes[number] = np.diff(file.read("scenes/grasp_offsets"))
+                scene_grasps[number] = np.diff(file.read("scenes/grasp_offsets"))
     for split, (number, row) in zip(selection.scene_splits, selection.scene_places, strict=True):
-        counts[split].update(scenes=1, grasps=int(of_scenes[number][row]))
+        counts[split].update(scenes=1, grasps=int(scene_grasps[number][row]))
     return counts
 
 

@@ -1,4 +1,4 @@
-"""What a search against a planner found: its objects, by family and by how the planner fails."""
+"""Groups what a search against a planner found, by family and by how the planner fails."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -15,8 +15,8 @@ from .gallery import never_evolved
 from .scenes import Example, comparison, failed_pick, view_command
 from .shape_words import description, shape_name
 
-MOST_OBJECTS = 24
-"""The page shows so many of the objects that the planner lifts least often."""
+MAX_OBJECTS = 24
+"""The page shows this many of the objects that the planner lifts least often."""
 CAUSES = {
     "none": "The planner offers no grasp",
     "collides": "The open gripper hits the object or the table",
@@ -26,10 +26,13 @@ CAUSES = {
     "swung_out": "The object swings out as it is lifted",
     "diverged": "The simulation diverges",
 }
+"""A heading for each cause of a failed pick."""
 
 
 @dataclass(frozen=True)
 class Family:
+    """The part of a page that shows the objects which descend from one founder."""
+
     heading: str
     examples: dict[str, list[Example]]
     """A failed pick of each object, under the commonest cause of that object's failures."""
@@ -39,23 +42,25 @@ class Family:
 
 @dataclass(frozen=True)
 class Findings:
+    """What a page shows of the objects on which a planner does worst."""
+
     causes: list[dict[str, str]]
     """A table of how the failed picks of these objects came about."""
     families: list[Family]
-    """From the least often lifted."""
+    """The families, starting with the one that is lifted least often."""
     shown: int
     """How many objects the families hold."""
 
 
 def planner_findings(generation: Generation) -> Findings | None:
-    """Group the hardest objects of a search against a planner. Other sets have no findings."""
+    """Groups the hardest objects of a search against a planner. Other sets have no findings."""
     for file in generation.parts:
         with file:
             if not file.has("picks/outcome"):
                 return None
     starts = generation.read("objects/pick_offsets")[:-1]
     lifts = np.add.reduceat(generation.read("picks/outcome") == "kept", starts)
-    objects = [generation[int(row)] for row in np.argsort(lifts, kind="stable")[:MOST_OBJECTS]]
+    objects = [generation[int(row)] for row in np.argsort(lifts, kind="stable")[:MAX_OBJECTS]]
 
     members = defaultdict(list)
     for o in objects:
@@ -67,13 +72,16 @@ def planner_findings(generation: Generation) -> Findings | None:
 
 
 def _family(number: int, objects: list[GraspObject], gripper: Gripper) -> Family:
-    examples, always_lifted = defaultdict(list), []
+    examples = defaultdict(list)
+    always_lifted = []
     for place, o in enumerate(objects, 1):
-        picks, name = _picks_of([o]), f"Object {number}.{place}"
+        picks = _picks_of([o])
+        name = f"Object {number}.{place}"
         about = description(o) + ("; never evolved" if never_evolved(o) else "")
         causes = failure_causes(picks)
-        if not (failures := Counter(causes[causes != "kept"].tolist())):
-            always_lifted.append(f"{name}: {about}. {_lifts(picks).capitalize()}.")
+        failures = Counter(causes[causes != "kept"].tolist())
+        if not failures:
+            always_lifted.append(f"{name}: {about}. {_lifted_words(picks).capitalize()}.")
             continue
         ((cause, _),) = failures.most_common(1)
         pick = failed_pick(picks, among=causes == cause)
@@ -82,7 +90,8 @@ def _family(number: int, objects: list[GraspObject], gripper: Gripper) -> Family
         example = Example(comparison(name, scene, picks, pick, gripper), command, about)
         examples[_cause_words(cause)].append(example)
     shapes = ", ".join(dict.fromkeys(map(shape_name, objects)))
-    size, lifted = count(len(objects), "object"), _lifts(_picks_of(objects))
+    size = count(len(objects), "object")
+    lifted = _lifted_words(_picks_of(objects))
     return Family(f"Family {number} ({shapes}): {size}, {lifted}", examples, always_lifted)
 
 
@@ -103,7 +112,7 @@ def _cause_words(cause: str) -> str:
     return CAUSES.get(cause) or outcome_words(cause).capitalize()
 
 
-def _lifts(picks: Picks) -> str:
+def _lifted_words(picks: Picks) -> str:
     return f"lifted in {np.sum(picks.outcome == 'kept'):,} of {count(len(picks), 'pick')}"
 
 

@@ -1,4 +1,4 @@
-"""The glyph of a grasp: a fork of thin rods, whose prongs are the two fingers."""
+"""Makes the symbol of a grasp: a fork of thin rods, whose prongs are the two fingers."""
 
 import numpy as np
 from trimesh.intersections import slice_faces_plane
@@ -19,12 +19,13 @@ ROD_SHARE = 1 / 150
 
 
 def fork(pose: Floats, width: float, gripper: Gripper, size: float, surfaces: Floats) -> Floats:
-    """Make the triangles of a fork at `pose`, closed to `width` on an object of this `size`.
+    """Makes the triangles of a fork at `pose`, closed to `width` on an object of this `size`.
 
     `surfaces` are the (F, 3, 3) triangles of all the objects, in the same frame as the pose. The
     fork grows round whatever lies between the open fingers, so that it cuts through nothing.
     """
-    shrink, rod = min(size / FULL_SIZE, 1), size * ROD_SHARE
+    shrink = min(size / FULL_SIZE, 1)
+    rod = size * ROD_SHARE
     tip = gripper.pad_depth + gripper.finger_boxes[0][5]
     palm = min(z - half_length for _, _, z, _, _, half_length in gripper.finger_boxes)
     jaws = np.array([(-gripper.stroke / 2, -rod, palm), (gripper.stroke / 2, rod, tip)])
@@ -32,18 +33,19 @@ def fork(pose: Floats, width: float, gripper: Gripper, size: float, surfaces: Fl
 
     half_width = np.fmax(width / 2, np.abs(enclosed[:, 0]).max(initial=0)) + rod
     crossbar = min(tip - shrink * PRONG_LENGTH, enclosed[:, 2].min(initial=tip) - 2 * rod)
-    prong, stem = (tip - crossbar) / 2, shrink * STEM_LENGTH / 2
+    half_prong = (tip - crossbar) / 2
+    half_stem = shrink * STEM_LENGTH / 2
     boxes = [
-        (-half_width, 0, crossbar + prong, rod, rod, prong),
-        (half_width, 0, crossbar + prong, rod, rod, prong),
+        (-half_width, 0, crossbar + half_prong, rod, rod, half_prong),
+        (half_width, 0, crossbar + half_prong, rod, rod, half_prong),
         (0, 0, crossbar, half_width + rod, rod, rod),
-        (0, 0, crossbar - stem, rod, rod, stem),
+        (0, 0, crossbar - half_stem, rod, rod, half_stem),
     ]
     return transformed(triangles_of(boxes), pose)
 
 
 def _corners_within(triangles: Floats, bounds: Floats) -> Floats:
-    """Clip triangles to the box between two corners, and return the corners of what is left."""
+    """Clips triangles to the box between two corners, and returns the corners of what is left."""
     low, high = bounds
     near = ((triangles.max(axis=1) >= low) & (triangles.min(axis=1) <= high)).all(axis=1)
     vertices = triangles[near].reshape(-1, 3)

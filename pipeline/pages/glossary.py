@@ -1,4 +1,4 @@
-"""The meaning of each of our own words. A page ends with those that it uses."""
+"""Defines each of our own words for a page's reader. A page ends with those that it uses."""
 
 import re
 from typing import NamedTuple
@@ -8,7 +8,7 @@ class Term(NamedTuple):
     pattern: str
     """A regular expression for the word's forms, as they appear in a page."""
     meaning: str
-    """Backticks mark code."""
+    """Its definition, in which backticks mark code."""
 
 
 GLOSSARY = {
@@ -162,8 +162,9 @@ GLOSSARY = {
 
 
 def terms_used(page: str) -> list[str]:
-    """List the terms in a page's text, and those that their own meanings use, alphabetically."""
-    text, found = re.sub(r"<style>.*?</style>|<[^>]*>", " ", page, flags=re.DOTALL), set[str]()
+    """Lists the terms in a page's text, and those that their own meanings use, alphabetically."""
+    text = re.sub(r"<style>.*?</style>|<[^>]*>", " ", page, flags=re.DOTALL)
+    found: set[str] = set()
     while new := {name for name in GLOSSARY.keys() - found if _uses(text, GLOSSARY[name])}:
         found |= new
         text = " ".join(GLOSSARY[name].meaning for name in new)

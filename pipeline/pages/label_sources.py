@@ -20,9 +20,9 @@ class LabelSources:
     """Counts of a selection's grasps, by where their labels came from."""
 
     verdicts: Counter[str] = field(default_factory=Counter)
-    """By the engine that ran a grasp's exact trial."""
+    """The number of grasps whose exact trial each engine ran."""
     chances: Counter[str] = field(default_factory=Counter)
-    """By the engine that ran a grasp's perturbed trials."""
+    """The number of grasps whose perturbed trials each engine ran."""
     predicted: int = 0
     """The chances that a network gave, in whole or in part."""
     unperturbed: int = 0
@@ -30,7 +30,9 @@ class LabelSources:
     unsimulated: int = 0
     """The grasps of scenes that were never tried in their scene."""
     audited: int = 0
+    """The grasps on which PyBullet gave a second opinion."""
     agreed: int = 0
+    """The audited grasps on which PyBullet agrees with the label."""
 
     @classmethod
     def of(cls, selection: Selection) -> Self:
@@ -46,7 +48,7 @@ class LabelSources:
         return sources
 
     def of_verdicts(self) -> str:
-        """Say what simulated the labels. Backticks mark code."""
+        """Says what simulated the labels. Backticks mark code."""
         text = f"The labels are simulated {_engines(self.verdicts)}".rstrip()
         if self.unsimulated:
             text += (
@@ -60,7 +62,7 @@ class LabelSources:
         return text
 
     def of_chances(self) -> str:
-        """Say what a chance is, and how the chances were found."""
+        """Says what a chance is, and how the chances were found."""
         sentences = [
             "Its `chance` estimates the share of trials that succeed under small errors of pose, "
             "friction and centre of mass."
@@ -92,7 +94,8 @@ class LabelSources:
             file.array(f"grasps/{name}")[chosen]
             for name in ("engine", "chance_engine", "trials", "audit")
         )
-        predicted, audited = chance_engine == PREDICTOR, audit != NOT_AUDITED
+        predicted = chance_engine == PREDICTOR
+        audited = audit != NOT_AUDITED
         self.verdicts += _by_engine(engine)
         self.chances += _by_engine(chance_engine[~predicted & (trials > 0)])
         self.predicted += int(predicted.sum())
@@ -107,7 +110,7 @@ def _by_engine(numbers: np.ndarray) -> Counter[str]:
 
 
 def _engines(counts: Counter[str]) -> str:
-    """Name the one engine, or each engine with its number of grasps."""
+    """Names the one engine, or each engine with its number of grasps."""
     if len(counts) == 1:
         return ENGINE_WORDS[next(iter(counts))]
     return " and ".join(f"{ENGINE_WORDS[name]} ({count(n, 'grasp')})" for name, n in counts.items())

@@ -18,14 +18,14 @@ from .readme import write_readme
 from .rendering import write_page
 from .shards import page_values, scene_values
 
-MOST_PORTRAITS = 100
+MAX_PORTRAITS = 100
 """The most objects of the last generation that are drawn."""
 PICK_HEADINGS = {"kept": "picks that lift", "solvable": "solvable placements"}
 """The columns that a search against a planner adds to its table."""
 
 
 def results_table(history: History) -> list[dict[str, Any]]:
-    """Make a table with a row for each generation."""
+    """Makes a table with a row for each generation."""
     return [
         {"generation": index}
         | {
@@ -51,7 +51,7 @@ def results_table(history: History) -> list[dict[str, Any]]:
 
 
 def objects_table(objects: Generation) -> list[dict[str, Any]]:
-    """Make a table with a row for each mesh of a labelled set."""
+    """Makes a table with a row for each mesh of a labelled set."""
     return [
         {
             "file": o.title,
@@ -72,7 +72,11 @@ def objects_table(objects: Generation) -> list[dict[str, Any]]:
 
 
 def write_report(folder: str | Path, benchmark: dict[str, Any] | None = None) -> Path:
-    """With a `benchmark`, which is the findings of one, the page shows where its planners fail."""
+    """Writes a set's report and its data card, and returns the report's path.
+
+    `benchmark` has the findings of a benchmark on the set. With it, the page also shows where the
+    planners fail.
+    """
     build = open_build(folder)
     manifest = build.manifest
     if build[-1].scene_count:
@@ -95,9 +99,10 @@ def write_report(folder: str | Path, benchmark: dict[str, Any] | None = None) ->
 
 
 def _generations_page(build: Build) -> tuple[str, dict[str, Any]]:
-    """Choose the template of an evolved or a labelled set, and gather what it shows."""
-    last, history = build[-1], [entry.stats for entry in build.manifest.generations]
-    shown = pictures(last, MOST_PORTRAITS)
+    """Chooses the template of an evolved or a labelled set, and gathers what it shows."""
+    last = build[-1]
+    history = [entry.stats for entry in build.manifest.generations]
+    shown = pictures(last, MAX_PORTRAITS)
     values = {
         "history": history,
         "population": len(last),

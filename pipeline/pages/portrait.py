@@ -23,15 +23,15 @@ from .stage import (
     triangles_of,
 )
 
-MOST_FORKS = 8
-"""More would hide the shape."""
-PALE = "#f4efe6"
+MAX_FORKS = 8
+"""The most grasps that are drawn in one picture. More would hide the shape."""
+FLOATING_COLOUR = "#f4efe6"
 
 
 def portrait(o: GraspObject, gripper: Gripper | None, pixels: int = 300) -> Image.Image:
-    """Draw a floating object. With no gripper it has no forks and no scale bar."""
+    """Draws a floating object. With no gripper it has no forks and no scale bar."""
     surface = o.vertices[o.faces]
-    parts = [(surface, PALE)]
+    parts = [(surface, FLOATING_COLOUR)]
     if gripper:
         parts += _forks([surface], o.pose, o.width, o.stable, gripper)
     stage = Stage(np.vstack([part for part, _ in parts]), pixels, elevation=30)
@@ -42,8 +42,9 @@ def portrait(o: GraspObject, gripper: Gripper | None, pixels: int = 300) -> Imag
 
 
 def scene_portrait(scene: LabelledScene, gripper: Gripper, pixels: int = 400) -> Image.Image:
-    """Draw a scene from close to its densest crowd of objects, with the grasps of those."""
-    objects, walls = scene.triangles(), triangles_of(scene.walls)
+    """Draws a scene from close to its densest crowd of objects, with the grasps of those."""
+    objects = scene.triangles()
+    walls = triangles_of(scene.walls)
     crowd = densest_crowd(objects)
     middle, radius = bounding_sphere(crowd)
     pads = scene.pose[:, :3, 3] + gripper.pad_depth * scene.pose[:, :3, 2]
@@ -60,9 +61,10 @@ def scene_portrait(scene: LabelledScene, gripper: Gripper, pixels: int = 400) ->
 def _forks(
     objects: list[Floats], poses: Floats, widths: Floats, succeeds: Bools, gripper: Gripper
 ) -> list[Part]:
-    """Draw a few of the grasps, which succeed and fail in the same proportion as all of them."""
+    """Draws a few of the grasps, which succeed and fail in the same proportion as all of them."""
     size = 2 * float(np.median([bounding_sphere(triangles)[1] for triangles in objects]))
-    count, surfaces = min(MOST_FORKS, len(poses)), np.vstack(objects)
+    surfaces = np.vstack(objects)
+    count = min(MAX_FORKS, len(poses))
     places = (np.arange(count) + 0.5) * len(poses) / max(count, 1)
     return [
         (fork(poses[i], widths[i], gripper, size, surfaces), SUCCESS if succeeds[i] else FAILURE)

@@ -1,4 +1,4 @@
-"""The commands that make a set again, with the text of any file that they need."""
+"""Writes the commands that make a set again, with the text of any file that they need."""
 
 import csv
 import io
@@ -14,25 +14,27 @@ from grasp_data import Generation
 from grasp_data.manifest import Manifest
 
 NOT_FLAGS = {"method", "sources", "sets", "inputs", "planner_hash"}
-"""What a manifest's settings have beside those that a user gives by name."""
+"""The keys of a manifest's settings that are not flags of a command."""
 
 
 def recipe_of(manifest: Manifest, last: Generation, out: str) -> str:
-    """A shell script that makes the set, as far as its generation `last`, in the folder `out`."""
+    """Returns a shell script that makes the set up to its generation `last`, in folder `out`."""
     settings = {k: v for k, v in manifest.settings.items() if v is not None}
     method = settings["method"]
     if method == "label":
-        return _labelling(manifest, last, settings, out)
+        return _label_commands(manifest, last, settings, out)
     if method == "merge" or last.scene_count:
         return _command(method, settings.get("sources") or settings.get("sets", ()), settings, out)
     weights = "  # And its --planner-weights." if settings.pop("planner_hash", None) else ""
     text = tomli_w.dumps({"generations": last.index} | settings)
     command = f"hardgrasp build remake.toml --no-prefect --out {out}{weights}"
-    return f"{_file('remake.toml', text)}\n{command}"
+    return f"{_write_command('remake.toml', text)}\n{command}"
 
 
-def _labelling(manifest: Manifest, last: Generation, settings: dict[str, Any], out: str) -> str:
-    """One command for each run of files that were read alike."""
+def _label_commands(
+    manifest: Manifest, last: Generation, settings: dict[str, Any], out: str
+) -> str:
+    """Writes a `label` command for each run of files that were read with the same flags."""
     files = manifest.generations[0].stats.get("files") if manifest.generations else None
     if not isinstance(files, list):  # An older set, or a lone file, knows only its meshes' names.
         names = [Path(name).name for name in last.read("sources/file")]
@@ -40,18 +42,20 @@ def _labelling(manifest: Manifest, last: Generation, settings: dict[str, Any], o
         return f"{command}  # And the --units, --scale and --align that it had."
     lines = []
     for flags, run in groupby(files, lambda file: file["flags"]):
-        own, table = list(run), {}
-        if rows := [{"file": file["name"]} | file["row"] for file in own if file["row"]]:
+        alike = list(run)
+        table = {}
+        if rows := [{"file": file["name"]} | file["row"] for file in alike if file["row"]]:
             table = {"parts_table": "remake.csv"}
-            lines.append(_file("remake.csv", _csv(rows)))
-        names = [file["name"] for file in own]
+            lines.append(_write_command("remake.csv", _csv(rows)))
+        names = [file["name"] for file in alike]
         lines.append(_command("label", names, settings | flags | table, out))
     return "\n".join(lines)
 
 
 def _command(name: str, inputs: Sequence[str], settings: Mapping[str, Any], out: str) -> str:
-    """A setting that is a table, such as a gripper, is first written to a file."""
-    words, files = [shlex.quote(f"./{n}" if n.startswith("-") else n) for n in inputs], []
+    """Writes a command line. A setting that is a table, such as a gripper, goes first to a file."""
+    words = [shlex.quote(f"./{path}" if path.startswith("-") else path) for path in inputs]
+    files = []
     for key, value in settings.items():
         flag = key.replace("_", "-")
         if key in NOT_FLAGS or value == []:
@@ -59,7 +63,7 @@ def _command(name: str, inputs: Sequence[str], settings: Mapping[str, Any], out:
         if isinstance(value, bool):
             words.append(f"--{flag}" if value else f"--no-{flag}")
         elif isinstance(value, dict):
-            files.append(_file(f"remake-{flag}.toml", tomli_w.dumps(value)))
+            files.append(_write_command(f"remake-{flag}.toml", tomli_w.dumps(value)))
             words.append(f"--{flag} remake-{flag}.toml")
         else:
             values = value if isinstance(value, list) else [value]
@@ -69,11 +73,13 @@ def _command(name: str, inputs: Sequence[str], settings: Mapping[str, Any], out:
 
 def _csv(rows: Sequence[Mapping[str, Any]]) -> str:
     columns = list({key: None for row in rows for key in row})
-    writer = csv.DictWriter(text := io.StringIO(), columns, lineterminator="\n")
+    text = io.StringIO()
+    writer = csv.DictWriter(text, columns, lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows)
     return text.getvalue()
 
 
-def _file(name: str, text: str) -> str:
+def _write_command(name: str, text: str) -> str:
+    """Returns the shell command that writes this text to a file."""
     return f"printf %s {shlex.quote(text)} > {name}"

@@ -17,7 +17,7 @@ from .tables import breakable, width_needed
 
 
 def with_code(text: str) -> Markup:
-    """Escape one of our own sentences, and set what it has between backticks as code."""
+    """Escapes one of our own sentences, and sets what it has between backticks as code."""
     return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", str(escape(text))))
 
 
@@ -40,7 +40,8 @@ _TEMPLATES.globals.update(
 
 
 def write_page(template: str, folder: Path, file: str = "report.html", **values: Any) -> Path:
-    """Write a page into `folder`. Unless it is given a `name`, it takes the folder's."""
+    """Writes a page into `folder`. Unless it is given a `name`, it takes the folder's."""
     page = _TEMPLATES.get_template(template).render({"name": folder.resolve().name} | values)
-    write_whole(path := folder / file, page.encode(errors="replace"))
+    path = folder / file
+    write_whole(path, page.encode(errors="replace"))
     return path

@@ -37,7 +37,7 @@ Picked = tuple[Floats, Ints, Picks]
 
 PIXELS = 360
 """The side of a picture of a pick."""
-_AXES = {"x, closing": "#cc0000", "y": "#008800", "z, approach": "#0000cc"}
+_AXIS_COLOURS = {"x, closing": "#cc0000", "y": "#008800", "z, approach": "#0000cc"}
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,13 @@ class Comparison:
 
     name: str
     kept: int
+    """How many of the planner's `picks` of this object or scene succeeded."""
     picks: int
     outcome: str
     theirs: Image.Image
+    """The picture of the planner's grasp."""
     ours: Image.Image | None = None
+    """The picture of a grasp that works."""
 
 
 @dataclass(frozen=True)
@@ -58,13 +61,16 @@ class Example:
 
     comparison: Comparison
     command: str
-    """It opens the pick in the viewer."""
+    """The command that opens the pick in the viewer."""
     about: str
     """Which object the pick was on, in words."""
 
 
 def failed_pick(picks: Picks, among: Bools | None = None) -> int:
-    """Choose the failure to show: if there is one, a drop that another grasp would have avoided."""
+    """Returns the number of the failed pick to show, chosen from `among` if that is given.
+
+    It prefers a solvable placement, then a pick with a grasp on offer, and then a drop.
+    """
     failed = picks.outcome != "kept" if among is None else among
     return int(
         np.lexsort((picks.result == "dropped", picks.offered > 0, picks.solvable, failed))[-1]
@@ -80,7 +86,7 @@ def comparison(
     pixels: int = PIXELS,
     target: int = -1,
 ) -> Comparison:
-    """Draw the pick of this `number`, and any grasp that works, from one and the same camera.
+    """Draws the pick of this `number`, and any grasp that works, from one and the same camera.
 
     In clutter, `target` is the position in the scene of the body that the pick was on.
     """
@@ -97,13 +103,13 @@ def comparison(
 
 
 def view_command(folder: str, **choices: object) -> str:
-    """The command that opens the viewer on these."""
+    """Returns the command that opens the viewer on a folder, with the `choices` as flags."""
     flags = [f"--{flag}={value}" for flag, value in choices.items()]
     return shlex.join(["hardgrasp", "view", folder, *flags])
 
 
 def surfaces(scene: Scene) -> list[Floats]:
-    """Each body's triangles, in the scene's frame."""
+    """Returns each body's triangles, in the scene's frame."""
     placed = zip(scene.bodies, scene.poses, strict=True)
     return [transformed(body.triangles, pose) for body, pose in placed]
 
@@ -115,11 +121,12 @@ def draw_grasps(
     pixels: int = PIXELS,
     target: int = -1,
 ) -> list[Image.Image]:
-    """Draw the gripper at each pose and in its colour, all from one camera, through a clear palm.
+    """Draws a picture for each grasp, in its colour and with a clear palm, all from one camera.
 
     A pose of NaN gives the scene alone. Clutter is seen from close by, with the `target` marked.
     """
-    bodies, walls = surfaces(scene), triangles_of(scene.walls)
+    bodies = surfaces(scene)
+    walls = triangles_of(scene.walls)
     objects = list(zip(bodies, cycle(OBJECT_COLOURS)))
     poses = [pose for pose, _ in grasps if np.isfinite(pose).all()]
     fingers = [fingers_at(gripper, pose) for pose in poses]
@@ -131,18 +138,20 @@ def draw_grasps(
 
     images = []
     for pose, colour in grasps:
-        solid, clear = list(objects), [(walls, NEUTRAL)] if len(walls) else []
+        solid = list(objects)
+        clear = [(walls, NEUTRAL)] if len(walls) else []
         if np.isfinite(pose).all():
             palm, coloured_fingers = gripper_at(gripper, pose, colour)
             solid.append(coloured_fingers)
             clear.append(palm)
-        images.append(image := stage.draw(solid, clear))
+        image = stage.draw(solid, clear)
         add_overview(image, stage, objects, walls)
+        images.append(image)
     return images
 
 
 def _nearest(bodies: list[Floats], fingers: list[Floats]) -> Floats:
-    """Find the body that is nearest to the fingers. With no fingers, it is the densest crowd."""
+    """Finds the body that is nearest to the fingers. With no fingers, it is the densest crowd."""
     if not fingers:
         return densest_crowd(bodies)
     middle, _ = bounding_sphere(fingers[0])
@@ -150,12 +159,18 @@ def _nearest(bodies: list[Floats], fingers: list[Floats]) -> Floats:
 
 
 def frame_is_suspect(planner: str, picks: Sequence[Picks]) -> bool:
-    """Never of a built-in planner, which may press down to the table on purpose."""
+    """Tells whether a planner misses or collides so often that its hand frame seems wrong.
+
+    A built-in planner is never suspect, since it may press down to the table on purpose.
+    """
     return planner.partition(" (")[0] not in BUILT_IN and Picks.joined(picks).frame_is_suspect
 
 
 def warn_of_frame(planner: str, picked: Sequence[Picked], gripper: Gripper, folder: Path) -> None:
-    """For a search, which has one planner. The picture goes once the mistake does."""
+    """Warns, with a picture, if a search's planner seems to use the wrong hand frame.
+
+    Any earlier picture is deleted, so that none is left once the mistake is mended.
+    """
     clear_frames(folder)
     if frame_is_suspect(planner, [picks for *_, picks in picked]):
         vertices, faces, picks = max(picked, key=lambda one: one[2].offered.max())
@@ -165,6 +180,7 @@ def warn_of_frame(planner: str, picked: Sequence[Picked], gripper: Gripper, fold
 
 
 def clear_frames(folder: Path) -> None:
+    """Deletes the pictures that `draw_frame` has left in a folder."""
     for path in folder.glob("frame*.png"):
         if re.fullmatch(r"frame(-\d+)?", path.stem):
             path.unlink()
@@ -173,18 +189,20 @@ def clear_frames(folder: Path) -> None:
 def draw_frame(
     planner: str, objects: Sequence[Floats], pose: Floats, gripper: Gripper, path: Path
 ) -> Image.Image:
-    """Say that nearly every grasp misses or collides, and draw one with its axes.
+    """Warns that nearly every grasp misses or collides, and draws one with its axes.
 
     The gripper is half clear, since in a wrong frame it may well enclose the object.
     """
-    ghosts, ends = gripper_at(gripper, pose, FAILURE), transformed(0.08 * np.eye(4, 3, -1), pose)
+    ghosts = gripper_at(gripper, pose, FAILURE)
+    ends = transformed(0.08 * np.eye(4, 3, -1), pose)  # The origin, and the tip of each axis.
     parts = list(zip(objects, cycle(OBJECT_COLOURS)))
     corners = [triangles.reshape(-1, 3) for triangles, _ in (*parts, *ghosts)]
     stage = Stage(np.vstack([ends, *corners]), 600, across(pose))
     image = stage.draw(parts, ghosts)
     origin, *tips = stage.on_page(ends)
-    pen, font = ImageDraw.Draw(image), ImageFont.load_default(17)
-    for tip, (name, ink) in zip(tips, _AXES.items(), strict=True):
+    pen = ImageDraw.Draw(image)
+    font = ImageFont.load_default(17)
+    for tip, (name, ink) in zip(tips, _AXIS_COLOURS.items(), strict=True):
         pen.line([*origin, *tip], ink, 3)
         pen.text((tip[0], tip[1]), name, ink, font, "mm", stroke_width=2, stroke_fill="white")
     image.save(path)

@@ -22,42 +22,57 @@ from .printing import infill, printing_pose, unprintable
 
 LETTERS = "ABCDEFG"
 """A name is a letter for difficulty and a digit for complexity, as in EGAD's evaluation set."""
-PAIRS, PAIRS_A_POSE, GRASPS = 4, 2, 100
-STEEPEST = np.cos(np.radians(60))
-"""An arm above a table reaches approaches up to so far from the vertical."""
+MAX_PAIRS_PER_OBJECT = 4
+"""The most pairs of grasps for one object. A pair is one that is stable and one that is not."""
+MAX_PAIRS_PER_POSE = 2
+"""The most of those pairs that come from one resting pose."""
+SWEPT_GRASPS = 100
+"""The number of grasps that an object's sweep is asked for, from which the pairs are chosen."""
+MIN_DOWNWARD_COSINE = np.cos(np.radians(60))
+"""The least downward component of an approach, since an arm above a table cannot tilt further."""
 
 
 @dataclass(frozen=True, eq=False)
 class Attempts:
-    """From one resting pose: as many grasps that are predicted to hold as to fail."""
+    """The grasps to try from one resting pose. As many are predicted to hold as to fail."""
 
     placement: Floats
     """(4, 4) object frame to table frame."""
     poses: Floats
     """(K, 4, 4) hand frame to table frame."""
     holds: Bools
+    """(K,) whether each grasp is predicted to hold."""
 
 
 @dataclass(frozen=True, eq=False)
 class Item:
+    """One object of a kit, with how to print it and which grasps to try on it."""
+
     name: str
     object: GraspObject
     to_bed: Floats
     """(4, 4) object frame to that of the printed file, in metres."""
     infill: float
+    """The share of its inside that the printer is to fill."""
     mass: float
-    """As printed. The attempts are predicted for this."""
+    """Its mass in kg as printed, for which the attempts are predicted."""
     attempts: list[Attempts]
 
 
 def choose(selection: Selection, workers: Workers, warn: Callable[[str], None]) -> list[Item]:
-    """One object from each occupied cell of a grid that spans the selection's own range."""
+    """Chooses one object from each occupied cell of a grid of complexity and difficulty.
+
+    The grid spans the selection's own range. If an object will not do, `warn` is told why, and the
+    next in its cell is tried.
+    """
     cells = _cells(selection)
-    setup, items = stored_setup(selection.files[0]), []
+    setup = stored_setup(selection.files[0])
     lift = replace(setup.physics, acceleration=max(setup.physics.acceleration, GRAVITY))
-    setup = replace(setup, physics=lift, on_table=True, steady=False, grasps=GRASPS)
+    setup = replace(setup, physics=lift, on_table=True, steady=False, grasps=SWEPT_GRASPS)
+    items = []
     while jobs := [(name, selection[rest.pop(0)]) for name, rest in sorted(cells.items()) if rest]:
-        for i, result in sorted(workers(partial(_item, setup), jobs), key=lambda done: done[0]):
+        results = workers(partial(_item_or_reason, setup), jobs)
+        for i, result in sorted(results, key=lambda done: done[0]):
             name, o = jobs[i]
             if isinstance(result, Item):
                 items.append(result)
@@ -71,7 +86,7 @@ def choose(selection: Selection, workers: Workers, warn: Callable[[str], None]) 
 
 
 def _cells(selection: Selection) -> dict[str, list[int]]:
-    """The objects of each cell, from the nearest to its middle. Those with no grasp are in none."""
+    """Lists each cell's objects, from the nearest to its middle. One with no grasp is in none."""
     tables = [np.c_[f.read("objects/complexity"), difficulties(f)] for f in selection.files]
     places = np.array([tables[file][row] for file, row in selection.places]).reshape(-1, 2)
     rows = np.flatnonzero(np.isfinite(places[:, 1]))
@@ -85,29 +100,34 @@ def _cells(selection: Selection) -> dict[str, list[int]]:
     return cells
 
 
-def _item(setup: Setup, job: tuple[str, GraspObject]) -> Item | str:
-    """Text is why the object will not do."""
+def _item_or_reason(setup: Setup, job: tuple[str, GraspObject]) -> Item | str:
+    """Returns the kit's item for an object, or the reason why the object will not do."""
     name, o = job
-    if reason := unprintable(body := replace(stored_body(o), friction=None)):  # It is of PLA.
+    body = replace(stored_body(o), friction=None)  # A print is of PLA, whatever the part was of.
+    if reason := unprintable(body):
         return reason
     share, mass = infill(body)
-    if not (attempts := _attempts(body.weighing(mass), setup)):
+    attempts = _attempts(body.weighing(mass), setup)
+    if not attempts:
         return "no resting pose has both a grasp that clearly holds and one that clearly fails"
     return Item(name, o, printing_pose(body), share, mass, attempts)
 
 
 def _attempts(body: Body, setup: Setup) -> list[Attempts]:
+    """Sweeps a body on a table, and chooses pairs of confident grasps that an arm can reach."""
     from grasp_sim.sweeping import sweep  # Only workers need PyBullet.
 
-    labels, found = sweep(body, setup).labels, list[Attempts]()
+    labels = sweep(body, setup).labels
     assert labels
+    found: list[Attempts] = []
     for rest, resting in enumerate(labels.resting_poses):
         placement = upright(transformed(body.vertices, resting)) @ resting
         poses = placement @ labels.pose
-        usable = (labels.resting == rest) & labels.confident & (-poses[:, 2, 2] >= STEEPEST)
+        reachable = -poses[:, 2, 2] >= MIN_DOWNWARD_COSINE
+        usable = (labels.resting == rest) & labels.confident & reachable
         good, bad = (np.flatnonzero(usable & (labels.stable == side)) for side in (True, False))
-        wanted = PAIRS - sum(int(one.holds.sum()) for one in found)
-        if count := min(len(good), len(bad), PAIRS_A_POSE, wanted):
+        wanted = MAX_PAIRS_PER_OBJECT - sum(int(one.holds.sum()) for one in found)
+        if count := min(len(good), len(bad), MAX_PAIRS_PER_POSE, wanted):
             rows = np.random.default_rng(rest).permutation(np.r_[good[:count], bad[:count]])
             found.append(Attempts(placement, poses[rows], labels.stable[rows]))
     return found

@@ -25,13 +25,14 @@ from .drawing import from_above
 from .printing import DENSITY, WALL
 
 POSE = "x_mm", "y_mm", "z_mm", "qx", "qy", "qz", "qw"
+"""The columns of a grasp's pose in the table frame: a position and a quaternion."""
 COLUMNS = "trial", "object", "resting pose", "result", *POSE, "predicted"
-"""The prediction is far from the result, so that it does not sway whoever judges a trial."""
+"""The table's columns. The prediction is far from the result, so as not to sway the judge."""
 TO_MILLIMETRES = np.diag([1000.0, 1000, 1000, 1])
 
 
 def write_kit(selection: Selection, out: str | Path, warn: Callable[[str], None]) -> list[Item]:
-    """Into a new or empty folder, which appears whole or not at all."""
+    """Chooses a kit and writes it into a new or empty folder, whole or not at all."""
     with new_folder(out) as folder:
         with local_workers(RunSettings()) as workers:
             items = choose(selection, workers, warn)
@@ -41,14 +42,19 @@ def write_kit(selection: Selection, out: str | Path, warn: Callable[[str], None]
 
 
 def write_items(items: list[Item], setup: Setup, folder: Path) -> None:
+    """Writes each item's STL file, and the kit's `kit.json`, `trials.csv` and `sheet.html`."""
     (folder / "stl").mkdir()
-    facts, pages, rows = {}, [], list[list[Any]]()
+    facts = {}
+    pages = []
+    rows: list[list[Any]] = []
     for item in items:
-        o, rests = item.object, []
+        o = item.object
+        rests = []
         facts[item.name] = _write_stl(item, folder / f"stl/{item.name}.stl")
-        for rest, one in enumerate(item.attempts, 1):
-            scene, trials = Scene.of(stored_body(o), one.placement), []
-            for pose, holds in zip(one.poses, one.holds, strict=True):
+        for rest, attempts in enumerate(item.attempts, 1):
+            scene = Scene.of(stored_body(o), attempts.placement)
+            trials = []
+            for pose, holds in zip(attempts.poses, attempts.holds, strict=True):
                 place = (1e3 * pose[:3, 3]).round(2).tolist()
                 turn = Rotation.from_matrix(pose[:3, :3]).as_quat().round(5).tolist()
                 predicted = "held" if holds else "dropped"
@@ -68,9 +74,10 @@ def write_items(items: list[Item], setup: Setup, folder: Path) -> None:
 
 
 def _write_stl(item: Item, path: Path) -> dict[str, Any]:
-    """Returns the object's entry in `kit.json`."""
+    """Writes an item in mm as it lies on the printer's bed, and returns its entry in `kit.json`."""
     to_stl = TO_MILLIMETRES @ item.to_bed
-    (printed := item.object.mesh().apply_transform(to_stl)).export(path)
+    printed = item.object.mesh().apply_transform(to_stl)
+    printed.export(path)
     return {
         "id": item.object.id,
         "files": list(item.object.names),
