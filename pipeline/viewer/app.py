@@ -11,15 +11,18 @@ from .panel import Bookmark, Panel
 
 HOST = "127.0.0.1"
 FIRST_PORT = 8080
+"""The port that is tried first if the user names none. viser moves on if it is taken."""
 
 
 class LocalServer(viser.ViserServer):
+    """A viser server that can be reached only from this machine."""
+
     def request_share_url(self, verbose: bool = True) -> None:
-        """viser would open a tunnel to a public address for any page that asks."""
+        """Does nothing. viser would open a tunnel to a public address for any page that asks."""
 
 
 def view(path: Path, port: int | None, wanted: Wanted) -> None:
-    """Serve until interrupted."""
+    """Serves the viewer until it is interrupted."""
     server = serve(path, port, wanted)
     print(f"Open http://{HOST}:{server.get_port()} in a browser. Ctrl-C ends it.", flush=True)
     try:
@@ -29,6 +32,7 @@ def view(path: Path, port: int | None, wanted: Wanted) -> None:
 
 
 def serve(path: Path, port: int | None, wanted: Wanted) -> LocalServer:
+    """Starts the viewer's server in the background, and returns it."""
     locate(open_catalogue(path), wanted)  # What is missing or damaged is refused in the terminal.
     try:
         if port is not None:  # viser would take the next one without a word.
@@ -49,13 +53,16 @@ class _Pages:
     """The open pages. viser cannot tell a reload, so a new page opens where the last one closed."""
 
     def __init__(self, path: Path, wanted: Wanted) -> None:
-        self._path, self._wanted = path, wanted
+        self._path = path
+        self._wanted = wanted
         self._open: dict[int, Panel] = {}
         self._closed: Bookmark | None = None
 
     def open(self, client: viser.ClientHandle) -> None:
-        bookmark, self._closed = self._closed, None
-        self._open[client.client_id] = panel = Panel(client, self._path, self._wanted)
+        bookmark = self._closed
+        self._closed = None
+        panel = Panel(client, self._path, self._wanted)
+        self._open[client.client_id] = panel
         panel.open(bookmark)
 
     def close(self, client: viser.ClientHandle) -> None:

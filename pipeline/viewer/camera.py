@@ -1,4 +1,4 @@
-"""One page's camera. It frames what is shown, until the user moves it."""
+"""Aims one page's camera. It frames what is shown, until the user moves it."""
 
 from typing import NamedTuple
 
@@ -10,10 +10,10 @@ from grasp_data.records import Floats
 from ..pages.stage import bounding_sphere
 
 FIELD_OF_VIEW = 0.5
-"""From the top of the picture to its bottom, in radians."""
-MARGIN = 1.35
+"""The angle from the top of the picture to its bottom, in radians."""
+MARGIN_FACTOR = 1.35
 """The picture's size over that of what is framed."""
-MOVED = 0.01
+MOVED_SHARE = 0.01
 """The user has moved a camera that is off its place by this share of its distance."""
 
 
@@ -24,14 +24,19 @@ class Viewpoint(NamedTuple):
 
 class Camera:
     def __init__(self, handle: viser.CameraHandle) -> None:
-        self._handle, self._aspect = handle, handle.aspect
-        self._framed, self._direction = np.eye(3), np.ones(3)
+        self._handle = handle
+        self._aspect = handle.aspect
+        self._framed = np.eye(3)
+        """The points that are to fill the picture."""
+        self._direction = np.ones(3)
+        """The direction from those points to the camera."""
         self._automatic: Viewpoint | None = None
         """Where this class last put the camera. It is None until a new subject is framed."""
         self._anchor = np.zeros(3)
         self._kept: Viewpoint | None = None
         """The user's viewpoint as it was last restored or carried over to another grasp."""
-        handle.fov, handle.min_orbit_distance = FIELD_OF_VIEW, 0.002
+        handle.fov = FIELD_OF_VIEW
+        handle.min_orbit_distance = 0.002
         handle.on_update(self._on_update)
 
     @property
@@ -41,24 +46,28 @@ class Camera:
             return None
         now = Viewpoint(self._handle.position, self._handle.look_at)
         distance = np.linalg.norm(self._automatic.position - self._automatic.look_at)
-        return now if np.abs(np.subtract(now, self._automatic)).max() > MOVED * distance else None
+        has_moved = np.abs(np.subtract(now, self._automatic)).max() > MOVED_SHARE * distance
+        return now if has_moved else None
 
     def keep(self, viewpoint: Viewpoint) -> None:
-        """Go to a viewpoint that the user chose."""
+        """Goes to a viewpoint that the user chose."""
         self._kept = viewpoint
         self._handle.position, self._handle.look_at = viewpoint
 
     def start_afresh(self) -> None:
-        """Forget the user's viewpoint, which would not suit another object or scene."""
+        """Forgets the user's viewpoint, which would not suit another object or scene."""
         self._automatic = self._kept = None
 
     def frame(self, points: Floats, direction: Floats, anchor: Floats) -> None:
-        """Look at the points from this direction, unless the user has chosen a viewpoint.
+        """Looks at the points from this direction, unless the user has chosen a viewpoint.
 
         Theirs follows the `anchor`, so that an object which is set down elsewhere stays in view.
         """
-        chosen, shift = self.chosen, anchor - self._anchor
-        self._framed, self._direction, self._anchor = points, direction, anchor
+        chosen = self.chosen
+        shift = anchor - self._anchor
+        self._framed = points
+        self._direction = direction
+        self._anchor = anchor
         if chosen:
             self.keep(Viewpoint(chosen.position + shift, chosen.look_at + shift))
         else:
@@ -66,14 +75,14 @@ class Camera:
 
     def _aim(self) -> None:
         middle, radius = bounding_sphere(self._framed)
-        distance = MARGIN * radius / np.tan(FIELD_OF_VIEW / 2) / min(self._handle.aspect, 1)
+        distance = MARGIN_FACTOR * radius / np.tan(FIELD_OF_VIEW / 2) / min(self._handle.aspect, 1)
         away = distance * self._direction / np.linalg.norm(self._direction)
         self._handle.near = radius / 20
         self._automatic = Viewpoint(middle + away, middle)
         self._handle.position, self._handle.look_at = self._automatic
 
     def _on_update(self, handle: viser.CameraHandle) -> None:
-        """Frame the subject again when the window, or the panel beside it, changes its size."""
+        """Frames the subject again when the window, or the panel beside it, changes its size."""
         if handle.aspect != self._aspect:
             self._aspect = handle.aspect
             if self._kept:

@@ -29,21 +29,32 @@ Place = tuple[int, int]
 
 
 class Wanted(NamedTuple):
-    """What to show first."""
+    """What the command line asks to be shown first."""
 
     name: str | None = None
+    """All or part of the name or the id of an object or a scene."""
     planner: str | None = None
     number: int | None = None
+    """The number of a grasp, a placement or an attempt."""
 
 
 @dataclass(frozen=True, eq=False)
 class Entry:
+    """One object or scene, loaded to be shown."""
+
     facts: list[str]
+    """The lines that describe it."""
     sources: dict[str, Grasps]
+    """Its grasps in groups: one for each planner, and for the labels of each resting pose."""
 
 
 class Catalogue:
-    noun, generations = "Object", 1
+    """What the viewer can show of a folder. Each kind of set or benchmark has a subclass."""
+
+    noun = "Object"
+    """What its entries are called."""
+    generations = 1
+    """How many generations it has."""
 
     def listing(self, generation: int) -> Listing:
         raise NotImplementedError
@@ -52,18 +63,19 @@ class Catalogue:
         raise NotImplementedError
 
     def relative(self, place: Place, older: bool) -> Place | None:
-        """The first parent, or the first child."""
+        """Finds an object's lead parent if `older`, and else its first child, if there is one."""
         return None
 
 
 def open_catalogue(path: Path) -> Catalogue:
-    """It is the same one until what lies there is written again."""
+    """Opens a set or a benchmark. It returns the same catalogue until the files change."""
     stats = [file.stat() for file in (path, path / MANIFEST, path / ARRAYS) if file.is_file()]
     return _opened(path, tuple((stat.st_ino, stat.st_ctime_ns) for stat in stats))
 
 
 @lru_cache(maxsize=1)
 def _opened(path: Path, _stamp: object) -> Catalogue:
+    """Opens the right kind of catalogue. `_stamp` serves only as a key of the cache."""
     if RECORD.path(path).is_file():
         bench = Bench.load(path)
         return (_ClutterBenchmark if bench.rounds else _Benchmark)(bench)
@@ -73,20 +85,25 @@ def _opened(path: Path, _stamp: object) -> Catalogue:
 
 
 def locate(catalogue: Catalogue, wanted: Wanted) -> tuple[Place, str]:
-    """Its place, and the source of its grasps. With no name, it is the hardest of the last."""
+    """Finds the wanted entry's place and the source of its grasps, or raises `BuildError`.
+
+    With no name, it is the hardest entry of the last generation.
+    """
     place = _find(catalogue, wanted.name or "", wanted.planner)
     sources = catalogue.load(place).sources
     first = max(sources, key=lambda name: wanted.number in sources[name].each)
-    if (source := wanted.planner or first) not in sources:
+    source = wanted.planner or first
+    if source not in sources:
         raise BuildError(f"there are no picks of {source} here. Choose from: {', '.join(sources)}")
-    if wanted.number is not None and wanted.number not in (grasps := sources[source]).each:
+    grasps = sources[source]
+    if wanted.number is not None and wanted.number not in grasps.each:
         there = f"there are {len(grasps.each)}, numbered from 0"
         raise BuildError(f"{source} has no {grasps.noun.lower()} {wanted.number}: {there}")
     return place, source
 
 
 def _find(catalogue: Catalogue, name: str, planner: str | None) -> Place:
-    """In the latest generation that has it. A whole name or id goes before a part of one."""
+    """Finds a name in the latest generation that has it. A whole name or id beats a part of one."""
     for generation in reversed(range(catalogue.generations)):
         listing = catalogue.listing(generation).seen_by(planner)
         if rows := listing.matching(name, (0, 1)):
@@ -96,8 +113,11 @@ def _find(catalogue: Catalogue, name: str, planner: str | None) -> Place:
 
 
 class _Set(Catalogue):
+    """A set of labelled objects. Each generation is opened when it is first needed."""
+
     def __init__(self, files: Build | list[Generation]) -> None:
-        self.generations, self._source = len(files), files
+        self.generations = len(files)
+        self._source = files
         self._files: dict[int, Generation] = {}
         self._listings: dict[int, Listing] = {}
 
@@ -108,18 +128,23 @@ class _Set(Catalogue):
         return self._listings[generation]
 
     def load(self, place: Place) -> Entry:
-        with self._file(place[0]) as file:
-            o, setup, has_chances = file[place[1]], stored_setup(file), file.format_version >= 3
-        body, sources = stored_body(o), {}
+        generation, row = place
+        with self._file(generation) as file:
+            o = file[row]
+            setup = stored_setup(file)
+            has_chances = file.format_version >= 3
+        body = stored_body(o)
+        sources = {}
         if o.picks:
             scenes = [Scene.of(body, placement) for placement in o.picks.placement]
-            planner, rig = file.settings["planner"], Rig(setup, Cameras(), ROBOT, has_chances)
+            planner = file.settings["planner"]
+            rig = Rig(setup, Cameras(), ROBOT, has_chances)
             sources[planner] = rig.grasps(planner, o.picks, scenes, alone=True)
         facts = [
             *o.names,
             f"id {o.id}, {o.split}" + f", family {o.family}" * (not o.source),
             _size(body) + f", genome {o.genome_kind}" * bool(o.genome_kind),
-            difficulty_words(self.listing(place[0]).difficulty[place[1]]),
+            difficulty_words(self.listing(generation).difficulty[row]),
         ]
         if has_chances and len(o.chance):
             facts[-1] += f"; their mean chance is {percent(o.chance.mean())}"
@@ -128,13 +153,17 @@ class _Set(Catalogue):
     def relative(self, place: Place, older: bool) -> Place | None:
         generation, row = place
         wanted = (self._parents(generation) if older else self.listing(generation).ids)[row]
+        if not wanted:
+            return None
         others = range(generation)[::-1] if older else range(generation + 1, self.generations)
-        for other in others if wanted else ():
-            if wanted in (column := self.listing(other).ids if older else self._parents(other)):
+        for other in others:
+            column = self.listing(other).ids if older else self._parents(other)
+            if wanted in column:
                 return other, column.index(wanted)
         return None
 
     def _parents(self, generation: int) -> list[str]:
+        """Returns the id of each object's lead parent, which is empty for a founder."""
         with self._file(generation) as file:
             return file.read("objects/parents")[:, 0].tolist()
 
@@ -145,6 +174,7 @@ class _Set(Catalogue):
 
 
 def _titles(file: Generation) -> list[str]:
+    """Returns each object's file names, or its id if it has none."""
     names = np.split(file.read("objects/names"), file.read("objects/name_offsets")[1:-1])
     return [", ".join(own) or id_ for own, id_ in zip(names, file.ids, strict=True)]
 
@@ -159,6 +189,8 @@ def _listing_of(file: Generation) -> Listing:
 
 
 class _Scenes(Catalogue):
+    """A set of labelled scenes. A scene's difficulty is its share of grasps likely to fail."""
+
     noun = "Scene"
 
     def __init__(self, file: Generation) -> None:
@@ -175,21 +207,22 @@ class _Scenes(Catalogue):
 
     def load(self, place: Place) -> Entry:
         with self._file as file:
-            scene, setup = file.scene(place[1]), stored_setup(file)
+            scene = file.scene(place[1])
+            setup = stored_setup(file)
         facts = [
             f"{scene.id}: {scene.kind}, {scene.split}",
             _bodies([o.title for o in scene.objects], scene.masses.tolist()),
             difficulty_words(self._listing.difficulty[place[1]]),
         ]
-        grasps = scene_grasps(
-            scene, setup, VGN_MOTION if file.settings.get("physics") == "vgn" else ROBOT
-        )
+        motion = VGN_MOTION if file.settings.get("physics") == "vgn" else ROBOT
+        grasps = scene_grasps(scene, setup, motion)
         return Entry(facts, {grasps.title: grasps})
 
 
 def _contents_of(file: Generation) -> Contents:
-    """Each shard numbers its own objects from 0."""
-    names, bodies = list[str](), []
+    """Lists which objects each scene holds, and numbers the objects of all the shards together."""
+    names: list[str] = []
+    bodies = []
     for shard in file.parts:
         with shard:
             bodies.append(len(names) + shard.read("bodies/object"))
@@ -203,7 +236,8 @@ class _Benchmark(Catalogue):
 
     def __init__(self, bench: Bench) -> None:
         has_chances = bench.settings.get("scene") == "single"  # An older one names no scene.
-        self._bench, self._rig = bench, Rig(bench.setup, bench.cameras, bench.motion, has_chances)
+        self._bench = bench
+        self._rig = Rig(bench.setup, bench.cameras, bench.motion, has_chances)
         failures = {name: _failures([p.outcome for p in row]) for name, row in bench.picks.items()}
         self._listing = replace(self._listed(), failures=failures)
 
@@ -211,7 +245,8 @@ class _Benchmark(Catalogue):
         return self._listing
 
     def load(self, place: Place) -> Entry:
-        row, sources = place[1], {}
+        _, row = place
+        sources = {}
         for planner, picks in self._bench.picks.items():
             scenes = [self._bench.scene(planner, row, i) for i in range(len(picks[row]))]
             sources[planner] = self._picks(planner, row, scenes)
@@ -226,39 +261,44 @@ class _Benchmark(Catalogue):
         return Listing(ids, names, sets, np.array([o.difficulty for o in self._bench.objects]))
 
     def _facts(self, row: int, scene: Scene) -> list[str]:
-        o, size = self._bench.objects[row], _size(scene.bodies[0])
+        o = self._bench.objects[row]
+        size = _size(scene.bodies[0])
         return [o.name, f"id {o.id}, from {o.set}", size, difficulty_words(o.difficulty)]
 
 
 class _ClutterBenchmark(_Benchmark):
-    """A scene's difficulty is the share of its objects that the chosen planner leaves."""
+    """A benchmark in clutter. A scene's difficulty is the share that the chosen planner leaves."""
 
     noun = "Scene"
 
     def _listed(self) -> Listing:
-        bench, first = self._bench, next(iter(self._bench.rounds))
+        bench = self._bench
+        first = next(iter(bench.rounds))
         uncleared = {
             planner: np.array([np.mean(~own) for own in measures(bench, planner)["cleared"]])
             for planner in bench.picks
         }
-        bodies = [done.objects for done in bench.rounds[first]]
+        bodies = [round_.objects for round_ in bench.rounds[first]]
         contents = Contents(
             [f"{o.name} {o.id}" for o in bench.objects],
             np.concatenate(bodies),
             np.repeat(np.arange(len(bodies)), list(map(len, bodies))),
         )
         ids = list(map(str, range(len(bodies))))
-        titles, kinds = [f"scene {id_}" for id_ in ids], [bench.settings["scene"]] * len(ids)
+        titles = [f"scene {id_}" for id_ in ids]
+        kinds = [bench.settings["scene"]] * len(ids)
         return Listing(ids, titles, kinds, uncleared[first], {}, contents, uncleared, first)
 
     def _picks(self, planner: str, row: int, scenes: list[Scene]) -> Grasps:
         attempts = self._rig.grasps(planner, self._bench.picks[planner][row], scenes, alone=False)
-        done, hopeless = self._bench.rounds[planner][row], on_unliftable(self._bench, planner, row)
-        names, each = self._names(row), {}
+        round_ = self._bench.rounds[planner][row]
+        hopeless = on_unliftable(self._bench, planner, row)
+        names = self._names(row)
+        each = {}
         for i, grasp in attempts.each.items():
-            present = bodies_left(done, i)
+            present = bodies_left(round_, i)
             tags = [Tag(number, names[number]) for number in present]
-            target = present.index(done.target[i]) if done.target[i] >= 0 else -1
+            target = present.index(round_.target[i]) if round_.target[i] >= 0 else -1
             each[i] = in_clutter(grasp, tags, target, not hopeless[i])
         return replace(attempts, each=each)
 
@@ -271,8 +311,8 @@ class _ClutterBenchmark(_Benchmark):
         return [self._listing.titles[row], _bodies(self._names(row), masses), *left]
 
     def _names(self, row: int) -> list[str]:
-        done = next(iter(self._bench.rounds.values()))[row]
-        return [self._bench.objects[i].name for i in done.objects]
+        round_ = next(iter(self._bench.rounds.values()))[row]
+        return [self._bench.objects[i].name for i in round_.objects]
 
 
 def _failures(outcomes: Sequence[NDArray[np.str_]]) -> Failures:
@@ -289,7 +329,7 @@ def _size(body: Body) -> str:
 
 
 def _bodies(names: Sequence[str], masses: Sequence[float]) -> str:
-    """List a scene's bodies by the numbers that they carry in the picture."""
+    """Lists a scene's bodies by the numbers that they carry in the picture."""
     numbered = enumerate(zip(names, masses, strict=True))
     listed = "; ".join(f"{Tag(i, name)}, {weight(mass)}" for i, (name, mass) in numbered)
     return f"{count(len(names), 'object')}. {listed}"

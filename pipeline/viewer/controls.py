@@ -7,38 +7,43 @@ from typing import Any, Generic, TypeVar
 Key = TypeVar("Key", bound=Hashable)
 Action = Callable[[], None]
 Guard = Callable[[Action], Callable[[Any], None]]
-"""Makes a control's callback of an action."""
+"""Wraps an action as a control's callback, which holds the lock and shows any error."""
 
-MOST_OPTIONS = 200
+MAX_OPTIONS = 200
 """A longer list is slow in a browser, so it shows only those around the chosen one."""
 
 
 class Chooser(Generic[Key]):
     """A list that can be searched by typing, and stepped through."""
 
-    def __init__(self, gui: Any, label: str, guard: Guard, then: Action, steps: bool = True):
+    def __init__(self, gui: Any, label: str, guard: Guard, on_change: Action, steps: bool = True):
         self.key: Key | None = None
         self.options: Mapping[Key, str] = {}
         self._shown: dict[str, Key] = {}
-        self._list, self._then = gui.add_dropdown(label, ("",)), then
+        self._list = gui.add_dropdown(label, ("",))
+        self._on_change = on_change
         self._steps = gui.add_button_group("", ("Previous", "Next")) if steps else None
-        self._list.on_update(self._carrying(guard, self._choose))
+        self._list.on_update(self._callback_for(guard, self._choose))
         if self._steps:
-            self._steps.on_click(self._carrying(guard, self._step))
+            self._steps.on_click(self._callback_for(guard, self._step))
 
     def offer(self, options: Mapping[Key, str], label: str = "", least: int = 1) -> None:
-        """The choice stays if it is still there. With under `least` options, the list is hidden."""
-        self.options, self._list.label = options, label or self._list.label
+        """Replaces the options, and keeps the choice if it is still among them.
+
+        With fewer than `least` options, the list is hidden.
+        """
+        self.options = options
+        self._list.label = label or self._list.label
         for control in filter(None, (self._list, self._steps)):
             control.visible = len(options) >= least
         self.select(self.key)
 
     def select(self, key: Key | None) -> None:
-        """Or the first, if it is not among the options. An empty list remembers it."""
+        """Chooses this key, or the first if it is not an option. An empty list remembers it."""
         keys = list(self.options)
         self.key = key if key in self.options else next(iter(keys), key)
-        start = max(self.position - MOST_OPTIONS // 2, 0)
-        self._shown = {self.options[key]: key for key in keys[start : start + MOST_OPTIONS]}
+        start = max(self.position - MAX_OPTIONS // 2, 0)
+        self._shown = {self.options[key]: key for key in keys[start : start + MAX_OPTIONS]}
         self._list.options = list(self._shown) or [""]
         self._list.value = self.options[keys[self.position]] if keys else ""
 
@@ -48,18 +53,21 @@ class Chooser(Generic[Key]):
 
     def _choose(self, text: str, shown: Mapping[str, Key]) -> None:
         self.select(shown.get(text, self.key))
-        self._then()
+        self._on_change()
 
     def _step(self, way: str, _: object) -> None:
         if keys := list(self.options):
             self.select(keys[(self.position + (1 if way == "Next" else -1)) % len(keys)])
-            self._then()
+            self._on_change()
 
-    def _carrying(self, guard: Guard, action: Callable[[str, Any], None]) -> Callable[[Any], None]:
-        """What the user chose is noted first, since the guard may fill the list anew."""
+    def _callback_for(
+        self, guard: Guard, action: Callable[[str, Any], None]
+    ) -> Callable[[Any], None]:
+        """Makes a callback that notes the choice first, as the guard may refill the list."""
 
         def callback(event: Any) -> None:
-            value, shown = event.target.value, self._shown
+            value = event.target.value
+            shown = self._shown
             guard(lambda: action(value, shown))(event)
 
         return callback
@@ -68,12 +76,13 @@ class Chooser(Generic[Key]):
 class Counter:
     """A slider of whole numbers from 0. One that is typed beyond its ends becomes the nearer."""
 
-    def __init__(self, gui: Any, label: str, guard: Guard, then: Action) -> None:
-        self.most, self._slider = 0, gui.add_slider(label, 0, 1, 1, 0, visible=False)
+    def __init__(self, gui: Any, label: str, guard: Guard, on_change: Action) -> None:
+        self.most = 0
+        self._slider = gui.add_slider(label, 0, 1, 1, 0, visible=False)
 
         def settle() -> None:
-            self.value = self.value
-            then()
+            self._clamp()
+            on_change()
 
         self._slider.on_update(guard(settle))
 
@@ -86,11 +95,20 @@ class Counter:
         self._slider.value = number
 
     def limit(self, most: int) -> None:
-        self.most, self._slider.max, self._slider.visible = most, max(most, 1), most > 0
+        """Sets the greatest value. A slider whose only value is 0 is hidden."""
+        self.most = most
+        self._slider.max = max(most, 1)
+        self._slider.visible = most > 0
+        self._clamp()
+
+    def _clamp(self) -> None:
+        """Moves the slider to `value`, which is always within its range."""
         self.value = self.value
 
 
 class Text:
+    """A few lines of plain text, which take no room while there are none."""
+
     def __init__(self, gui: Any, colour: str = "inherit") -> None:
         self._html = gui.add_html("")
         self._style = (

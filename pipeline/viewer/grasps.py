@@ -1,4 +1,4 @@
-"""Labelled grasps and planners' picks, in the one form that the viewer shows."""
+"""Puts labelled grasps and planners' picks into the one form that the viewer shows."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -35,31 +35,37 @@ class Tag(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Grasp:
+    """A labelled grasp or a planner's pick, with all that the viewer can show of it."""
+
     scene: Scene
     pose: Floats
-    """Gripper frame to the scene's. It is NaN if a planner offered none."""
+    """(4, 4) hand frame to the scene's frame. It is NaN if a planner offered no grasp."""
     outcome: str
     succeeds: bool
     notes: Sequence[str] = ()
     width: float = np.nan
     replay: Callable[[], Trajectory] | None = None
+    """Simulates the grasp again, and returns its trajectory."""
     views: Callable[[], list[View]] | None = None
     """Renders again what a planner saw."""
     solution: "Grasp | None" = None
-    """One that works, beside a pick that failed."""
+    """For a pick that failed, a grasp that works from the same placement, if one is known."""
     tags: Sequence[Tag] = ()
     """In clutter, one for each body of the scene."""
     target: int = -1
     """In clutter, the position in the scene of the body that it is on, if there is one."""
     has_verdict: bool = True
-    """False if `succeeds` only says that its chance is a half or more, which no replay belies."""
+    """False if `succeeds` only means a chance of a half or more, which no replay can refute."""
 
     @property
     def is_offered(self) -> bool:
         return bool(np.isfinite(self.pose).all())
 
     def remark_on(self, trajectory: Trajectory) -> str:
-        """A close call may end otherwise on another processor, or in a later simulator."""
+        """Says how a replay ended, unless that only confirms the stored verdict.
+
+        A close call may end otherwise on another processor, or in a later simulator.
+        """
         if not self.has_verdict:
             return f"This one run, with no errors, ends as: {outcome_words(trajectory.outcome)}."
         if (trajectory.outcome in ("kept", Outcome.HELD)) == self.succeeds:
@@ -73,18 +79,20 @@ class Grasps:
 
     title: str
     noun: str
+    """What one of them is called: a grasp, a placement or an attempt."""
     setup: Setup
     each: dict[int, Grasp]
-    """By the number that the files and the pages give it."""
+    """The grasps, by the numbers that the files and the pages give them."""
     scene: Scene | None = None
-    """If they all share one, and so can be drawn together."""
+    """The scene that they all share, if there is one. They can then be drawn together."""
     tags: Sequence[Tag] = ()
     """One for each body of that scene, in clutter."""
 
 
 def labelled_grasps(o: GraspObject, setup: Setup, has_chances: bool) -> dict[str, Grasps]:
-    """Group an object's grasps by their resting poses. A floating object has one group."""
-    body, found = stored_body(o), {}
+    """Groups an object's grasps by their resting poses. A floating object has one group."""
+    body = stored_body(o)
+    found = {}
     rests = enumerate(o.resting_poses) if setup.on_table else [(-1, None)]
     for rest, placement in rests:
         scene = Scene.of(body, placement)
@@ -108,15 +116,19 @@ def _labelled(o: GraspObject, i: int, scene: Scene, setup: Setup, has_chance: bo
         "Format 1's labels came from another simulator, and have no replay." * (o.kept is None),
     ]
     again = None if o.kept is None else partial(replay, o, setup, i)
-    pose, outcome = scene.poses[0] @ o.pose[i], outcome_words(Outcome(o.outcome[i]))
+    pose = scene.poses[0] @ o.pose[i]
+    outcome = outcome_words(Outcome(o.outcome[i]))
     return Grasp(scene, pose, outcome, bool(o.stable[i]), notes, o.width[i], again)
 
 
 def scene_grasps(stored: LabelledScene, setup: Setup, motion: Motion) -> Grasps:
-    scene, each = stored_scene(stored), {}
+    """Returns the labelled grasps of a stored scene, which have a chance and no verdict."""
+    scene = stored_scene(stored)
+    each = {}
     tags = [Tag(number, o.title) for number, o in enumerate(stored.objects)]
     for i, (pose, chance) in enumerate(zip(stored.pose, stored.chance, strict=True)):
-        how, target = "simulated" if stored.simulated[i] else "not simulated", int(stored.target[i])
+        how = "simulated" if stored.simulated[i] else "not simulated"
+        target = int(stored.target[i])
         each[i] = Grasp(
             scene,
             pose,
@@ -133,7 +145,7 @@ def scene_grasps(stored: LabelledScene, setup: Setup, motion: Motion) -> Grasps:
 
 
 def in_clutter(grasp: Grasp, tags: Sequence[Tag], target: int, liftable: bool) -> Grasp:
-    """Add to a planner's attempt the names of the bodies that were left, and which it was on."""
+    """Adds to a planner's attempt the names of the bodies that were left, and which it was on."""
     notes = list(grasp.notes)
     if target >= 0:
         notes.append(_target_note(grasp.scene, tags, target))
@@ -156,15 +168,20 @@ class Rig:
     cameras: Cameras
     motion: Motion
     has_chances: bool
-    """Picks in clutter have none, nor do those of format 2."""
+    """Whether the picks have chances. Those in clutter do not, nor do those of format 2."""
 
     def grasps(self, planner: str, picks: Picks, scenes: Sequence[Scene], alone: bool) -> Grasps:
-        """Only for an object `alone` was another grasp looked for."""
+        """Converts a planner's picks, each of which has its own scene.
+
+        `alone` says that they are of a single object, for which another grasp was looked for.
+        """
         each = {i: self._pick(picks[i], scene, alone) for i, scene in enumerate(scenes)}
         return Grasps(planner, "Placement" if alone else "Attempt", self.setup, each)
 
     def _pick(self, pick: Picks, scene: Scene, alone: bool) -> Grasp:
-        kept, notes, solution = bool(pick.outcome == "kept"), [], None
+        kept = bool(pick.outcome == "kept")
+        notes = []
+        solution = None
         if pick.offered:
             chance = f" Chance {percent(float(pick.chance))}." * self.has_chances
             notes.append(f"Score {pick.score:.2f}.{chance}")
@@ -176,9 +193,10 @@ class Rig:
             notes.append("Another grasp lifts it from here.")
         elif alone and not kept:
             notes.append("No grasp with a high chance was found here.")
+        pose = pick.placement @ pick.pose
         return Grasp(
             scene,
-            pose := pick.placement @ pick.pose,
+            pose,
             outcome_words(str(pick.outcome)),
             kept,
             notes,
@@ -188,8 +206,10 @@ class Rig:
         )
 
     def _views(self, scene: Scene, seed: int, questions: str) -> list[View]:
+        """Renders again the depth images that a planner got, by repeating its questions."""
         sensor = Sensor(scene, seed, self.cameras)
-        sensor.images = views = list[View]()
+        views: list[View] = []
+        sensor.images = views  # The sensor adds each image that it renders.
         for question in questions.splitlines():
             sensor.answer(question)
         return views

@@ -1,4 +1,4 @@
-"""The list of objects or scenes from which a user chooses, and how it is searched."""
+"""Holds and searches the list of objects or scenes from which a user chooses."""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -26,22 +26,23 @@ class Contents:
     """For each body, its scene's number."""
 
     def scenes_with(self, text: str) -> set[int]:
-        """Find the scenes that hold an object with this case-folded text in its name or id."""
+        """Finds the scenes that hold an object with this case-folded text in its name or id."""
         wanted = np.array([text in name.casefold() for name in self.names])
         return set(self.scenes[wanted[self.bodies]].tolist())
 
 
 @dataclass(frozen=True, eq=False)
 class Listing:
-    """One generation."""
+    """The objects or scenes of one generation, with a row for each."""
 
     ids: list[str]
     titles: list[str]
     families: list[str]
+    """Each object's family. In a benchmark it is its set, and for a scene it is its kind."""
     difficulty: Floats
-    """NaN where no grasp fits."""
+    """Each row's difficulty, which is NaN where no grasp fits."""
     failures: dict[str, Failures] = field(default_factory=dict)
-    """By the planner's name."""
+    """The failed picks of each planner, by its name."""
     contents: Contents | None = None
     """Which objects the scenes hold, so that a file's name finds them."""
     uncleared: dict[str, Floats] = field(default_factory=dict)
@@ -50,14 +51,14 @@ class Listing:
     """The planner whose uncleared shares stand for the difficulty, if any."""
 
     def seen_by(self, source: str | None) -> "Listing":
-        """Rank the scenes by what this planner left. Any other listing is the same for all."""
+        """Ranks the scenes by what this planner left. Any other listing is the same for all."""
         if source not in self.uncleared or source == self.planner:
             return self
         return replace(self, difficulty=self.uncleared[source], planner=source)
 
     @cached_property
     def names(self) -> list[str]:
-        """The titles, told apart."""
+        """The titles, made unique by adding the row to those that recur."""
         uses = Counter(self.titles)
         return [t if uses[t] == 1 else f"{t} (row {i})" for i, t in enumerate(self.titles)]
 
@@ -71,10 +72,14 @@ class Listing:
         return f"{self.names[row]}: {note}"
 
     def matching(self, text: str, limits: tuple[float, float]) -> list[int]:
-        """From the hardest. Those that no grasp fits come last, and within no narrower limits."""
+        """Returns the rows that have this text and a difficulty within the limits, hardest first.
+
+        Those that no grasp fits come last, and only if the limits are the whole range.
+        """
         within = (limits[0] <= self.difficulty) & (self.difficulty <= limits[1])
         within |= np.isnan(self.difficulty) & (limits == (0, 1))
-        order, text = np.argsort(-self.difficulty, kind="stable"), text.strip().casefold()
+        order = np.argsort(-self.difficulty, kind="stable")
+        text = text.strip().casefold()
         columns = self.titles, self.ids, self.families
         holding = self.contents.scenes_with(text) if self.contents and text else set()
         return [

@@ -22,18 +22,18 @@ from .player import Player
 from .scene_view import SceneView, depth_picture
 
 ANY = "any"
-"""The first choice among outcomes."""
+"""The option that lets grasps of every outcome through."""
 ALL = -1
-"""The first choice among grasps, which draws them as forks."""
+"""The option that draws all the grasps together, as forks."""
 NO_FAILURE = ("", -1)
-"""The first choice among failed picks."""
+"""The option that heads the list of failed picks, and chooses none of them."""
 WHOLE_RANGE = (0.0, 1.0)
 """The limits of difficulty that leave nothing out."""
-MOST_FORKS = 24
-"""More would hide the object."""
+MAX_FORKS = 24
+"""The most grasps that are drawn together. More would hide the object."""
 
 _LOCK = threading.RLock()
-"""One for all pages, which share PyBullet and the open files."""
+"""One lock for all the pages, since they share PyBullet and the open files."""
 
 
 class Bookmark(NamedTuple):
@@ -50,9 +50,18 @@ class Bookmark(NamedTuple):
 
 
 class Panel:
+    """One page's controls and its 3-D view.
+
+    The choices form a chain: a generation, an entry, a source of grasps, and a grasp. The method
+    that handles one of them goes on to refresh those after it.
+    """
+
     def __init__(self, client: viser.ClientHandle, path: Path, wanted: Wanted) -> None:
-        self._client, self._path, self._wanted = client, path, wanted
-        self._view, self.catalogue = SceneView(client), Catalogue()
+        self._client = client
+        self._path = path
+        self._wanted = wanted
+        self._view = SceneView(client)
+        self.catalogue = Catalogue()
         self.entry: Entry | None = None
         self._framed: tuple[Catalogue, int, str] | None = None
         """Which object or scene the camera is on."""
@@ -86,10 +95,10 @@ class Panel:
         self._relatives.on_click(guard(lambda: self.go_to(self._relatives.value)))
 
     def open(self, bookmark: Bookmark | None = None) -> None:
-        """Open where a closed page was, or else at what the command line asked for."""
+        """Opens where a closed page was, or else at what the command line asked for."""
         self.about.show("Loading...")
         with _LOCK:
-            self._try(partial(self._resume, bookmark) if bookmark else self._start)
+            self._run_showing_errors(partial(self._resume, bookmark) if bookmark else self._start)
 
     def bookmark(self) -> Bookmark:
         with _LOCK:
@@ -115,13 +124,16 @@ class Panel:
         self.show_source()
 
     def change_source(self) -> None:
-        """Scenes are ranked by what the chosen planner left, so their list changes with it."""
+        """Shows the newly chosen source, and ranks any scenes by what that planner left."""
         self._offer_entries()
         if self._describe_entry():
             self.show_source()
 
     def show_source(self) -> None:
-        """The placement stays, so that planners can be compared on it."""
+        """Lists the chosen source's failed picks, outcomes and grasps.
+
+        The chosen number stays, so that planners can be compared on one placement.
+        """
         failures = {
             (name, number): f"{name}, {self._source.noun.lower()} {number}: {outcome}"
             for row, number, outcome in self.listing.failures.get(self.source.key or "", ())
@@ -135,7 +147,7 @@ class Panel:
 
     def show_failure(self) -> None:
         if (key := self.failures.key) and key != NO_FAILURE:
-            self._go(*key)
+            self._go_to_pick(*key)
 
     def list_grasps(self) -> None:
         source = self._source
@@ -147,13 +159,14 @@ class Panel:
         self.show_grasp()
 
     def show_grasp(self) -> None:
-        """A newly chosen pick is always shown as the planner made it."""
+        """Draws a newly chosen grasp. A pick is first shown as the planner made it."""
         self.solution.value = False
         self.draw_grasp()
 
     def draw_grasp(self) -> None:
         self._hide_grasp()
-        source, number = self._source, self.grasps.key
+        source = self._source
+        number = self.grasps.key
         assert number is not None
         self.failures.select((self.entries.key or "", number))
         if source.scene and number == ALL:
@@ -165,17 +178,24 @@ class Panel:
             self._show_one(grasp, source, f"{source.noun} {number}: {grasp.outcome}.")
 
     def go_to(self, whom: str) -> None:
-        generation, name, text = self.generation.value, self.entries.key if self.entry else None, ""
+        """Goes to the chosen object's `Parent` or `Child`, or lists its `Family` or `All`."""
+        generation = self.generation.value
+        name = self.entries.key if self.entry else None
+        text = ""
         if name and whom == "Family":
             text = self.listing.families[self.listing.rows[name]]
         elif name and whom != "All":
             here = generation, self.listing.rows[name]
-            if not (there := self.catalogue.relative(here, older=whom == "Parent")):
+            there = self.catalogue.relative(here, older=whom == "Parent")
+            if not there:
                 self.notice.show(f"It has no {whom.lower()} in this set.")
                 return
-            generation, name = there[0], self.catalogue.listing(there[0]).names[there[1]]
-        self.find.value, self.difficulty.value = text, WHOLE_RANGE
-        self.generation.value, self.entries.key = generation, name
+            generation, row = there
+            name = self.catalogue.listing(generation).names[row]
+        self.find.value = text
+        self.difficulty.value = WHOLE_RANGE
+        self.generation.value = generation
+        self.entries.key = name
         self.list_entries()
 
     @property
@@ -191,24 +211,28 @@ class Panel:
         self.listing = listing
 
     def _describe_entry(self) -> bool:
-        """Load the chosen object or scene, and tell its facts. Returns whether there is one."""
-        if (name := self.entries.key or "") not in self.entries.options:
-            self._blank()
+        """Loads the chosen object or scene, and shows its facts. Returns whether there is one."""
+        name = self.entries.key or ""
+        if name not in self.entries.options:
+            self._clear_all()
             self.about.show("Nothing is within these limits.")
             return False
         self.entry = self.catalogue.load((self.generation.value, self.listing.rows[name]))
         rank = f"{self.entries.position + 1:,} of {len(self.entries.options):,}, from the hardest"
         self.about.show(*self.entry.facts, rank)
         self.source.offer({key: one.title for key, one in self.entry.sources.items()})
-        if (framed := (self.catalogue, self.generation.value, name)) != self._framed:
+        framed = (self.catalogue, self.generation.value, name)
+        if framed != self._framed:
             self._framed = framed
             self._view.camera.start_afresh()
         return True
 
     def _resume(self, mark: Bookmark) -> None:
         self.generation.value = mark.generation
-        self.find.value, self.difficulty.value = mark.find, mark.difficulty
-        self.entries.key, self.source.key = mark.entry, mark.source
+        self.find.value = mark.find
+        self.difficulty.value = mark.difficulty
+        self.entries.key = mark.entry
+        self.source.key = mark.source
         self.list_entries()
         if self.entry:
             self.outcome.select(mark.outcome)
@@ -225,7 +249,7 @@ class Panel:
         if self._wanted.number is not None:
             self._choose_grasp(self._wanted.number)
 
-    def _go(self, name: str, number: int) -> None:
+    def _go_to_pick(self, name: str, number: int) -> None:
         self.entries.select(name)
         self.show_entry()
         self._choose_grasp(number)
@@ -236,7 +260,7 @@ class Panel:
 
     def _show_forks(self, source: Grasps) -> None:
         numbers = [number for number in self.grasps.options if number != ALL]
-        drawn = {number: source.each[number] for number in numbers[:MOST_FORKS]}
+        drawn = {number: source.each[number] for number in numbers[:MAX_FORKS]}
         self._view.show_forks(
             drawn, source.setup.gripper, lambda i: self._guard(partial(self._choose_grasp, i))
         )
@@ -244,19 +268,23 @@ class Panel:
             self.verdict.show(f"Drawn: {len(drawn)} of {count(len(numbers), 'grasp')}. Click one.")
 
     def _show_one(self, grasp: Grasp, source: Grasps, heading: str) -> None:
+        """Draws one grasp, or the one that works in its place, and loads its replay."""
         shown, beside = grasp, grasp.solution
-        self.solution.visible, self.seen.visible = bool(beside), bool(grasp.views)
+        self.solution.visible = bool(beside)
+        self.seen.visible = bool(grasp.views)
         if beside and self.solution.value:
             shown, beside = beside, grasp
             heading = f"A grasp that works, in place of the pick. {heading}"
         self._view.show_grasp(shown, source.setup.gripper, beside)
         if self.seen.value and grasp.views and (views := grasp.views()):
             self._view.show_views(views)
-            self._image.image, self._image.visible = depth_picture(views[0]), True
+            self._image.image = depth_picture(views[0])
+            self._image.visible = True
         remark = ""
         if shown.is_offered and shown.replay:
             self._view.show_contacts(shown.pose, source.setup)
-            self.player.load(trajectory := shown.replay())
+            trajectory = shown.replay()
+            self.player.load(trajectory)
             remark = shown.remark_on(trajectory)
         self.verdict.show(heading, *grasp.notes, remark)
 
@@ -265,8 +293,8 @@ class Panel:
         self.verdict.show()
         self._image.visible = self.solution.visible = self.seen.visible = False
 
-    def _blank(self) -> None:
-        """So that nothing stays which is not true of what the controls say."""
+    def _clear_all(self) -> None:
+        """Empties the view and the lists, so that nothing is left that is no longer true."""
         self.entry = None
         self._view.clear()
         self._hide_grasp()
@@ -275,28 +303,32 @@ class Panel:
             chooser.offer({})
 
     def _guard(self, action: Action) -> Callable[[Any], None]:
-        """viser also calls back when this code sets a value, and then names no client."""
+        """Makes a callback that runs the action under the lock, if the user caused the event.
+
+        viser also calls back when this code sets a value, and then names no client.
+        """
 
         def callback(event: Any) -> None:
             if event.client is not None:
                 with _LOCK:
-                    self._try(action)
+                    self._run_showing_errors(action)
 
         return callback
 
-    def _try(self, action: Action) -> None:
+    def _run_showing_errors(self, action: Action) -> None:
         with self._client.atomic():
             self.notice.show()
             try:
                 self._refresh()
                 action()
             except (DataError, BuildError, OSError) as error:
-                self._blank()
+                self._clear_all()
                 self.notice.show(f"This cannot be shown: {error}")
 
     def _refresh(self) -> None:
-        """Another command may have written the set since it was read."""
-        if (current := open_catalogue(self._path)) is not self.catalogue:
+        """Reads the set again if another command has written to it since it was read."""
+        current = open_catalogue(self._path)
+        if current is not self.catalogue:
             self.catalogue = current
             self.generation.limit(self.catalogue.generations - 1)
             if self.entry:

@@ -1,4 +1,4 @@
-"""Plays a trajectory."""
+"""Plays a trial's trajectory in slow motion."""
 
 import threading
 import time
@@ -12,22 +12,31 @@ from ..wording import outcome_words
 from .controls import Counter, Guard, Text
 from .scene_view import SceneView
 
-SLOWER, LONGEST_PAUSE = 12, 0.08
+SLOWDOWN = 12
+"""How many times slower than real time a trial is played."""
+MAX_PAUSE_SECONDS = 0.08
+"""The longest that one step is shown."""
 
 
 class Player:
+    """A button that plays and pauses a trajectory, and a slider that steps through it."""
+
     def __init__(self, gui: Any, view: SceneView, guard: Guard, lock: Any) -> None:
-        """The `lock` is the one that the `guard` holds."""
+        """Adds the controls to the `gui`. The `lock` must be the one that the `guard` holds."""
         self.trajectory: Trajectory | None = None
-        self._view, self._lock = view, lock
+        self._view = view
+        self._lock = lock
         self._playing: threading.Thread | None = None
+        """The thread that is playing, if any. A thread stops once it is no longer this one."""
         self._button = gui.add_button("Play", disabled=True)
         self._button.on_click(guard(self._toggle))
-        self._step, self._moment = Counter(gui, "Step", guard, self._seek), Text(gui)
+        self._step = Counter(gui, "Step", guard, self._seek)
+        self._moment = Text(gui)
 
     def load(self, trajectory: Trajectory | None) -> None:
         self._pause()
-        self.trajectory, self._button.disabled = trajectory, not trajectory
+        self.trajectory = trajectory
+        self._button.disabled = not trajectory
         self._step.value = 0
         self._step.limit(len(trajectory.seconds) - 1 if trajectory else 0)
         self._moment.show()
@@ -36,8 +45,8 @@ class Player:
         if self._playing:
             self._pause()
         elif self.trajectory:
-            first = self._step.value % max(self._step.most, 1)
-            pauses = np.minimum(SLOWER * np.diff(self.trajectory.seconds), LONGEST_PAUSE)
+            first = self._step.value % max(self._step.most, 1)  # From the end, it starts again.
+            pauses = np.minimum(SLOWDOWN * np.diff(self.trajectory.seconds), MAX_PAUSE_SECONDS)
             steps = list(enumerate([*pauses, 0]))[first:]
             self._playing = threading.Thread(target=self._play, args=[steps], daemon=True)
             self._button.label = "Pause"
@@ -55,7 +64,8 @@ class Player:
             time.sleep(pause)
 
     def _pause(self) -> None:
-        self._playing, self._button.label = None, "Play"
+        self._playing = None
+        self._button.label = "Play"
 
     def _seek(self) -> None:
         self._pause()
@@ -63,6 +73,7 @@ class Player:
 
     def _show(self) -> None:
         if shown := self.trajectory:
-            self._view.show_step(shown, step := self._step.value)
+            step = self._step.value
+            self._view.show_step(shown, step)
             ending = f": {outcome_words(shown.outcome)}" * (step == self._step.most)
             self._moment.show(f"{1e3 * shown.seconds[step]:.0f} ms, {shown.phase[step]}{ending}")

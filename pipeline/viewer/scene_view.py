@@ -1,4 +1,4 @@
-"""What the viewer draws in one page: a scene, grippers, contacts and what a planner saw."""
+"""Draws one page's 3-D view: a scene, grippers, contacts and what a planner saw."""
 
 from collections.abc import Callable, Sequence
 from itertools import count
@@ -35,11 +35,11 @@ from ..pages.stage import (
 from .camera import Camera
 from .grasps import Grasp, Tag
 
-RISE = 0.5
+CAMERA_SLOPE = 0.5
 """The camera's height over its distance along the table. In clutter it is twice that."""
-MOST_POINTS = 6000
+MAX_POINTS = 6000
 """The most points of a planner's depth images that are drawn."""
-MOST_CAMERAS = 12
+MAX_CAMERAS = 12
 """The most of a planner's cameras that are drawn."""
 
 
@@ -48,33 +48,45 @@ def _rgb(colour: str) -> Any:
 
 
 def _pose(matrix: np.ndarray) -> dict[str, Any]:
+    """Converts a (4, 4) transform to the arguments by which viser places a node."""
     turn = Rotation.from_matrix(matrix[:3, :3]).as_quat(scalar_first=True)
     return {"wxyz": turn, "position": matrix[:3, 3]}
 
 
 class SceneView:
-    """`show_scene` starts afresh, and the other methods add to that."""
+    """One page's 3-D view. `show_scene` starts afresh, and the other methods add to that."""
 
     def __init__(self, client: viser.ClientHandle) -> None:
-        self._api, self.camera, self._numbers = client.scene, Camera(client.camera), count()
+        self._api = client.scene
+        self.camera = Camera(client.camera)
+        self._numbers = count()
+        """Gives each of viser's nodes a name of its own."""
         self._root: Any = self._api.add_frame("/empty", show_axes=False)
 
     def clear(self) -> None:
         self._root.remove()
         self._root = self._api.add_frame(f"/{next(self._numbers)}", show_axes=False)
-        self._still: list[Any] = []
-        """What is true only before a trial starts."""
+        self._before_trial: list[Any] = []
+        """The nodes that are hidden once a trial has started."""
 
     def show_scene(self, scene: Scene, tags: Sequence[Tag] = (), target: int = -1) -> None:
-        """In clutter, each body has its tag and its own colour, and the `target` is marked."""
+        """Draws a scene's bodies, each with a dot at its centre of mass, and any walls and table.
+
+        In clutter, each body has its tag and its own colour, and the `target` is marked.
+        """
         self.clear()
-        self._scene, self._is_tagged = scene, bool(tags)
-        self._bodies, self._skins = [], []
+        self._scene = scene
+        self._is_tagged = bool(tags)
+        self._bodies = []
+        self._body_meshes = []
         self._size = 2 * float(np.median([body.radius for body in scene.bodies]))
         for i, (body, pose) in enumerate(zip(scene.bodies, scene.poses, strict=True)):
             colour = OBJECT_COLOURS[(tags[i].number if tags else i) % len(OBJECT_COLOURS)]
-            self._bodies.append(frame := self._frame(self._root, pose))
-            self._skins.append(self._mesh(frame, body.triangles, TARGET if i == target else colour))
+            frame = self._frame(self._root, pose)
+            self._bodies.append(frame)
+            self._body_meshes.append(
+                self._mesh(frame, body.triangles, TARGET if i == target else colour)
+            )
             self._api.add_icosphere(self._name(frame), self._size / 40, (20, 20, 20))
             if tags:
                 text = str(tags[i] if i == target else tags[i].number)
@@ -88,20 +100,24 @@ class SceneView:
     def show_forks(
         self, grasps: dict[int, Grasp], gripper: Gripper, on_click: Callable[[int], Any]
     ) -> None:
-        """`on_click` gives the callback of a grasp, by its number."""
+        """Draws grasps as forks. `on_click` takes a grasp's number, and returns its callback."""
         framed = surfaces(self._scene)
         obstacles = np.vstack(framed)
         for number, grasp in grasps.items():
-            framed.append(rods := fork(grasp.pose, grasp.width, gripper, self._size, obstacles))
+            rods = fork(grasp.pose, grasp.width, gripper, self._size, obstacles)
+            framed.append(rods)
             self._mesh(self._root, rods, _colour(grasp)).on_click(on_click(number))
         self._fit(framed, USUAL_BEARING)
 
     def show_grasp(self, grasp: Grasp, gripper: Gripper, beside: Grasp | None) -> None:
-        """The whole gripper, open, and the faint fingers of a grasp `beside` it."""
-        framed, bearing = surfaces(self._scene), USUAL_BEARING
+        """Draws the whole open gripper at a grasp, and faint fingers at the one `beside` it."""
+        framed = surfaces(self._scene)
+        bearing = USUAL_BEARING
         if beside and beside.is_offered:
             fingers = fingers_at(gripper, beside.pose)
-            self._still.append(self._mesh(self._root, fingers, _colour(beside), opacity=0.25))
+            self._before_trial.append(
+                self._mesh(self._root, fingers, _colour(beside), opacity=0.25)
+            )
         if grasp.is_offered:
             self._add_gripper(grasp, gripper)
             framed.append(fingers_at(gripper, grasp.pose))
@@ -109,12 +125,13 @@ class SceneView:
         self._fit(framed, bearing)
 
     def show_contacts(self, pose: Floats, setup: Setup) -> None:
-        """With their friction cones, which reach into a body. It turns clear to show them."""
+        """Draws the friction cone at each contact, and turns the body clear to show them."""
         for i, (body, place) in enumerate(zip(self._scene.bodies, self._scene.poses, strict=True)):
             found, verdict = contacts_at(body, setup.gripper, np.linalg.inv(place) @ pose[None])
             if verdict[0] != FREE:
                 continue
-            self._skins[i].opacity, length = 0.6, min(self._size / 5, 0.015)
+            self._body_meshes[i].opacity = 0.6
+            length = min(self._size / 5, 0.015)
             cone = trimesh.creation.cone(length * (body.friction or setup.physics.friction), length)
             for point, normal in zip(found.contacts[0], found.normals[0], strict=True):
                 turn = trimesh.geometry.align_vectors((0, 0, 1), normal)[:3, :3]
@@ -122,17 +139,18 @@ class SceneView:
                 self._mesh(self._bodies[i], placed, "#009e73")
 
     def show_views(self, views: Sequence[View]) -> None:
-        """The points of a planner's depth images, and its cameras with what each saw."""
-        self._still.append(group := self._frame(self._root, np.eye(4)))
+        """Draws the points of a planner's depth images, and its cameras with what each saw."""
+        group = self._frame(self._root, np.eye(4))
+        self._before_trial.append(group)
         points = np.vstack([np.empty((0, 3)), *(view.points() for view in views)])
         self._api.add_point_cloud(
             self._name(group),
-            points[:: len(points) // MOST_POINTS + 1],
+            points[:: len(points) // MAX_POINTS + 1],
             (94, 60, 153),
             point_size=self._size / 150,
             precision="float32",
         )
-        for view in views[:MOST_CAMERAS]:
+        for view in views[:MAX_CAMERAS]:
             camera = view.camera
             self._api.add_camera_frustum(
                 self._name(group),
@@ -145,21 +163,25 @@ class SceneView:
             )
 
     def show_step(self, trajectory: Trajectory, step: int) -> None:
-        """The view follows the gripper once it has arrived, so that a small part stays in it."""
-        frames, poses = [self._gripper, *self._bodies], trajectory.gripper
+        """Moves the gripper and the bodies to one step of a trajectory.
+
+        The view follows the gripper once it has arrived, so that a small part stays in it.
+        """
+        frames = [self._gripper, *self._bodies]
+        poses = trajectory.gripper
         for frame, pose in zip(frames, [poses[step], *trajectory.poses[step]], strict=True):
             for name, value in _pose(pose).items():
                 setattr(frame, name, value)
-        _open(self._fingers, trajectory.opening[step])
+        _set_opening(self._fingers, trajectory.opening[step])
         arrival = min(trajectory.phase.count("approach"), step)
         self._root.position = poses[arrival, :3, 3] - poses[step, :3, 3]
-        for group in self._still:
+        for group in self._before_trial:
             group.visible = not step
 
     def _fit(self, triangles: list[Floats], bearing: float) -> None:
-        """A bin's walls are left out of the frame, or small parts would be specks."""
+        """Aims the camera at these triangles. They omit walls, or small parts would be specks."""
         cluttered = self._scene.cluttered or self._is_tagged
-        direction = np.array([np.cos(bearing), np.sin(bearing), RISE * (1 + cluttered)])
+        direction = np.array([np.cos(bearing), np.sin(bearing), CAMERA_SLOPE * (1 + cluttered)])
         anchor = np.zeros(3) if cluttered else self._scene.poses[0, :3, 3]
         self.camera.frame(np.vstack(triangles), direction, anchor)
 
@@ -168,7 +190,7 @@ class SceneView:
         self._mesh(frame, triangles_of(gripper.palm_boxes), PALM, opacity=0.4)
         closed = np.split(fingers_at(gripper, np.eye(4), 0), 2)
         self._fingers = [self._mesh(frame, finger, _colour(grasp)) for finger in closed]
-        _open(self._fingers, gripper.stroke / 2)
+        _set_opening(self._fingers, gripper.stroke / 2)
 
     def _name(self, parent: Any) -> str:
         return f"{parent.name}/{next(self._numbers)}"
@@ -193,7 +215,7 @@ class SceneView:
 
 
 def depth_picture(view: View) -> np.ndarray:
-    """Nearer is lighter, and no reading is black."""
+    """Turns a depth image into RGB greys. Nearer is lighter, and a pixel with no depth is black."""
     depth = view.depth
     near, far = np.percentile(depth[depth > 0], (0, 100)) if depth.any() else (0, 1)
     grey = np.where(depth > 0, 255 - 215 * (depth - near) / (far - near + 1e-9), 0)
@@ -204,6 +226,7 @@ def _colour(grasp: Grasp) -> str:
     return SUCCESS if grasp.succeeds else FAILURE
 
 
-def _open(fingers: list[Any], opening: float) -> None:
+def _set_opening(fingers: list[Any], opening: float) -> None:
+    """Moves each finger this many metres from the middle."""
     for finger, side in zip(fingers, (1, -1), strict=True):
         finger.position = side * opening, 0, 0
