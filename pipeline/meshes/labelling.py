@@ -14,8 +14,8 @@ from grasp_data import GraspObject
 from grasp_data.splits import split_of
 from grasp_sim import Gripper, Labels, Setup, Solid
 
-from ..config.fingerprint import Fingerprint
 from ..config.effect import in_effect
+from ..config.fingerprint import Fingerprint
 from ..config.label import LabelSettings
 from ..config.sources import given, validated
 from ..errors import BuildError, warn
