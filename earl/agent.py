@@ -17,9 +17,9 @@ from earl.population import Couple
 from earl.space import Floats, Genome
 
 _SEEDING_LOCK = threading.Lock()
+"""Guards torch's global generator, from which new layers draw their first weights."""
 MAX_GRADIENT_NORM = 0.5
 """The actor's gradient and the critic's are each clipped to this norm."""
-"""Guards torch's global generator, from which new layers draw their first weights."""
 
 
 @dataclass(frozen=True)

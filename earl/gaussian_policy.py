@@ -15,9 +15,9 @@ from earl.space import Floats, Genome
 from earl.vectors import VectorSpace
 
 HIDDEN_WIDTHS = (256, 256, 128, 128, 64, 64)
+"""The widths of the hidden layers of SPO's 7-layer network. A shallower one has the last few."""
 MIN_CHILDREN_TO_ADAPT = 4
 """The frame changes only in a generation in which the policy has this many viable children."""
-"""The widths of the hidden layers of SPO's 7-layer network. A shallower one has the last few."""
 
 
 class _Gaussian(Policy):

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 RESULTS = ("kept", "dropped", "collides", "none")
+"""The coarse results of a pick. It is `none` if the planner offered no grasp."""
 REGRET_CHANCE = 0.5
 """A pick with a chance under this counts as likely to fail."""
 SUSPECT_SHARE = 0.9
 """If this share of a planner's picks miss or collide, its poses may be in the wrong frame."""
 SUSPECT_MIN_PICKS = 4
 """The fewest picks from which to suspect that."""
-"""The coarse results of a pick. It is `none` if the planner offered no grasp."""
 
 
 def result_of(outcome: NDArray[np.str_], collides: NDArray[np.bool_]) -> NDArray[np.str_]:

@@ -52,7 +52,6 @@ class Selection:
         if difficulty and not 0 <= difficulty[0] <= difficulty[1] <= 1:
             raise ValueError(f"difficulty must be (least, most) within 0 to 1, not {difficulty}")
         places = [sources] if isinstance(sources, str | os.PathLike | Generation) else sources
-        """(K, 2) the position in `files` of each object's file, and the object's row in it."""
         if not isinstance(generations, int | str):
             generations = list(generations)
         self.sets = [opened for place in places for opened in _open(place, generations)]

@@ -8,10 +8,10 @@ from grasp_sim.arrays import Floats
 from grasp_sim.shapes.topology import Voxels, repair
 
 Family = Callable[[Floats, np.random.Generator], Floats]
+"""Draws a random skeleton, and returns its distance from each of (P, 3) points in [-1, 1]³."""
 
 TILTED_SHARE = 0.3
 """The share of random shapes that are tilted against the grid, and so have stepped faces."""
-"""Draws a random skeleton, and returns its distance from each of (P, 3) points in [-1, 1]³."""
 
 
 def _lump(points: Floats, rng: np.random.Generator) -> Floats:
