@@ -1,4 +1,4 @@
-"""Shapes, scenes, grippers and grasp labels. Knows nothing of evolution.
+"""Shapes, scenes, grippers and grasp labels. This package knows nothing of evolution.
 
 `sweep` is in `grasp_sim.sweeping`. PyBullet is loaded only when it is first needed.
 """

@@ -13,21 +13,21 @@ from grasp_sim.triangle_tree import TriangleTree, build_tree
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    """SI units, in the object frame, whose origin is the centre of mass."""
+    """A rigid body in SI units. It is given in the object frame, about its centre of mass."""
 
     vertices: Floats
-    """(V, 3)"""
+    """(V, 3) the corners of the triangles."""
     faces: Ints
-    """(F, 3) wound outwards. They need not close a volume."""
+    """(F, 3) the triangles, wound outwards. They need not enclose a volume."""
     mass: float
     inertia: Floats
-    """(3, 3) about the centre of mass."""
+    """(3, 3) the inertia about the centre of mass."""
     centre: Floats = field(default_factory=lambda: np.zeros(3))
     """Where the centre of mass lay in the coordinates that the surface was given in."""
     pieces: tuple[Floats, ...] = ()
-    """The (V, 3) corners of the convex pieces by which it meets other bodies; if none, its hull."""
+    """The (V, 3) corners of each of its convex pieces. If there are none, its hull is used."""
     friction: float | None = None
-    """Against the pads, if it is not `Physics.friction`."""
+    """Its coefficient of friction against the pads, or None to use `Physics.friction`."""
 
     def __post_init__(self) -> None:
         if not len(self.faces) or not np.isfinite(self.vertices).all():
@@ -39,19 +39,21 @@ class Body:
 
     @classmethod
     def uniform(cls, vertices: Floats, faces: Ints, mass: float) -> Self:
-        """A body of uniform density, from a closed surface that is wound outwards."""
+        """Makes a body of uniform density, from a closed surface that is wound outwards."""
         if not enclosed_volume(vertices, faces) > 0:
             raise ValueError("the surface encloses no volume, or is wound inwards")
         middle = vertices.mean(axis=0)
         solid = mass_properties((vertices - middle)[faces])
-        centre, inertia = middle + solid["center_mass"], solid["inertia"] * mass / solid.volume
+        centre = middle + solid["center_mass"]
+        inertia = solid["inertia"] * mass / solid.volume
         return cls(vertices - centre, np.ascontiguousarray(faces, np.int64), mass, inertia, centre)
 
     def weighing(self, mass: float) -> Self:
+        """Returns the same body with another mass."""
         return replace(self, mass=mass, inertia=self.inertia * mass / self.mass)
 
     def scaled(self, factor: float) -> Self:
-        """At the same mass."""
+        """Returns the body with its lengths multiplied by `factor`, at the same mass."""
         return replace(
             self,
             vertices=self.vertices * factor,
@@ -69,7 +71,7 @@ class Body:
 
     @cached_property
     def triangles(self) -> Floats:
-        """(F, 3, 3)"""
+        """(F, 3, 3) the corners of each triangle."""
         return self.vertices[self.faces]
 
     @cached_property
@@ -78,7 +80,7 @@ class Body:
 
     @cached_property
     def normals(self) -> Floats:
-        """(F, 3) outwards; 0 for a triangle with no area."""
+        """(F, 3) the outward unit normals. A triangle with no area has zeros."""
         return self._doubled_areas / np.maximum(2 * self.areas, 1e-300)[:, None]
 
     @cached_property
@@ -98,6 +100,6 @@ class Body:
 
 
 def enclosed_volume(vertices: Floats, faces: Ints) -> float:
-    """Negative if the surface is wound inwards."""
+    """Returns the volume within a closed surface, which is negative if it is wound inwards."""
     a, b, c = (vertices - vertices.mean(axis=0))[faces].swapaxes(0, 1)
     return float((a * np.cross(b, c)).sum() / 6)

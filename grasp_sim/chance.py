@@ -19,15 +19,18 @@ from grasp_sim.trial import Trials
 SHIFT = 0.003
 """The root mean square error of where the pads arrive, in metres."""
 TURN = math.radians(3)
-"""The root mean square error of how they are turned."""
+"""The root mean square error of the gripper's orientation, in radians."""
 FRICTION = 0.25
 """The standard deviation of the friction's logarithm: 19 of 20 draws are 0.6 to 1.6 times it."""
-CENTRE = 0.1
-"""That of the centre of mass along each axis, over the mass's spread: 3% of a bar's length."""
+CENTRE_DEVIATION = 0.1
+"""The standard deviation of the centre of mass along each axis, over the mass's spread there.
+
+For a bar, that is 3% of its length.
+"""
 ERROR_DIMENSIONS = 10
 """An error is three shifts, three turns, the friction, and three shifts of the centre of mass."""
 MOST_TRIALS = 8
-"""The perturbed trials behind a chance that is in doubt, unless a caller asks for others."""
+"""The default number of perturbed trials for a grasp whose chance is in doubt."""
 
 Success = Callable[[Trials], Bools]
 """Says which of some trials count as successes."""
@@ -37,6 +40,8 @@ STEADY: Success = attrgetter("steady")
 
 
 class Chances(NamedTuple):
+    """The estimated chances of K grasps."""
+
     chance: Floats
     trials: Ints
     """How many perturbed trials each chance is a share of."""
@@ -51,7 +56,7 @@ def chances(
     success: Success = KEPT,
     hasty: bool = False,
 ) -> Chances:
-    """Estimate the chance of each of (K, 4, 4) poses in the scene's frame, from that pose alone.
+    """Estimates the chance of each of (K, 4, 4) poses in the scene's frame, from that pose alone.
 
     A grasp gets the `most` trials, or just over half as many if those all fail. `exact` says how
     the grasps end with no error, if that is known, and counts as one of those. If `most` is 0, it
@@ -61,19 +66,19 @@ def chances(
     if not most:
         return Chances(np.array(exact, float), np.zeros(len(poses), np.int64))
     draws = draws_for(poses, most)
-    first = min(max(most // 2 + 1, 3) - (exact is not None), most)
-    results = perturbed_trials(engine, scene, poses, draws[:, :first], success)
+    first_round = min(max(most // 2 + 1, 3) - (exact is not None), most)
+    results = perturbed_trials(engine, scene, poses, draws[:, :first_round], success)
     seen = results if exact is None else np.c_[exact, results]
     in_doubt = seen.any(axis=1) & ~(hasty & seen.all(axis=1))
     successes = results.sum(axis=1)
-    rest = perturbed_trials(engine, scene, poses[in_doubt], draws[in_doubt, first:], success)
+    rest = perturbed_trials(engine, scene, poses[in_doubt], draws[in_doubt, first_round:], success)
     successes[in_doubt] += rest.sum(axis=1)
-    trials = np.where(in_doubt, most, first)
+    trials = np.where(in_doubt, most, first_round)
     return Chances(successes / trials, trials)
 
 
 def draws_for(poses: Floats, count: int) -> Floats:
-    """Return (K, count, 10) normal draws that follow from each pose, in mirrored pairs."""
+    """Returns (K, count, 10) normal draws that follow from each pose, in mirrored pairs."""
     pairs = np.empty((len(poses), (count + 1) // 2, 1, ERROR_DIMENSIONS))
     for own, pose in zip(pairs, poses.round(5) + 0.0, strict=True):  # Adding 0 turns -0 into 0.
         np.random.default_rng(zlib.crc32(pose.tobytes())).standard_normal(out=own)
@@ -82,17 +87,18 @@ def draws_for(poses: Floats, count: int) -> Floats:
 
 
 def errors_of(gripper: Gripper, draws: Floats) -> Error:
-    """Scale (K, 10) standard normal draws into a robot's errors."""
-    pads, offsets = np.array([0, 0, gripper.pad_depth]), np.tile(np.eye(4), (len(draws), 1, 1))
+    """Scales (K, 10) standard normal draws into a robot's errors."""
+    pads = np.array([0, 0, gripper.pad_depth])
+    offsets = np.tile(np.eye(4), (len(draws), 1, 1))
     offsets[:, :3, :3] = Rotation.from_rotvec(draws[:, 3:6] * TURN / math.sqrt(3)).as_matrix()
     offsets[:, :3, 3] = draws[:, :3] * SHIFT / math.sqrt(3) + pads - offsets[:, :3, :3] @ pads
-    return Error(offsets, np.exp(FRICTION * draws[:, 6]), CENTRE * draws[:, 7:])
+    return Error(offsets, np.exp(FRICTION * draws[:, 6]), CENTRE_DEVIATION * draws[:, 7:])
 
 
 def perturbed_trials(
     engine: Engine, scene: Scene, poses: Floats, draws: Floats, success: Success = KEPT
 ) -> Bools:
-    """Say whether each of K poses succeeds under each of its (K, N, 10) draws."""
+    """Says whether each of K poses succeeds under each of its (K, N, 10) draws."""
     if not draws.size:
         return np.zeros(draws.shape[:2], bool)
     errors = errors_of(engine.gripper, draws.reshape(-1, ERROR_DIMENSIONS))

@@ -17,22 +17,24 @@ from grasp_sim.scene import Scene
 from grasp_sim.triangle_tree import TriangleTree, faces_in_box
 from grasp_sim.vectors import Matrix, Vector, add, apply, matrix, put, scale, transpose, vector
 
-STOPS_SHORT = 1e-4
+STOPPING_GAP = 1e-4
 """A gripper that is stopped stays this far from what it would touch, in metres."""
 SUNK = 2e-4
 """A finger that has landed on a body sinks into it by less than this, in metres."""
 
 _Z_FIRST = [2, 0, 1]
+"""The order of axes that puts the approach first, since `clip` always looks along the first."""
 
 
 class Approach(NamedTuple):
-    """(K,) how far short of each pose the gripper first touches each kind of thing; 0 if never."""
+    """What the open gripper touches on its way in to each of K poses."""
 
     bodies: Floats
+    """(K,) how far short of the pose it first touches a body, in metres, or 0 if it does not."""
     fixtures: Floats
-    """The table and the walls."""
+    """(K,) the same for the table and the walls."""
     blocked: Bools
-    """It touches something where it starts."""
+    """(K,) whether it touches something where it starts."""
 
     @property
     def touches(self) -> Bools:
@@ -43,13 +45,13 @@ class Arrivals(NamedTuple):
     """Where an arm brings the open gripper, for each of K commanded poses."""
 
     poses: Floats
-    """(K, 4, 4) as far in as it gets without touching anything."""
+    """(K, 4, 4) the furthest pose that it reaches without touching anything."""
     push: Floats
-    """How much further it may get by pushing bodies aside."""
+    """(K,) how much further it may get by pushing bodies aside, in metres."""
     collides: Bools
-    """It touches something on its way in from afar."""
+    """(K,) whether it touches something on its way in from afar."""
     blocked: Bools
-    """It touches something where it starts, so the grasp cannot be run."""
+    """(K,) whether it touches something where it starts, so that the grasp cannot be run."""
 
 
 class Surface(NamedTuple):
@@ -58,7 +60,9 @@ class Surface(NamedTuple):
     triangles: Floats
     tree: TriangleTree
     found: Ints
+    """Scratch space for the triangles that a search of the tree finds."""
     polygons: Floats
+    """Scratch space for `clip`."""
 
     @classmethod
     def of(cls, body: Body) -> "Surface":
@@ -69,14 +73,14 @@ class Surface(NamedTuple):
 def arrivals(
     scene: Scene, gripper: Gripper, motion: Motion, poses: Floats, known_free: bool = False
 ) -> Arrivals:
-    """Bring the gripper in to each of the (K, 4, 4) poses, as the `motion` says."""
+    """Brings the gripper in to each of the (K, 4, 4) poses, as the `motion` says."""
     collides = np.zeros(len(poses), bool)
     if not known_free:
         collides = approach(scene, gripper, poses, margin=motion.margin).touches
     arrived = Arrivals(poses.copy(), np.zeros(len(poses)), collides, np.zeros(len(poses), bool))
     if collides.any():
         near = approach(scene, gripper, poses[collides], motion.standoff, motion.margin)
-        short = np.maximum(near.bodies, near.fixtures) + STOPS_SHORT
+        short = np.maximum(near.bodies, near.fixtures) + STOPPING_GAP
         arrived.poses[collides] = backed_off(poses[collides], short)
         arrived.blocked[collides] = near.blocked
         if motion.push and scene.table:
@@ -87,17 +91,21 @@ def arrivals(
 def approach(
     scene: Scene, gripper: Gripper, poses: Floats, standoff: float = np.inf, margin: float = 0.0
 ) -> Approach:
-    """The open gripper, grown by `margin`, comes in along its +z from `standoff` behind."""
+    """Finds what the open gripper touches as it comes in along its +z from `standoff` behind.
+
+    Its boxes are first grown by `margin`.
+    """
     boxes = np.array(gripper.boxes())
     boxes[:, 3:] += margin
     limits = np.ascontiguousarray(limits_of(boxes)[..., _Z_FIRST])
     found = Approach(np.zeros(len(poses)), np.zeros(len(poses)), np.zeros(len(poses), bool))
-    for i, (surface, in_body) in enumerate(_seen_from_each(scene, poses)):
+    for i, (surface, in_body) in enumerate(_surfaces_with_poses(scene, poses)):
         short = found.bodies if i < len(scene.bodies) else found.fixtures
         views = np.ascontiguousarray(in_body[..., [*_Z_FIRST, 3]])
         _come_in(surface, views, limits, float(standoff), short, found.blocked)
     if scene.table:
-        up, rise = poses[:, 2, :3, None], -poses[:, 2, 2]
+        up = poses[:, 2, :3, None]
+        rise = -poses[:, 2, 2]
         lowest = (boxes[:, :3] @ up - boxes[:, 3:] @ np.abs(up)).min(axis=(1, 2))
         sunk = -(poses[:, 2, 3] + lowest)
         found.blocked[sunk > np.where(np.abs(rise) > 1e-9, standoff, 0) * rise] = True
@@ -106,36 +114,36 @@ def approach(
 
 
 def backed_off(poses: Floats, distance: Any) -> Floats:
-    """Move one or more poses this far back along their approach."""
+    """Moves one or more poses this far back along their approach."""
     moved = poses.copy()
     moved[..., :3, 3] -= np.asarray(distance)[..., None] * poses[..., :3, 2]
     return moved
 
 
 def collides(scene: Scene, gripper: Gripper, poses: Floats) -> Bools:
-    """(K,) whether the open gripper touches anything on its way in from afar."""
+    """Says for each of K poses whether the open gripper touches anything on its way in."""
     return approach(scene, gripper, np.reshape(poses, (-1, 4, 4))).touches
 
 
 def first_touches(scene: Scene, gripper: Gripper, poses: Floats) -> Floats:
-    """(K, N + W, 2) for each body, then each wall, the x at which the -x and the +x pad would stop.
+    """Returns (K, N + W, 2) the x at which the -x and the +x pad would stop on each body and wall.
 
     They are infinite and out of order for a thing that is not between the fingers.
     """
     fingers = limits_of(np.array(gripper.finger_boxes))
     stops = np.empty((len(scene.bodies) + len(scene.walls), len(poses), 2))
-    for own, (surface, in_body) in zip(stops, _seen_from_each(scene, poses), strict=True):
+    for own, (surface, in_body) in zip(stops, _surfaces_with_poses(scene, poses), strict=True):
         _close(surface, in_body, fingers, gripper.stroke / 2, own)
     return stops.swapaxes(0, 1)
 
 
 def limits_of(boxes: Floats) -> Floats:
-    """Return the (B, 2, 3) lowest and highest corners of boxes."""
+    """Returns the (B, 2, 3) lowest and highest corners of boxes."""
     return np.stack([boxes[:, :3] - boxes[:, 3:], boxes[:, :3] + boxes[:, 3:]], axis=1)
 
 
-def _seen_from_each(scene: Scene, poses: Floats) -> Iterator[tuple[Surface, Floats]]:
-    """Yield each body's and then each wall's surface, with the poses in its frame."""
+def _surfaces_with_poses(scene: Scene, poses: Floats) -> Iterator[tuple[Surface, Floats]]:
+    """Yields each body's and then each wall's surface, with the poses in its frame."""
     for body, to_body in zip(scene.bodies, np.linalg.inv(scene.poses), strict=True):
         yield Surface.of(body), to_body @ poses
     for wall in scene.walls:
@@ -150,7 +158,7 @@ def _body_of(wall: Box) -> Body:
 
 @inlined
 def inverse_of(pose: Floats) -> tuple[Matrix, Vector]:
-    """Return the rotation and the translation of a rigid pose's inverse."""
+    """Returns the rotation and the translation of a rigid pose's inverse."""
     rotation = transpose(matrix(pose))
     return rotation, scale(-1.0, apply(rotation, (pose[0, 3], pose[1, 3], pose[2, 3])))
 
@@ -159,13 +167,16 @@ def inverse_of(pose: Floats) -> tuple[Matrix, Vector]:
 def _come_in(
     surface: Surface, views: Floats, boxes: Floats, standoff: float, short: Floats, blocked: Bools
 ) -> None:
-    """Raise `short` and set `blocked` for one surface. Here the gripper comes in along x."""
+    """Updates each pose's `short` and `blocked` with what the gripper meets of one surface.
+
+    `short` is how far short of the pose it first touches. Here the gripper comes in along x.
+    """
     for g in range(len(views)):
         rotation, origin = inverse_of(views[g])
         for box in boxes:
             low, high = (box[0, 0] - standoff, box[0, 1], box[0, 2]), vector(box[1])
             for i in range(faces_in_box(surface.tree, rotation, origin, low, high, surface.found)):
-                _place(surface, surface.found[i], rotation, origin)
+                _place_triangle(surface, surface.found[i], rotation, origin)
                 least, greatest = _span(surface.polygons, box)
                 enters, leaves = box[1, 0] - least, box[0, 0] - greatest
                 if enters < standoff:
@@ -176,6 +187,7 @@ def _come_in(
 
 @compiled
 def _close(surface: Surface, poses: Floats, fingers: Floats, opening: float, stops: Floats) -> None:
+    """Fills `stops` with the `pad_stops` of each pose on one surface."""
     for g in range(len(poses)):
         rotation, origin = inverse_of(poses[g])
         stops[g, 0], stops[g, 1] = pad_stops(surface, rotation, origin, fingers, opening)
@@ -185,19 +197,21 @@ def _close(surface: Surface, poses: Floats, fingers: Floats, opening: float, sto
 def pad_stops(
     surface: Surface, rotation: Matrix, origin: Vector, fingers: Floats, opening: float
 ) -> tuple[float, float]:
-    """Find the x at which the -x and the +x pad would stop, each closing alone from `opening`.
+    """Finds the x at which the -x and the +x pad would stop, each closing alone from `opening`.
 
     `rotation` and `origin` place the surface in the hand frame. `fingers` are the `limits_of` the
     closed +x finger's boxes.
     """
-    left, right, corners = np.inf, -np.inf, surface.polygons[0]
+    left = np.inf
+    right = -np.inf
+    corners = surface.polygons[0]
     for b in range(len(fingers)):
         box = fingers[b]
         recess = box[0, 0]
         low = -opening - recess, box[0, 1], box[0, 2]
         high = opening + recess, box[1, 1], box[1, 2]
         for i in range(faces_in_box(surface.tree, rotation, origin, low, high, surface.found)):
-            _place(surface, surface.found[i], rotation, origin)
+            _place_triangle(surface, surface.found[i], rotation, origin)
             xs = corners[0, 0], corners[1, 0], corners[2, 0]
             if min(xs) + recess < left or max(xs) - recess > right:
                 least, greatest = _span(surface.polygons, box)
@@ -207,8 +221,8 @@ def pad_stops(
 
 
 @inlined
-def _place(surface: Surface, face: int, rotation: Matrix, origin: Vector) -> None:
-    """Put a triangle's corners, in the gripper's frame, where `clip` expects them."""
+def _place_triangle(surface: Surface, face: int, rotation: Matrix, origin: Vector) -> None:
+    """Puts a triangle's corners, in the gripper's frame, where `clip` expects them."""
     for k in range(3):
         corner = vector(surface.triangles[face, k])
         put(surface.polygons[0, k], add(apply(rotation, corner), origin))
@@ -216,7 +230,7 @@ def _place(surface: Surface, face: int, rotation: Matrix, origin: Vector) -> Non
 
 @inlined
 def _span(polygons: Floats, box: Floats) -> tuple[float, float]:
-    """Return the least and the greatest x of a placed triangle within a box's path along x."""
+    """Returns the least and the greatest x of a placed triangle within a box's path along x."""
     least, greatest = np.inf, -np.inf
     for corner in range(clip(polygons, (box[0, 1], box[1, 1], box[0, 2], box[1, 2]))):
         least = min(least, polygons[0, corner, 0])

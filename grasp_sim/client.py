@@ -16,15 +16,20 @@ from grasp_sim.gripper import Box
 
 Numbers = Sequence[float]
 
-MARGIN = 2e-4
-"""Around each convex piece, in metres. Without one, every contact takes the slow way to a depth."""
-EDGE = 2e-4
-"""The radius of a box's edges. PyBullet's own, 1 mm, would let a thin part slip off a pad."""
-MOST_BODIES, MOST_TRIANGLES = 500, 60_000
-"""PyBullet frees a shape only with its whole world, so that is made anew after so many."""
-ORIGIN, UPRIGHT = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0, 1.0)
+PIECE_MARGIN = 2e-4
+"""The collision margin of each convex piece, in metres. Without one, contacts are slow to find."""
+EDGE_RADIUS = 2e-4
+"""The radius of a box's edges, in metres. PyBullet's 1 mm would let thin parts slip off a pad."""
+MOST_BODIES = 500
+"""PyBullet frees shapes only with their whole world, so it is reset after this many bodies."""
+MOST_TRIANGLES = 60_000
+"""The world is also reset once this many triangles have been made in it."""
+ORIGIN = (0.0, 0.0, 0.0)
+NO_ROTATION = (0.0, 0.0, 0.0, 1.0)
+"""The identity quaternion, as (x, y, z, w)."""
 
-_LENT = threading.local()
+_REUSED_LISTS = threading.local()
+"""Each thread's lists in which meshes are passed to PyBullet."""
 
 
 class SimulationError(RuntimeError):
@@ -32,16 +37,24 @@ class SimulationError(RuntimeError):
 
 
 class Link(NamedTuple):
+    """One link of a PyBullet body."""
+
     shape: int = -1
+    """Its collision shape, or -1 for none."""
     mass: float = 0.0
     parent: int = -1
+    """The link that carries it, or -1 for the base."""
     slides: Numbers | None = None
-    """The axis of its joint. With none it is fixed."""
-    turn: Numbers = UPRIGHT
+    """The axis of its sliding joint, or None if it is fixed."""
+    turn: Numbers = NO_ROTATION
+    """Its orientation in its parent's frame, as a quaternion."""
     centre: Numbers = ORIGIN
+    """Its centre of mass."""
 
 
 class Client:
+    """A connection to a windowless PyBullet, which reuses the shapes that it has made."""
+
     def __init__(self) -> None:
         self.id: int = pb.connect(pb.DIRECT)
         self._bodies: list[int] = []
@@ -51,28 +64,28 @@ class Client:
         pb.disconnect(self.id)
 
     def clear(self) -> None:
-        """Remove every body. Cached contact points would make a trial depend on the one before."""
+        """Removes every body. Cached contact points would make a trial depend on the one before."""
         while self._bodies:
             pb.removeBody(self._bodies.pop(), self.id)
-        if self._made > MOST_BODIES or self._triangles > MOST_TRIANGLES:
+        if self._bodies_made > MOST_BODIES or self._triangles_made > MOST_TRIANGLES:
             self._reset()
 
     def set(self, **parameters: float) -> None:
         pb.setPhysicsEngineParameter(**parameters, physicsClientId=self.id)
 
     def add(self, shape: int, mass: float = 0.0, links: Sequence[Link] = (), **more: Any) -> int:
-        """A body with these links, which are given depth first."""
+        """Adds a body with these links, which are given depth first, and returns its id."""
         body: int = pb.createMultiBody(
             mass,
             shape,
-            self._look(shape),
+            self._visual_for(shape),
             linkMasses=[link.mass for link in links],
             linkCollisionShapeIndices=[link.shape for link in links],
-            linkVisualShapeIndices=[self._look(link.shape) for link in links],
+            linkVisualShapeIndices=[self._visual_for(link.shape) for link in links],
             linkPositions=[ORIGIN] * len(links),
             linkOrientations=[link.turn for link in links],
             linkInertialFramePositions=[link.centre for link in links],
-            linkInertialFrameOrientations=[UPRIGHT] * len(links),
+            linkInertialFrameOrientations=[NO_ROTATION] * len(links),
             linkParentIndices=[link.parent + 1 for link in links],
             linkJointTypes=[
                 pb.JOINT_PRISMATIC if link.slides else pb.JOINT_FIXED for link in links
@@ -82,17 +95,18 @@ class Client:
             **more,
         )
         self._bodies.append(body)
-        self._made += 1
+        self._bodies_made += 1
         return body
 
     def change(self, body: int, link: int, **dynamics: Any) -> None:
         pb.changeDynamics(body, link, **dynamics, physicsClientId=self.id)
 
     def filter(self, body: int, link: int, group: int, meets: int = 0) -> None:
-        """Two parts collide if either `meets` the other's `group`."""
+        """Sets a link's collision groups. Two links collide if one `meets` the other's `group`."""
         pb.setCollisionFilterGroupMask(body, link, group, meets, self.id)
 
     def boxes(self, boxes: tuple[Box, ...]) -> int:
+        """Returns a shape that is made of these boxes."""
         if boxes not in self._boxes:
             shape = pb.createCollisionShapeArray(
                 [pb.GEOM_BOX] * len(boxes),
@@ -100,42 +114,50 @@ class Client:
                 collisionFramePositions=[box[:3] for box in boxes],
                 physicsClientId=self.id,
             )
-            self._boxes[boxes] = self._with_margin(shape, EDGE)
+            self._boxes[boxes] = self._with_margin(shape, EDGE_RADIUS)
         return self._boxes[boxes]
 
     def mesh(self, vertices: Floats, faces: Ints) -> int:
-        """Triangles, which collide with convex shapes only."""
-        self._triangles += len(faces)
+        """Returns a shape of triangles, which collides with convex shapes only."""
+        self._triangles_made += len(faces)
         return self._mesh(vertices, faces.ravel().tolist())
 
     def pieces(self, body: Body, hull: bool) -> int:
-        """The body's convex pieces, or its `hull`."""
-        key = body, hull or not body.pieces
+        """Returns a shape that is made of the body's convex pieces, or of its `hull`."""
+        as_hull = hull or not body.pieces
+        key = body, as_hull
         if key not in self._pieces:
-            shape = self._mesh(body.vertices, []) if key[1] else self._compound(body.pieces)
-            self._pieces[key] = self._with_margin(shape, MARGIN)
+            shape = self._mesh(body.vertices, []) if as_hull else self._compound(body.pieces)
+            self._pieces[key] = self._with_margin(shape, PIECE_MARGIN)
         return self._pieces[key]
 
     def _with_margin(self, shape: int, margin: float) -> int:
-        """Only the base of a body can set the margins of a shape's parts. They stay set."""
+        """Sets a shape's margin by way of a temporary body, since only a body's base can set it."""
         self.change(self.add(shape), -1, collisionMargin=margin)
         pb.removeBody(self._bodies.pop(), self.id)
         return shape
 
     def _mesh(self, vertices: Floats, corners: list[int]) -> int:
-        """PyBullet never frees the lists that it is given here, so each call lends the same."""
-        rows, points, indices = vars(_LENT).setdefault("lists", ([], [], []))
+        """Makes a shape of triangles, or the vertices' convex hull if there are no `corners`.
+
+        PyBullet never frees the lists that it is given here, so every call refills the same ones.
+        """
+        rows, points, indices = vars(_REUSED_LISTS).setdefault("lists", ([], [], []))
         rows += ([] for _ in range(len(vertices) - len(rows)))
         for row, vertex in zip(rows, vertices.tolist(), strict=False):
             row[:] = vertex
-        points[:], indices[:] = rows[: len(vertices)], corners
+        points[:] = rows[: len(vertices)]
+        indices[:] = corners
         shape: int = pb.createCollisionShape(
             pb.GEOM_MESH, vertices=points, indices=indices, physicsClientId=self.id
         )
         return shape
 
     def _compound(self, pieces: Sequence[Floats]) -> int:
-        """Only an OBJ file gives one link many hulls. Each is of the corners in its faces."""
+        """Makes one shape of many convex hulls, which PyBullet can do only from an OBJ file.
+
+        Each hull is that of the corners that its faces name, so the faces need not be real ones.
+        """
         lines = []
         for piece in pieces:
             lines += ["o piece", *(f"v {x} {y} {z}" for x, y, z in piece.tolist())]
@@ -148,26 +170,30 @@ class Client:
             )
         return shape
 
-    def _look(self, shape: int) -> int:
-        """Without a visual shape of its own, a link would get a copy of its collision shape."""
-        return -1 if shape < 0 else self._speck
+    def _visual_for(self, shape: int) -> int:
+        """Returns a tiny visual shape, as a link with none gets a copy of its collision shape."""
+        return -1 if shape < 0 else self._tiny_visual
 
     def _reset(self) -> None:
         client = self.id
         pb.resetSimulation(physicsClientId=client)
         self.set(contactSlop=0, deterministicOverlappingPairs=1, collisionFilterMode=1)
         self.set(enableFileCaching=0)
-        self._speck: int = pb.createVisualShape(
-            pb.GEOM_BOX, halfExtents=[MARGIN] * 3, physicsClientId=client
+        self._tiny_visual: int = pb.createVisualShape(
+            pb.GEOM_BOX, halfExtents=[PIECE_MARGIN] * 3, physicsClientId=client
         )
         self.plane: int = pb.createCollisionShape(pb.GEOM_PLANE, physicsClientId=client)
         self._boxes: dict[tuple[Box, ...], int] = {}
         self._pieces: dict[tuple[Body, bool], int] = {}
-        self._made = self._triangles = 0
+        self._bodies_made = 0
+        self._triangles_made = 0
 
 
 def quaternion_of(rotation: Floats) -> list[float]:
-    """(x, y, z, w), from the best conditioned row of 4 q q^T. SciPy takes 20 times as long."""
+    """Returns a rotation matrix as (x, y, z, w), twenty times as fast as SciPy does.
+
+    It takes the best conditioned row of 4 q q^T.
+    """
     (a, b, c), (d, e, f), (g, h, i) = rotation.tolist()
     rows = (
         (1 + a - e - i, b + d, c + g, h - f),

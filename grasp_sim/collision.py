@@ -15,9 +15,17 @@ from grasp_sim.body import Body
 from grasp_sim.compiling import compiled, compiled_with, subroutine
 from grasp_sim.gripper import Gripper
 
-FREE, COLLIDES, MISSES, TOO_WIDE = range(4)
+FREE = 0
+"""The gripper comes in untouched, and its fingers close on the body."""
+COLLIDES = 1
+"""The gripper touches the body on its way in."""
+MISSES = 2
+"""The gripper comes in untouched, but its fingers close on nothing."""
+TOO_WIDE = 3
+"""The gripper collides, and the body is wider than the stroke where the pads would close."""
+
 PATCH_DEPTH = 3e-4
-"""Metres. A pad gives way by about this much, so what lies no deeper is part of its patch."""
+"""A pad gives way by about this much, in metres, so whatever lies no deeper is in its patch."""
 PATCH_POINTS = 4
 """A patch is kept as its deepest point and this many of its extremes."""
 
@@ -26,11 +34,13 @@ class Shapes(NamedTuple):
     """A body and a gripper as plain arrays, for the compiled functions."""
 
     vertices: Floats
+    """(3, V) the vertices in the object frame."""
     faces: Ints
     normals: Floats
     boxes: Floats
     """(B, 6) least and greatest x, y and z; the fingers' boxes first, as they lie when closed."""
     fingers: int
+    """How many of the boxes are a finger's."""
     half_stroke: float
 
     @classmethod
@@ -48,15 +58,16 @@ class Shapes(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """Room for one grasp's working."""
+    """The working arrays for one grasp, which are allocated once and reused."""
 
     points: Floats
     """(3, V) the vertices in the gripper frame."""
     outside: NDArray[np.int64]
     """(V,) for each box, three bits that say on which sides of its way in a vertex lies."""
     spans: Floats
-    """(K, 4) least and greatest x of a clipped triangle, its box, and its number."""
+    """(K, 4) each interval's least and greatest x, its box, and its triangle."""
     polygons: Floats
+    """(2, 8, 3) the corners of a polygon, between which `clip` copies back and forth."""
 
 
 @compiled
@@ -68,10 +79,11 @@ def scratch_for(shapes: Shapes) -> Scratch:
 
 @compiled
 def view_from(shapes: Shapes, work: Scratch, pose: Floats) -> None:
-    """Put the vertices into the gripper frame."""
+    """Puts the vertices into the gripper frame."""
     vx, vy, vz = shapes.vertices[0], shapes.vertices[1], shapes.vertices[2]
     for axis in range(3):
-        a, b, c, out = pose[0, axis], pose[1, axis], pose[2, axis], work.points[axis]
+        a, b, c = pose[0, axis], pose[1, axis], pose[2, axis]
+        out = work.points[axis]
         shift = a * pose[0, 3] + b * pose[1, 3] + c * pose[2, 3]
         for i in range(len(out)):
             out[i] = a * vx[i] + b * vy[i] + c * vz[i] - shift
@@ -79,22 +91,23 @@ def view_from(shapes: Shapes, work: Scratch, pose: Floats) -> None:
 
 @compiled
 def spans_in_the_way(shapes: Shapes, work: Scratch) -> int:
-    """Clip the triangles to what each box sweeps on its way in, and count the intervals.
+    """Clips the triangles to what each box sweeps on its way in, and counts the intervals.
 
     Returns -1 at once if a vertex is in the way of a box of the palm.
     """
-    xs, ys, zs, outside = work.points[0], work.points[1], work.points[2], work.outside
+    xs, ys, zs = work.points[0], work.points[1], work.points[2]
+    outside = work.outside
     boxes, faces, spans = shapes.boxes, shapes.faces, work.spans
+
+    # Mark the sides of each box's path on which each vertex lies.
     outside[:] = 0
     lowest_bits = 0
     for b in range(len(boxes) - 1, -1, -1):
-        left, right, near, far, top = (
-            boxes[b, 0],
-            boxes[b, 1],
-            boxes[b, 2],
-            boxes[b, 3],
-            boxes[b, 5],
-        )
+        left = boxes[b, 0]
+        right = boxes[b, 1]
+        near = boxes[b, 2]
+        far = boxes[b, 3]
+        top = boxes[b, 5]
         inside = 0
         for i in range(len(xs)):
             bits = (ys[i] < near) | (ys[i] > far) << 1 | (zs[i] > top) << 2
@@ -103,6 +116,8 @@ def spans_in_the_way(shapes: Shapes, work: Scratch) -> int:
         if inside and b >= shapes.fingers:
             return -1
         lowest_bits |= 1 << 3 * b
+
+    # A triangle can cross a path only if its corners do not all lie on one side of it.
     count = 0
     for f in range(len(faces)):
         shared = outside[faces[f, 0]] & outside[faces[f, 1]] & outside[faces[f, 2]]
@@ -111,7 +126,7 @@ def spans_in_the_way(shapes: Shapes, work: Scratch) -> int:
             continue
         for b in range(len(boxes)):
             if crossed >> 3 * b & 1:
-                corners = _clip(shapes, work, f, b, -1e9)
+                corners = _clip_to_box(shapes, work, f, b, -1e9)
                 if corners:
                     low = high = work.polygons[0, 0, 0]
                     for k in range(1, corners):
@@ -127,9 +142,14 @@ def spans_in_the_way(shapes: Shapes, work: Scratch) -> int:
 
 @compiled_with(inline="always")
 def is_free(shapes: Shapes, work: Scratch, count: int, centre: float) -> bool:
-    """Whether the open gripper comes in untouched, when it is moved to x = `centre`."""
+    """Says whether the open gripper comes in untouched, when it is moved to x = `centre`.
+
+    `count` is the number of intervals that `spans_in_the_way` found.
+    """
     for s in range(count):
-        low, high, b = work.spans[s, 0] - centre, work.spans[s, 1] - centre, int(work.spans[s, 2])
+        low = work.spans[s, 0] - centre
+        high = work.spans[s, 1] - centre
+        b = int(work.spans[s, 2])
         left, right = shapes.boxes[b, 0], shapes.boxes[b, 1]
         if b < shapes.fingers:
             left, right = left + shapes.half_stroke, right + shapes.half_stroke
@@ -142,16 +162,23 @@ def is_free(shapes: Shapes, work: Scratch, count: int, centre: float) -> bool:
 
 @compiled
 def close(shapes: Shapes, work: Scratch, count: int, centre: float) -> tuple[float, float]:
-    """Where the -x and the +x pad's face stops, each closing alone. Out of order if they miss."""
+    """Returns the x at which the -x and the +x pad stop, each closing alone.
+
+    They are out of order if the fingers miss the body.
+    """
     left, right = 1e9, -1e9
     for s in range(count):
-        low, high, b = work.spans[s, 0], work.spans[s, 1], int(work.spans[s, 2])
+        low = work.spans[s, 0]
+        high = work.spans[s, 1]
+        b = int(work.spans[s, 2])
         if b >= shapes.fingers:
             continue
         recess = shapes.boxes[b, 0]
         between = abs((low + high) / 2 - centre) < shapes.half_stroke + recess
         if between and (low + recess < left or high - recess > right):
-            for k in range(_clip(shapes, work, int(work.spans[s, 3]), b, shapes.boxes[b, 4])):
+            for k in range(
+                _clip_to_box(shapes, work, int(work.spans[s, 3]), b, shapes.boxes[b, 4])
+            ):
                 x = work.polygons[0, k, 0]
                 left, right = min(left, x + recess), max(right, x - recess)
     return left, right
@@ -161,14 +188,15 @@ def close(shapes: Shapes, work: Scratch, count: int, centre: float) -> tuple[flo
 def patch(
     shapes: Shapes, work: Scratch, count: int, side: int, face: float, out: Floats, normal: Floats
 ) -> None:
-    """The patch of the finger on this `side` (1 or -1), whose pad's face has stopped at `face`.
+    """Finds the contact patch of the finger on this `side` (1 or -1), which has stopped at `face`.
 
-    Each row of `out` gets a point, and the direction in which the finger pushes there. The first
-    is the deepest. `normal` gets the surface's own outward normal at that one.
+    Each row of `out` gets a point, and the direction in which the finger pushes there. The first is
+    the deepest. `normal` gets the surface's own outward normal at that one.
     """
     best = np.full(1 + PATCH_POINTS, -1e9)
     for s in range(count):
-        b, f = int(work.spans[s, 2]), int(work.spans[s, 3])
+        b = int(work.spans[s, 2])
+        f = int(work.spans[s, 3])
         if b >= shapes.fingers:
             continue
         box = shapes.boxes[b]
@@ -176,7 +204,7 @@ def patch(
         if height < -PATCH_DEPTH:
             continue
         nx, ny, nz = _normal(shapes, work, f, side)
-        polygon = work.polygons[0, : _clip(shapes, work, f, b, box[4])]
+        polygon = work.polygons[0, : _clip_to_box(shapes, work, f, b, box[4])]
         for k in range(len(polygon)):
             x, y, z = polygon[k, 0], polygon[k, 1], polygon[k, 2]
             height = side * (x - face) - box[0]
@@ -198,12 +226,14 @@ def patch(
 def _lean(
     polygon: Floats, k: int, box: Floats, side: int, face_y: float, face_z: float
 ) -> tuple[float, float]:
-    """The y and z, over the x, of the contact normal at corner `k` of a clipped triangle.
+    """Returns y/x and z/x of the contact normal at corner `k` of a clipped triangle.
 
-    Within its rim a pad pushes straight. Its corner pushes square to the triangle, whose lean is
-    given. Its rim meets an edge of the triangle, and pushes square to that edge.
+    Within its rim a pad pushes straight. Its corner pushes square to the triangle, whose own lean
+    is `face_y` and `face_z`. Its rim meets an edge of the triangle, and pushes square to that edge.
     """
-    point, before, after = polygon[k], polygon[k - 1], polygon[(k + 1) % len(polygon)]
+    point = polygon[k]
+    before = polygon[k - 1]
+    after = polygon[(k + 1) % len(polygon)]
     rim_y = int(point[1] >= box[3] - 1e-9) - int(point[1] <= box[2] + 1e-9)
     rim_z = int(point[2] >= box[5] - 1e-9) - int(point[2] <= box[4] + 1e-9)
     if abs(rim_y) != abs(rim_z):
@@ -216,7 +246,7 @@ def _lean(
 
 @compiled
 def thickness(shapes: Shapes, work: Scratch) -> float:
-    """How wide the body is between the pads, on the line through their centres.
+    """Returns the body's width on the line through the pads' centres.
 
     This is from the last crossing to the left of the gripper's middle to the first on its right, if
     the middle is inside the body, and otherwise 0.
@@ -237,8 +267,12 @@ def thickness(shapes: Shapes, work: Scratch) -> float:
 
 @compiled_with(inline="always")
 def crossing(shapes: Shapes, work: Scratch, f: int, y: float, z: float) -> tuple[float, int]:
-    """Where a line along x crosses a triangle, and the sign of its normal's x; 0 if it misses."""
-    p, i, j, k = work.points, shapes.faces[f, 0], shapes.faces[f, 1], shapes.faces[f, 2]
+    """Returns the x at which a line along x crosses triangle `f`, and the sign of its normal's x.
+
+    The sign is 0 if the line misses.
+    """
+    p = work.points
+    i, j, k = shapes.faces[f, 0], shapes.faces[f, 1], shapes.faces[f, 2]
     a = (p[1, j] - y) * (p[2, k] - z) - (p[2, j] - z) * (p[1, k] - y)
     b = (p[1, k] - y) * (p[2, i] - z) - (p[2, k] - z) * (p[1, i] - y)
     c = (p[1, i] - y) * (p[2, j] - z) - (p[2, i] - z) * (p[1, j] - y)
@@ -250,8 +284,9 @@ def crossing(shapes: Shapes, work: Scratch, f: int, y: float, z: float) -> tuple
 
 @compiled_with(inline="always")
 def _normal(shapes: Shapes, work: Scratch, f: int, side: int) -> tuple[float, float, float]:
-    """A triangle's normal in the gripper frame, on the side that this finger comes from."""
-    p, i, j, k = work.points, shapes.faces[f, 0], shapes.faces[f, 1], shapes.faces[f, 2]
+    """Returns a triangle's normal in the hand frame, on the side that this finger comes from."""
+    p = work.points
+    i, j, k = shapes.faces[f, 0], shapes.faces[f, 1], shapes.faces[f, 2]
     ax, ay, az = p[0, j] - p[0, i], p[1, j] - p[1, i], p[2, j] - p[2, i]
     bx, by, bz = p[0, k] - p[0, i], p[1, k] - p[1, i], p[2, k] - p[2, i]
     x, y, z = ay * bz - az * by + 1e-20, az * bx - ax * bz, ax * by - ay * bx
@@ -260,7 +295,8 @@ def _normal(shapes: Shapes, work: Scratch, f: int, side: int) -> tuple[float, fl
 
 
 @compiled_with(inline="always")
-def _clip(shapes: Shapes, work: Scratch, f: int, b: int, bottom: float) -> int:
+def _clip_to_box(shapes: Shapes, work: Scratch, f: int, b: int, bottom: float) -> int:
+    """Clips triangle `f` to box `b`, taken to reach back to z = `bottom`. Counts its corners."""
     for k in range(3):
         for axis in range(3):
             work.polygons[0, k, axis] = work.points[axis, shapes.faces[f, k]]
@@ -270,15 +306,19 @@ def _clip(shapes: Shapes, work: Scratch, f: int, b: int, bottom: float) -> int:
 
 @subroutine
 def clip(polygons: Floats, rectangle: tuple[float, float, float, float]) -> int:
-    """Clip the triangle in `polygons[0]` in place (Sutherland and Hodgman), and count its corners.
+    """Clips the triangle in `polygons[0]` in place, and counts the corners that it then has.
 
-    The `rectangle` is the least and the greatest y, and then the least and the greatest z.
+    This is Sutherland and Hodgman's method. The `rectangle` is the least and the greatest y, and
+    then the least and the greatest z.
     """
     count = 3
     for edge in range(4):
-        axis, sign = 1 + edge // 2, 1.0 - 2.0 * (edge & 1)
+        axis = 1 + edge // 2
+        sign = 1.0 - 2.0 * (edge & 1)
         bound = rectangle[edge]
-        source, target, kept = edge & 1, 1 - (edge & 1), 0
+        source = edge & 1
+        target = 1 - (edge & 1)
+        kept = 0
         last = count - 1
         before = sign * (polygons[source, last, axis] - bound)
         for k in range(count):

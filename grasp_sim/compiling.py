@@ -24,7 +24,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(rb"^from grasp_sim([\w.]*) import ([\w, ]*)", re.MULTILINE)
-_INNER_LOOP = {
+"""Matches an import from this package, and captures the module and the names."""
+_SUBROUTINE_OPTIONS = {
     # These allow fused multiply-adds and the like. NaN still fails every comparison.
     "fastmath": {"afn", "arcp", "contract", "nsz", "reassoc"},
     "error_model": "numpy",
@@ -34,7 +35,7 @@ _INNER_LOOP = {
 
 
 def compiled(function: Function, **options: Any) -> Function:
-    """Compile a function at its first call, and keep the machine code for later processes."""
+    """Compiles a function at its first call, and keeps the machine code for later processes."""
     config: Any = numba.config
     default = config.CACHE_LOCATOR_CLASSES
     config.CACHE_LOCATOR_CLASSES = ",".join(f"{__name__}.{c.__name__}" for c in _LOCATORS)
@@ -47,23 +48,23 @@ def compiled(function: Function, **options: Any) -> Function:
 
 
 def compiled_with(**options: Any) -> Callable[[Function], Function]:
-    """Return `compiled` with these options of `numba.njit`."""
+    """Returns `compiled` with these options of `numba.njit`."""
     return lambda function: compiled(function, **options)
 
 
 def subroutine(function: Function) -> Function:
-    """Let compiled code call a function that allocates nothing."""
-    return register_jitable(**_INNER_LOOP)(function)
+    """Lets compiled code call a function that allocates nothing."""
+    return register_jitable(**_SUBROUTINE_OPTIONS)(function)
 
 
 def inlined(function: Function) -> Function:
-    """Make a `subroutine` that is copied into each of its callers."""
-    return register_jitable(**_INNER_LOOP, forceinline=True)(function)
+    """Makes a `subroutine` that is copied into each of its callers."""
+    return register_jitable(**_SUBROUTINE_OPTIONS, forceinline=True)(function)
 
 
 @contextmanager
 def compiling_once(function: Any, message: str) -> Iterator[None]:
-    """Wrap the first call of a `compiled` function that is slow to compile.
+    """Wraps the first call of a `compiled` function that is slow to compile.
 
     One process prints the `message` and compiles. The others wait, and then load its work.
     """
@@ -77,7 +78,8 @@ def compiling_once(function: Any, message: str) -> Iterator[None]:
             pass
 
     with event.install_listener("numba:compile", Announcer()):
-        if folder := function.stats.cache_path:
+        folder = function.stats.cache_path
+        if folder:
             with FileLock(Path(folder, f"{function.__name__}.lock")):
                 yield
         else:
@@ -86,10 +88,12 @@ def compiling_once(function: Any, message: str) -> Iterator[None]:
 
 @cache
 def _digest_with_imports(path: Path) -> bytes:
-    """Hash a source file, and every file of this package that it imports, however indirectly."""
-    sources, pending = dict[Path, bytes](), [path]
+    """Hashes a source file, and every file of this package that it imports, however indirectly."""
+    sources = dict[Path, bytes]()
+    pending = [path]
     while pending:
-        if (file := pending.pop()) in sources or not file.is_file():
+        file = pending.pop()
+        if file in sources or not file.is_file():
             continue
         sources[file] = file.read_bytes()
         for module, names in _IMPORT.findall(sources[file]):
@@ -100,6 +104,8 @@ def _digest_with_imports(path: Path) -> bytes:
 
 
 class _StampedWithImports:
+    """Makes a cache go stale when its source file, or any that it imports, changes."""
+
     _py_file: str
 
     def get_source_stamp(self) -> bytes:
@@ -131,3 +137,4 @@ class _InTemporaryFolder(_InHome):
 
 
 _LOCATORS = _InChosenFolder, _BesideSource, _InHome, _InTemporaryFolder
+"""The places for the cache, in the order in which they are tried."""

@@ -13,7 +13,10 @@ from grasp_sim.collision import COLLIDES, FREE, MISSES, PATCH_POINTS, TOO_WIDE, 
 from grasp_sim.compiling import compiled
 from grasp_sim.gripper import Gripper
 
-CENTRINGS, CENTRED = 4, 1e-7
+MOST_CENTRINGS = 4
+"""How many times the gripper is moved to the middle of its contacts before it is given up."""
+CENTRING_TOLERANCE = 1e-7
+"""The gripper is centred once it is this near the middle of its contacts, in metres."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +44,7 @@ class Contacts:
 
     @property
     def mass_centres(self) -> Floats:
-        """(M, 3) in the hand frame."""
+        """(M, 3) the body's centre of mass in each grasp's hand frame."""
         return -np.einsum("mij,mi->mj", self.pose[:, :3, :3], self.pose[:, :3, 3])
 
     @property
@@ -59,31 +62,35 @@ class Contacts:
 
 
 def contacts_at(body: Body, gripper: Gripper, poses: Floats) -> tuple[Contacts, NDArray[np.uint8]]:
-    """The open hand comes in to each pose and closes there. Also says which are `FREE`.
+    """Brings the open gripper in to each pose, and closes it. Returns the contacts and verdicts.
 
-    The others, whose fits are zero, are `TOO_WIDE`, `COLLIDES` otherwise, or `MISSES`.
+    A verdict is `FREE`, `TOO_WIDE`, `COLLIDES` or `MISSES`. Only a free grasp has contacts, and the
+    others have zeros.
     """
-    fits, verdicts = _empty(len(poses)), np.empty(len(poses), np.uint8)
-    fits.pose[:] = poses
+    grasps = _empty(len(poses))
+    verdicts = np.empty(len(poses), np.uint8)
+    grasps.pose[:] = poses
     _contacts_at(
-        Shapes.of(body, gripper), fits.pose, fits.stops, fits.patches, fits.slopes, verdicts
+        Shapes.of(body, gripper), grasps.pose, grasps.stops, grasps.patches, grasps.slopes, verdicts
     )
-    return fits, verdicts
+    return grasps, verdicts
 
 
 def contacts_along(
     body: Body, gripper: Gripper, poses: Floats, depths: Floats, cone: float, most: int
 ) -> tuple[Contacts, Ints]:
-    """The first `most` reachable grasps, and which of the `poses` they come from.
+    """Returns the first `most` collision-free grasps, and which of the `poses` they come from.
 
     Each pose has the line y = 0, z = `depths` running through the surface at x = 0, with the body
-    towards -x. The line must leave the body within `cone` of the normal there. The hand then
+    towards -x. The line must leave the body within `cone` of the normal there. The gripper then
     slides along the line until it is centred between its fingers' first contacts.
     """
-    fits, sources = _empty(min(most, len(poses))), np.empty(min(most, len(poses)), np.int64)
-    arrays = fits.pose, fits.stops, fits.patches, fits.slopes
-    count = _contacts_along(Shapes.of(body, gripper), poses, depths, np.cos(cone), *arrays, sources)
-    return fits[:count], sources[:count]
+    grasps = _empty(min(most, len(poses)))
+    sources = np.empty(min(most, len(poses)), np.int64)
+    arrays = grasps.pose, grasps.stops, grasps.patches, grasps.slopes
+    shapes = Shapes.of(body, gripper)
+    count = _contacts_along(shapes, poses, depths, np.cos(cone), *arrays, sources)
+    return grasps[:count], sources[:count]
 
 
 def joined(parts: list[Contacts]) -> Contacts:
@@ -134,14 +141,17 @@ def _contacts_along(
     slopes: Floats,
     sources: Ints,
 ) -> int:
-    work, exits, found = collision.scratch_for(shapes), np.empty(8), 0
+    """Fills the arrays from `poses` on with at most one grasp a line, and returns their number."""
+    work = collision.scratch_for(shapes)
+    exits = np.empty(8)
+    found = 0
     for g in range(len(lines)):
         if found == len(poses):
             break
         collision.view_from(shapes, work, lines[g])
-        ends = _exits(shapes, work, lines[g], depths[g], least_cosine, exits)
-        count = collision.spans_in_the_way(shapes, work) if ends else -1
-        for end in range(ends if count >= 0 else 0):
+        exit_count = _exits(shapes, work, lines[g], depths[g], least_cosine, exits)
+        count = collision.spans_in_the_way(shapes, work) if exit_count else -1
+        for end in range(exit_count if count >= 0 else 0):
             left, right = _centre(shapes, work, count, exits[end] / 2)
             if left <= right:
                 middle = (left + right) / 2
@@ -163,9 +173,15 @@ def _contacts_along(
 def _exits(
     shapes: Shapes, work: Scratch, pose: Floats, depth: float, least_cosine: float, exits: Floats
 ) -> int:
-    """The x, nearest first, at which the line leaves the body squarely and within the stroke."""
-    ys, zs, faces = work.points[1], work.points[2], shapes.faces
-    sides, count = work.outside, 0
+    """Finds where the line leaves the body, within the cone and the stroke, and counts the places.
+
+    `exits` gets the x of each, the nearest first.
+    """
+    ys = work.points[1]
+    zs = work.points[2]
+    faces = shapes.faces
+    sides = work.outside
+    count = 0
     for i in range(len(ys)):
         sides[i] = (ys[i] < 0) | (ys[i] > 0) << 1 | (zs[i] < depth) << 2 | (zs[i] > depth) << 3
     for f in range(len(faces)):
@@ -190,12 +206,16 @@ def _exits(
 
 @compiled
 def _centre(shapes: Shapes, work: Scratch, count: int, centre: float) -> tuple[float, float]:
-    """Centring can put a finger behind another wall, so repeat until the hand stays put."""
-    for _ in range(CENTRINGS):
+    """Centres the gripper between its contacts, and returns the pads' stops.
+
+    Centring can put a finger behind another wall, so it is repeated until the gripper stays put. If
+    that fails, the stops are out of order.
+    """
+    for _ in range(MOST_CENTRINGS):
         if not collision.is_free(shapes, work, count, centre):
             break
         left, right = collision.close(shapes, work, count, centre)
-        if left > right or abs((left + right) / 2 - centre) < CENTRED:
+        if left > right or abs((left + right) / 2 - centre) < CENTRING_TOLERANCE:
             return left, right
         centre = (left + right) / 2
     return 1.0, -1.0

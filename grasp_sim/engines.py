@@ -19,7 +19,7 @@ class Engine(Protocol):
     physics: Physics
     motion: Motion
     frames: list[Frame] | None
-    """Set to a list, it gets each step of the trials that are run."""
+    """If this is set to a list, each step of the trials that are run is added to it."""
 
     def __enter__(self) -> Self: ...
 
@@ -28,7 +28,7 @@ class Engine(Protocol):
     def run(
         self, scene: Scene, poses: Floats, errors: Error = EXACT, stops: Floats | None = None
     ) -> Trials:
-        """Run each grasp as a robot does: come in as far as it can, close, and lift or shake.
+        """Runs each grasp as a robot does: it comes in as far as it can, closes, and bears a load.
 
         `poses` (K, 4, 4) take the gripper's frame to the scene's. `errors` is one error, or one for
         each pose. If the poses are known to be collision-free, `stops` (K, 2) may give the x at
@@ -39,7 +39,7 @@ class Engine(Protocol):
 def open_engine(
     name: EngineName, gripper: Gripper, physics: Physics, motion: Motion = ROBOT
 ) -> Engine:
-    """Start the simulator of this name."""
+    """Starts the simulator of this name."""
     if name == "fast":
         return FastSimulator(gripper, physics, motion)
     if name != "pybullet":

@@ -1,32 +1,32 @@
-"""Parallel-jaw hands, as boxes in the hand frame: origin at the base, +z approach, x closing."""
+"""Parallel-jaw grippers, as boxes in the hand frame: origin at the base, +z approach, x closing."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 Box = tuple[float, float, float, float, float, float]
-"""Centre and half extents, in metres."""
+"""A box's centre and then its half extents, in metres."""
 
 
 @dataclass(frozen=True)
 class Gripper:
-    """A hand with two mirrored fingers that a gear keeps centred."""
+    """A palm with two mirrored fingers, which a gear keeps centred."""
 
     name: str
     stroke: float
-    """Gap between the open fingers, in metres."""
+    """The gap between the open fingers, in metres."""
     force: float
-    """Closing force of each finger, in newtons."""
+    """The closing force of each finger, in newtons."""
     palm_boxes: tuple[Box, ...]
     finger_boxes: tuple[Box, ...]
     """The +x finger when closed. The first box is the pad, whose inner face is at x = 0."""
 
     @property
     def pad_depth(self) -> float:
-        """The z of the pad's centre, which the sweep puts on each voxel."""
+        """The z of the pad's centre in the hand frame, in metres."""
         return self.finger_boxes[0][2]
 
     def boxes(self, opening: float | None = None) -> list[Box]:
-        """The whole hand, with each finger this far from the middle; by default, fully open."""
+        """Returns all the boxes, with each finger `opening` from the middle, or else fully open."""
         out = self.stroke / 2 if opening is None else opening
         fingers = [
             (s * (x + out), y, z, a, b, c)
@@ -37,6 +37,7 @@ class Gripper:
 
 
 def _box_mm(x: tuple[float, float], half_y: float, z: tuple[float, float]) -> Box:
+    """Makes a box that is centred on y = 0, from its limits in millimetres."""
     centre_x, centre_z = (x[0] + x[1]) / 2e3, (z[0] + z[1]) / 2e3
     return (centre_x, 0.0, centre_z, (x[1] - x[0]) / 2e3, half_y / 1e3, (z[1] - z[0]) / 2e3)
 
@@ -85,12 +86,19 @@ def parallel_jaw(
     finger_thickness: float,
     palm: Sequence[float],
 ) -> Gripper:
-    """A hand whose palm is one box, of sides `palm` and from z = 0, with straight fingers."""
-    x, y, face = (1e3 * side for side in palm)
-    tip, thick, half = face + 1e3 * finger_length, 1e3 * finger_thickness, 500 * pad_width
+    """Makes a gripper with straight fingers, from lengths in metres and a force in newtons.
+
+    Its palm is one box, which has the sides `palm` and starts at z = 0.
+    """
+    palm_x, palm_y, palm_front = (1e3 * side for side in palm)
+    tip = palm_front + 1e3 * finger_length
+    thickness = 1e3 * finger_thickness
+    half_width = 500 * pad_width
     heel = tip - 1e3 * pad_length
-    fingers = [_box_mm((0, thick), half, (heel, tip))]
+    fingers = [_box_mm((0, thickness), half_width, (heel, tip))]
     if pad_length < finger_length:
-        fingers.append(_box_mm((min(1.5, thick / 2), thick), half, (face, heel)))
-    palm_box = _box_mm((-x / 2, x / 2), y / 2, (0, face))
+        fingers.append(
+            _box_mm((min(1.5, thickness / 2), thickness), half_width, (palm_front, heel))
+        )
+    palm_box = _box_mm((-palm_x / 2, palm_x / 2), palm_y / 2, (0, palm_front))
     return Gripper(name, stroke, force, (palm_box,), tuple(fingers))

@@ -63,6 +63,7 @@ def front_half(finger: Floats) -> Floats:
 
 
 def bounds_of(points: Floats) -> Floats:
+    """Returns the lowest and the highest corner of (..., 3) points."""
     flat = points.reshape(-1, 3)
     return np.array([flat.min(axis=0), flat.max(axis=0)])
 
@@ -109,7 +110,8 @@ def _slices(triangles: Floats) -> Floats:
     for bottom, top in itertools.pairwise(levels):
         crossing = (high > bottom) & (low < top)
         if crossing.any():
-            start, along = starts[crossing], ends[crossing] - starts[crossing]
+            start = starts[crossing]
+            along = ends[crossing] - starts[crossing]
             shares = (np.array([[bottom], [top]]) - start[:, 2]) / (along[:, 2] + 1e-30)
             slices.append(bounds_of(start + shares.clip(0, 1)[..., None] * along))
     return np.array(slices)

@@ -24,11 +24,11 @@ TOUCHING_GAP = 0.002
 MOST_PADDED_SHARE = 0.25
 """Jaws that stop apart get pads that fill the gap, if it is at most this share of the opening."""
 LEAST_STROKE = 0.002
-"""In metres. A smaller stroke is taken for a mistake in the file."""
+"""A smaller stroke than this, in metres, is taken for a mistake in the file."""
 MOST_STROKE = 0.4
-"""In metres. A larger stroke is taken for a mistake in the file."""
+"""A larger stroke than this, in metres, is taken for a mistake in the file."""
 MOST_SIZE = 1.0
-"""In metres. A larger gripper is taken for a mistake in the file."""
+"""A larger gripper than this, in metres, is taken for a mistake in the file."""
 HOUSING_DEPTH = 0.05
 """A palm that reaches less far behind the fingers is only their rail, in metres."""
 STAND_SIZE = 0.4
@@ -44,6 +44,8 @@ So a gripper that closes along x is not turned, and one that closes along y is t
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
+    """A gripper that was read from a file, and how it relates to that file's links and shapes."""
+
     gripper: Gripper
     link: str
     """The link that the fingers are mounted on."""
@@ -84,7 +86,8 @@ def _only_gripper(urdf: Urdf) -> Fitted:
 
 
 def _are_alike(one: Gripper, other: Gripper) -> bool:
-    boxes, other_boxes = np.array(one.boxes()), np.array(other.boxes())
+    boxes = np.array(one.boxes())
+    other_boxes = np.array(other.boxes())
     return boxes.shape == other_boxes.shape and np.allclose(boxes, other_boxes, 0, SAME_SHAPE)
 
 
@@ -95,7 +98,8 @@ class _Mechanism:
     """
 
     def __init__(self, urdf: Urdf, jaws: Jaws) -> None:
-        self.urdf, self.base = urdf, jaws.base
+        self.urdf = urdf
+        self.base = jaws.base
         self._shapes = cache(lambda link: list(urdf.shapes(link)))
         mount = urdf.rigid_with(self.base)
         links = [link for link in urdf.links if mount in urdf.lineage(link) and urdf.is_solid(link)]
@@ -129,6 +133,7 @@ class _Mechanism:
         return np.array([finger.mean(axis=(0, 1)) for finger in self.placed_fingers(state)])
 
     def _span(self, state: Positions) -> Floats:
+        """Returns the vector from the middle of the second finger to that of the first."""
         return np.subtract(*self.middles(state))
 
     def _is_stand(self, link: str) -> bool:
@@ -224,6 +229,7 @@ def _approach(palm: Floats, finger_middles: Floats, closing: Floats) -> Floats:
 
 
 def _gap(fingers: list[Floats]) -> float:
+    """Returns the distance between the pads of the +x and the -x finger."""
     return _face(fingers[0]) + _face(fingers[1] * MIRROR)
 
 

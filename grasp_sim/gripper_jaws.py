@@ -21,6 +21,8 @@ LEAST_OPPOSITION = 0.1
 
 @dataclass(frozen=True, eq=False)
 class Jaws:
+    """Two parts of a robot that close on each other without turning."""
+
     base: str
     """The last link that carries both jaws."""
     parts: tuple[str, str]
@@ -100,7 +102,8 @@ def _why_none(urdf: Urdf) -> str:
         )
     fingers = carried[max(forks, key=lambda part: len(urdf.lineage(part)))]
     drives = dict.fromkeys(urdf.drive_of(urdf.joints[finger]) for finger in fingers)
-    if unlimited := [drive.name for drive in drives if not drive.has_range]:
+    unlimited = [drive.name for drive in drives if not drive.has_range]
+    if unlimited:
         return f"{_listed(unlimited)} has no <limit> with a lower and an upper end"
     return (
         f"its fingers ({_listed(fingers)}) swing, or have no <collision> shapes. Only two pads "

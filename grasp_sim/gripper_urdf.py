@@ -65,11 +65,13 @@ class Urdf:
         self.links = {link.attrib["name"]: link for link in robot.iterfind("link")}
         if not self.links:
             raise GripperError("it has no links. If it defines a macro, give a file that calls it")
-        self.joints = {_of(j, "child", "link"): _joint(j) for j in robot.iterfind("joint")}
+        self.joints = {
+            _child_attribute(j, "child", "link"): _joint(j) for j in robot.iterfind("joint")
+        }
         """Each joint, by the link that it carries."""
         self._named = {joint.name: joint for joint in self.joints.values()}
         addresses = (mesh.get("filename", "") for mesh in robot.iterfind("link//mesh"))
-        self._packages = {_split(address)[0] for address in addresses} - {None}
+        self._packages = {_split_address(address)[0] for address in addresses} - {None}
 
     def lineage(self, link: str) -> list[str]:
         """Returns the links from the root to this one."""
@@ -104,7 +106,8 @@ class Urdf:
                 yield self._mesh(shape).apply_transform(_origin(collision)).triangles
 
     def _to_root(self, link: str, positions: Positions) -> Floats:
-        if not (joint := self.joints.get(link)):
+        joint = self.joints.get(link)
+        if not joint:
             return np.eye(4)
         if not joint.moves:
             moved = np.eye(4)
@@ -115,17 +118,18 @@ class Urdf:
         return self._to_root(joint.parent, positions) @ joint.origin @ moved
 
     def _position(self, joint: Joint, positions: Positions) -> float:
-        """A joint that is given no position, and follows no other, is at 0."""
+        """Returns a joint's position. It is 0 if none is given, and the joint follows no other."""
         if not joint.mimic:
             return positions.get(joint.name, 0.0)
         leader, multiplier, offset = joint.mimic
         return multiplier * self._position(self._named[leader], positions) + offset
 
     def _mesh(self, shape: ET.Element) -> trimesh.Trimesh:
-        radius, length = float(shape.get("radius", 0)), float(shape.get("length", 0))
+        radius = float(shape.get("radius", 0))
+        length = float(shape.get("length", 0))
         match shape.tag:
             case "box":
-                return trimesh.creation.box(_numbers(shape.attrib["size"]))
+                return trimesh.creation.box(_three_numbers(shape.attrib["size"]))
             case "cylinder":
                 return trimesh.creation.cylinder(radius, length)
             case "capsule":
@@ -134,17 +138,17 @@ class Urdf:
                 return trimesh.creation.icosphere(radius=radius)
             case "mesh":
                 path = self._mesh_file(shape.attrib["filename"])
-                _content(path)
+                _content(path)  # This refuses a file that is too large.
                 mesh = trimesh.load_scene(path, skip_materials=True)
                 unit = trimesh.units.unit_conversion(mesh.units or "m", "m")
                 whole = mesh.to_mesh()
                 if not len(whole.faces):
                     raise GripperError(f"its mesh {path} has no triangles")
-                return whole.apply_scale(unit * _numbers(shape.get("scale", "1 1 1")))
+                return whole.apply_scale(unit * _three_numbers(shape.get("scale", "1 1 1")))
         raise GripperError(f"it has a collision shape <{shape.tag}>, which is not read")
 
     def _mesh_file(self, address: str) -> Path:
-        package, name = _split(address)
+        package, name = _split_address(address)
         folders = list(package_folders(package, self.folder)) if package else [self.folder]
         if not folders and len(self._packages) == 1 and not is_in_package(self.folder):
             # The file's own package was copied into a folder of another name.
@@ -155,7 +159,7 @@ class Urdf:
         raise GripperError(f"its mesh {address} is not found from {self.folder}")
 
 
-def _split(address: str) -> tuple[str | None, str]:
+def _split_address(address: str) -> tuple[str | None, str]:
     """Returns the package that a mesh's address names, if any, and the path that follows."""
     scheme, _, path = address.replace("\\", "/").rpartition("://")
     if not scheme.endswith(("package", "model")):
@@ -166,7 +170,8 @@ def _split(address: str) -> tuple[str | None, str]:
 
 def _parsed(text: bytes | str) -> ET.Element:
     """Parses XML as ROS does, with no regard to namespaces, which real files often get wrong."""
-    builder, parser = ET.TreeBuilder(), expat.ParserCreate()
+    builder = ET.TreeBuilder()
+    parser = expat.ParserCreate()
     parser.StartElementHandler = builder.start
     parser.EndElementHandler = builder.end
     parser.Parse(text, True)
@@ -201,21 +206,26 @@ def _expanded(path: Path, source: ET.Element) -> ET.Element:
 
 
 def _content(path: Path) -> bytes:
+    """Reads a file, or raises `GripperError` if it is over `MOST_BYTES`."""
     if path.stat().st_size > MOST_BYTES:
         raise GripperError(f"{path.name} is over {MOST_BYTES // 10**6} MB")
     return path.read_bytes()
 
 
 def _joint(element: ET.Element) -> Joint:
-    mimic, axis = None, _numbers(_of(element, "axis", "xyz", "1 0 0"))
-    if leader := _of(element, "mimic", "joint"):
-        multiplier = float(_of(element, "mimic", "multiplier", "1"))
-        mimic = leader, multiplier, float(_of(element, "mimic", "offset", "0"))
-    lower, upper = (float(_of(element, "limit", end, "0")) for end in ("lower", "upper"))
+    mimic = None
+    axis = _three_numbers(_child_attribute(element, "axis", "xyz", "1 0 0"))
+    leader = _child_attribute(element, "mimic", "joint")
+    if leader:
+        multiplier = float(_child_attribute(element, "mimic", "multiplier", "1"))
+        mimic = leader, multiplier, float(_child_attribute(element, "mimic", "offset", "0"))
+    lower, upper = (
+        float(_child_attribute(element, "limit", end, "0")) for end in ("lower", "upper")
+    )
     return Joint(
         name=element.attrib["name"],
         kind=element.attrib["type"],
-        parent=_of(element, "parent", "link"),
+        parent=_child_attribute(element, "parent", "link"),
         origin=_origin(element),
         axis=axis / (np.linalg.norm(axis) or 1),
         limits=(lower, upper),
@@ -224,15 +234,18 @@ def _joint(element: ET.Element) -> Joint:
 
 
 def _origin(element: ET.Element) -> Floats:
-    shift, angles = (_numbers(_of(element, "origin", name, "0 0 0")) for name in ("xyz", "rpy"))
+    shift, angles = (
+        _three_numbers(_child_attribute(element, "origin", name, "0 0 0"))
+        for name in ("xyz", "rpy")
+    )
     return translation_matrix(shift) @ euler_matrix(*angles)
 
 
-def _of(element: ET.Element, child: str, attribute: str, default: str = "") -> str:
+def _child_attribute(element: ET.Element, child: str, attribute: str, default: str = "") -> str:
     """Returns an attribute of one of the element's children."""
     found = element.find(child)
     return default if found is None else found.get(attribute, default)
 
 
-def _numbers(text: str) -> Floats:
+def _three_numbers(text: str) -> Floats:
     return np.array(text.split(), float).reshape(3)

@@ -20,10 +20,15 @@ from grasp_sim.trial import pick_outcomes
 
 @dataclass(frozen=True, eq=False)
 class Verdicts:
-    """Each array is (K,). Where the fingers closed on nothing, the last three are NaN."""
+    """What became of K grasps. Each array is (K,).
+
+    Where the fingers closed on nothing, `width`, `shift` and `turn` are NaN.
+    """
 
     kept: Bools
+    """Both fingers still press on the body at the end of the trial."""
     steady: Bools
+    """It is kept, and never moved or turned past the limits of the physics."""
     chance: Floats
     """The share of trials that keep the body under errors of pose, friction and centre of mass."""
     collides: Bools
@@ -36,10 +41,11 @@ class Verdicts:
     """`kept`, `squeezed_out`, `slid_out`, `swung_out` or `diverged`; or if the fingers closed on
     nothing, `collides`, `too_wide` or `misses`."""
     width: Floats
-    """Between the fingers' first contacts."""
+    """The gap between the fingers' first contacts, in metres."""
     shift: Floats
+    """The body's greatest shift in the gripper, in metres."""
     turn: Floats
-    """The greatest motion, in metres and radians."""
+    """Its greatest turn in the gripper, in radians."""
 
     @classmethod
     def joined(cls, parts: list["Verdicts"]) -> "Verdicts":
@@ -55,11 +61,11 @@ def judge(
     trials: int = MOST_TRIALS,
     engine: EngineName = "pybullet",
 ) -> Verdicts:
-    """`poses` (K, 4, 4) take the gripper frame to the object frame.
+    """Runs the grasps at (K, 4, 4) `poses`, which take the hand frame to the object frame.
 
-    With a `placement` the body is lifted from a table, and without one it floats and is shaken.
-    The `engine` runs each grasp as it is given. The fast engine then runs at most so many `trials`
-    for its chance; with 0 the chance is just `kept`.
+    With a `placement` the body is lifted from a table, and without one it floats and is shaken. The
+    `engine` runs each grasp as it is given. The fast engine then runs at most so many `trials` for
+    its chance; with 0 the chance is just `kept`.
     """
     scene = Scene.of(body, placement)
     in_scene = scene.poses[0] @ poses

@@ -19,23 +19,24 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 8
+"""How many numbers are worked on at once."""
 
 Lanes = Any
 """Eight floats or eight booleans."""
 
 
 def load(array: Any, start: int) -> Lanes:
-    """Read eight consecutive numbers of a contiguous, one-dimensional array."""
+    """Reads eight consecutive numbers of a contiguous, one-dimensional array."""
     return array[start : start + LANES].copy()
 
 
 def store(array: Any, start: int, values: Lanes) -> None:
-    """Write eight consecutive numbers of a contiguous, one-dimensional array."""
+    """Writes eight consecutive numbers of a contiguous, one-dimensional array."""
     array[start : start + LANES] = values
 
 
 def lane(values: Lanes, index: int) -> float:
-    """Take one of the eight numbers, in double precision."""
+    """Takes one of the eight numbers, in double precision."""
     return float(values[index])
 
 
@@ -60,17 +61,17 @@ def sqrt(values: Lanes) -> Lanes:
 
 
 def total(values: Lanes) -> float:
-    """Add the eight numbers up."""
+    """Adds the eight numbers up."""
     return float(values.sum())
 
 
 def bitmask(condition: Lanes) -> int:
-    """Return the integer whose bit i is lane i."""
+    """Returns the integer whose bit i is lane i."""
     return int(np.packbits(condition, bitorder="little")[0])
 
 
 def lowest_bit(mask: int) -> int:
-    """Return the first lane that is set in a `bitmask`."""
+    """Returns the first lane that is set in a `bitmask`."""
     return (mask & -mask).bit_length() - 1
 
 
@@ -88,16 +89,16 @@ class _LanesModel(models.PrimitiveModel):
 
 
 _BOOLEANS = _LanesType(types.boolean)
-_FLAGS = ("contract", "nsz")
+_FAST_MATH_FLAGS = ("contract", "nsz")
 
 
-def _widest(*kinds: Any) -> Any:
-    """Return the type of the last of these arguments that is lanes, or None if none is."""
+def _lanes_type_among(*kinds: Any) -> Any:
+    """Returns the type of the last of these arguments that is lanes, or None if none is."""
     return next((kind for kind in reversed(kinds) if isinstance(kind, _LanesType)), None)
 
 
 def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: _LanesType) -> Any:
-    """Copy a plain number into every lane. Lanes stay as they are."""
+    """Copies a plain number into every lane. Lanes stay as they are."""
     if isinstance(kind, _LanesType):
         return value
     empty = context.get_value_type(lanes)(ir.Undefined)
@@ -107,7 +108,7 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: _LanesType
 
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
-    """Call one of LLVM's intrinsic functions, whose last argument is a vector of floats."""
+    """Calls one of LLVM's intrinsic functions, whose last argument is a vector of floats."""
     bits = 32 if arguments[-1].type.element == ir.FloatType() else 64
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f{bits}")
@@ -115,9 +116,11 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any)
 
 
 def _define_unary(function: Any, emit: Callable[..., Any], result: Any = lambda k: k) -> None:
+    """Teaches Numba a function of one `Lanes`. `emit` builds its LLVM code."""
+
     @type_callable(function)
     def result_type(_: Any) -> Any:
-        return lambda kind: result(kind) if _widest(kind) else None
+        return lambda kind: result(kind) if _lanes_type_among(kind) else None
 
     @lower_builtin(function, _LanesType)
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -125,15 +128,20 @@ def _define_unary(function: Any, emit: Callable[..., Any], result: Any = lambda 
 
 
 def _define_binary(function: Any, emit: Callable[..., Any], result: Any = None) -> None:
+    """Teaches Numba a function of two `Lanes`, of which either may be a plain number."""
+
     @type_callable(function)
     def result_type(_: Any) -> Any:
-        return lambda first, second: _widest(first, second) and (result or _widest(first, second))
+        return lambda first, second: (
+            _lanes_type_among(first, second) and (result or _lanes_type_among(first, second))
+        )
 
     @lower_builtin(function, _LanesType, _LanesType)
     @lower_builtin(function, _LanesType, types.Number)
     @lower_builtin(function, types.Number, _LanesType)
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes, pairs = _widest(*signature.args), zip(values, signature.args, strict=True)
+        lanes = _lanes_type_among(*signature.args)
+        pairs = zip(values, signature.args, strict=True)
         return emit(builder, *(_spread(context, builder, *pair, lanes) for pair in pairs))
 
 
@@ -147,10 +155,10 @@ def _emit_bitmask(builder: Any, condition: Any) -> Any:
 
 
 for _add in (operator.add, operator.iadd):
-    _define_binary(_add, lambda b, x, y: b.fadd(x, y, flags=_FLAGS))
-_define_binary(operator.sub, lambda b, x, y: b.fsub(x, y, flags=_FLAGS))
-_define_binary(operator.mul, lambda b, x, y: b.fmul(x, y, flags=_FLAGS))
-_define_binary(operator.truediv, lambda b, x, y: b.fdiv(x, y, flags=_FLAGS))
+    _define_binary(_add, lambda b, x, y: b.fadd(x, y, flags=_FAST_MATH_FLAGS))
+_define_binary(operator.sub, lambda b, x, y: b.fsub(x, y, flags=_FAST_MATH_FLAGS))
+_define_binary(operator.mul, lambda b, x, y: b.fmul(x, y, flags=_FAST_MATH_FLAGS))
+_define_binary(operator.truediv, lambda b, x, y: b.fdiv(x, y, flags=_FAST_MATH_FLAGS))
 _define_binary(operator.lt, lambda b, x, y: b.fcmp_ordered("<", x, y), _BOOLEANS)
 _define_binary(operator.gt, lambda b, x, y: b.fcmp_ordered(">", x, y), _BOOLEANS)
 _define_binary(operator.and_, lambda b, x, y: b.and_(x, y))
@@ -158,7 +166,7 @@ _define_binary(operator.or_, lambda b, x, y: b.or_(x, y))
 _define_binary(minimum, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
 _define_binary(maximum, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
 _define_binary(copysign, lambda b, x, y: _call(b, "copysign", x.type, x, y))
-_define_unary(operator.neg, lambda b, x: b.fneg(x, flags=_FLAGS))
+_define_unary(operator.neg, lambda b, x: b.fneg(x, flags=_FAST_MATH_FLAGS))
 _define_unary(abs, lambda b, x: _call(b, "fabs", x.type, x))
 _define_unary(sqrt, lambda b, x: _call(b, "sqrt", x.type, x))
 _define_unary(total, _emit_total, lambda kind: kind.dtype)
@@ -167,7 +175,9 @@ _define_unary(bitmask, _emit_bitmask, lambda _: types.int64)
 
 @type_callable(where)
 def _where_type(_: Any) -> Any:
-    return lambda condition, first, second: _widest(first, second) or _LanesType(types.float64)
+    return lambda condition, first, second: (
+        _lanes_type_among(first, second) or _LanesType(types.float64)
+    )
 
 
 @lower_builtin(where, _LanesType, types.Any, types.Any)
@@ -199,7 +209,7 @@ def _lower_lowest_bit(context: Any, builder: Any, signature: Any, values: Any) -
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    """Point at the lanes that start at the index `values[1]` of the array `values[0]`."""
+    """Points at the lanes that start at the index `values[1]` of the array `values[0]`."""
     array = signature.args[0]
     data = context.make_array(array)(context, builder, values[0]).data
     vector = context.get_value_type(_LanesType(array.dtype))

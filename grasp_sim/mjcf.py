@@ -9,16 +9,25 @@ from numpy.typing import ArrayLike
 
 from grasp_sim.arrays import Floats, Ints
 
-FINGER_MASS, FINGER_DAMPING = 0.1, 20
-"""Keep the damping well under the mass over the step. MuJoCo's contact solver does not see it, and
-with more of it the verdicts change with the step."""
-TOOTH = 0.0015
-"""How far inside each triangle the fourth corner of its geom lies, at most."""
+FINGER_MASS = 0.1
+"""The mass of each finger, in kilograms."""
+FINGER_DAMPING = 20
+"""The damping of each finger, in N s/m.
+
+It must stay well under the mass over the step. MuJoCo's contact solver does not see it, and with
+more of it the verdicts change with the step.
+"""
+TOOTH_DEPTH = 0.0015
+"""The most by which the fourth corner of a triangle's geom lies behind the triangle, in metres."""
 CHECK_SECONDS = 0.01
+"""The time between two looks at the state of a replay."""
 
 
 def model_of(step: float, surface: str, assets: str, world: str) -> mujoco.MjModel:
-    """`surface` is the `friction` of the geoms that state none."""
+    """Compiles a model from the XML of its `assets` and its `world`.
+
+    `surface` is the text from `friction` for the geoms that state none.
+    """
     stiff = f'solref="{max(2 * step, 0.002)} 1" solimp="0.99 0.99 0.001"'
     return mujoco.MjModel.from_xml_string(f"""<mujoco>
       <size memory="200M"/>
@@ -38,22 +47,25 @@ def model_of(step: float, surface: str, assets: str, world: str) -> mujoco.MjMod
 
 
 def friction(sliding: float, torsion: float = 0.0) -> str:
+    """Returns the attributes that give a geom this friction."""
     return f'condim="{4 if torsion else 3}" friction="{sliding} {torsion} 0"'
 
 
 def inertial(mass: float, inertia: Floats) -> str:
+    """Returns the XML of a body's mass and inertia, with its centre of mass at the origin."""
     terms = _text(inertia[(0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)])
     return f'<inertial pos="0 0 0" mass="{mass}" fullinertia="{terms}"/>'
 
 
 def boxes(rows: Iterable[Sequence[float]], role: str) -> str:
+    """Returns a geom for each box. The `role` is one of the default classes in `model_of`."""
     return "".join(
         f'<geom class="{role}" pos="{_text(box[:3])}" size="{_text(box[3:])}"/>' for box in rows
     )
 
 
 def hand(gripper: Mapping[str, Any]) -> str:
-    """Of a `Gripper`'s fields."""
+    """Returns the XML of the palm and the two sliding fingers, from a `Gripper`'s fields."""
     return boxes(gripper["palm_boxes"], "hand") + "".join(
         f"""<body name="{name}" gravcomp="1">
           <joint name="{name}" type="slide" axis="{sign} 0 0" damping="{FINGER_DAMPING}"/>
@@ -65,8 +77,10 @@ def hand(gripper: Mapping[str, Any]) -> str:
 
 
 def meshes(name: str, hulls: Iterable[Floats], role: str, more: str = "") -> tuple[str, str]:
-    """Assets and geoms. Each of the `hulls` is given by its corners."""
-    faces, assets, geoms = 'face="0 1 2 0 3 1 1 3 2 2 3 0"' * (role == "tooth"), [], []
+    """Returns the XML of the assets and of the geoms for convex `hulls`, given by their corners."""
+    faces = 'face="0 1 2 0 3 1 1 3 2 2 3 0"' * (role == "tooth")
+    assets = []
+    geoms = []
     for i, hull in enumerate(hulls):
         assets.append(f'<mesh name="{name}{i}" vertex="{_text(hull)}" {faces} inertia="shell"/>')
         geoms.append(f'<geom class="{role}" type="mesh" mesh="{name}{i}" {more}/>')
@@ -74,43 +88,52 @@ def meshes(name: str, hulls: Iterable[Floats], role: str, more: str = "") -> tup
 
 
 def teeth(vertices: Floats, faces: Ints) -> Floats:
-    """(F, 4, 3) MuJoCo's meshes are convex, so each triangle becomes a flat tetrahedron."""
+    """Returns (F, 4, 3) a flat tetrahedron behind each triangle, as MuJoCo's meshes are convex."""
     corners = vertices[faces]
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
     lengths = np.linalg.norm(normals, axis=1, keepdims=True)
     real = lengths[:, 0] > 1e-9
-    corners, normals = corners[real], normals[real] / lengths[real]
-    depths = np.maximum(_walls(corners, normals) / 2, TOOTH / 10)
+    corners = corners[real]
+    normals = normals[real] / lengths[real]
+    depths = np.maximum(_wall_thicknesses(corners, normals) / 2, TOOTH_DEPTH / 10)
     return np.hstack([corners, (corners.mean(axis=1) - depths[:, None] * normals)[:, None]])
 
 
 def touched(model: mujoco.MjModel, data: mujoco.MjData, *parts: str) -> set[int]:
-    """The bodies that these parts of the gripper touch: 0 is the table and the walls."""
+    """Returns the bodies that these parts of the gripper touch. The table and the walls are 0."""
     pairs = model.geom_bodyid[data.contact.geom]
     ours = np.isin(pairs, [model.body(part).id for part in parts])
     return set(pairs[:, ::-1][ours].tolist())
 
 
 def pinched(model: mujoco.MjModel, data: mujoco.MjData) -> bool:
-    """Whether each finger touches a body. Stiff contacts chatter, so this looks for a check."""
+    """Says whether each finger touches a body.
+
+    Stiff contacts chatter, so this steps on for up to `CHECK_SECONDS` until both have.
+    """
     empty = {"right", "left"}
     for _ in range(round(CHECK_SECONDS / model.opt.timestep)):
-        if not (empty := {finger for finger in empty if touched(model, data, finger) <= {0}}):
+        empty = {finger for finger in empty if touched(model, data, finger) <= {0}}
+        if not empty:
             return True
         mujoco.mj_step(model, data)
     return False
 
 
-def _walls(corners: Floats, normals: Floats) -> Floats:
-    """How thick the body is behind each triangle's middle, up to twice `TOOTH`."""
-    middles, thickness = corners.mean(axis=1), np.full(len(corners), 2 * TOOTH)
+def _wall_thicknesses(corners: Floats, normals: Floats) -> Floats:
+    """Returns how thick the body is behind each triangle's middle, up to twice `TOOTH_DEPTH`."""
+    middles = corners.mean(axis=1)
+    thickness = np.full(len(corners), 2 * TOOTH_DEPTH)
     heights = (middles * normals).sum(axis=1)
     for i, (middle, normal) in enumerate(zip(middles, normals, strict=True)):
         depths = (normals @ middle - heights) / np.minimum(normals @ normal, -1e-9)
-        if len(hit := np.flatnonzero((depths > 1e-6) & (depths < 2 * TOOTH))):
+        hit = np.flatnonzero((depths > 1e-6) & (depths < 2 * TOOTH_DEPTH))
+        if len(hit):
             spokes = corners[hit] - (middle - depths[hit, None] * normal)[:, None]
             sides = np.cross(spokes, spokes[:, [1, 2, 0]]) @ normals[hit, :, None]
-            thickness[i] = depths[hit][(sides > -1e-12).all(axis=(1, 2))].min(initial=2 * TOOTH)
+            thickness[i] = depths[hit][(sides > -1e-12).all(axis=(1, 2))].min(
+                initial=2 * TOOTH_DEPTH
+            )
     return thickness
 
 

@@ -17,12 +17,13 @@ LOAD_DIRECTIONS = ((1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), (0, 
 """The loads of the `shake` protocol in their order, in the hand frame."""
 
 GRAVITY = 9.81
+"""The acceleration of gravity, in m/s²."""
 
 LOAD_SECONDS = 0.2
 """How long each load acts. A load 2% past what friction bears moves an object 5 mm in this time."""
 
 TOUCHING_SPEED = 0.1
-"""In m/s: of the arm as it comes in, and of each finger as it closes."""
+"""The speed of the arm as it comes in, and of each finger as it closes, in m/s."""
 
 GRIPPING_SPEED = 1.0
 """The most that the fingers reach as they follow an object that slips under load, in m/s."""
@@ -63,18 +64,19 @@ class Physics:
     """The numbers that both protocols share."""
 
     friction: float = 0.5
-    """Coulomb coefficient of the pad-object pair."""
+    """The coefficient of friction between a pad and an object."""
     acceleration: float = 1.5 * GRAVITY
-    """The load. On a table it is gravity plus the lift's acceleration."""
+    """The load, in m/s². On a table it is gravity plus the lift's acceleration."""
     max_shift: float = 0.005
-    """How far the centre of mass may move from where it was before the fingers closed."""
+    """How far a steady object's centre of mass may move once the fingers close, in metres."""
     max_turn: float = math.radians(10)
+    """How far a steady object may turn, in radians."""
     torsion: float = 0.0
     """The greatest friction torque about a contact's normal over its normal force, in metres."""
     table_friction: float = 0.5
-    """Between an object and the table or a wall."""
+    """The coefficient of friction between an object and the table or a wall."""
     body_friction: float = 0.5
-    """Between two objects."""
+    """The coefficient of friction between two objects."""
 
     @property
     def creep(self) -> tuple[float, float]:
@@ -84,9 +86,9 @@ class Physics:
         they fall with a load under gravity. Otherwise a slow slip would pass for rest.
         """
         slower = min(max(self.acceleration / GRAVITY, 0.1), 1.0)
-        return slower * min(self.max_shift, Physics.max_shift), slower * min(
-            self.max_turn, Physics.max_turn
-        )
+        linear = slower * min(self.max_shift, Physics.max_shift)
+        angular = slower * min(self.max_turn, Physics.max_turn)
+        return linear, angular
 
 
 @dataclass(frozen=True)
@@ -102,9 +104,13 @@ class Motion:
     retreat: float = 0.1
     """How far it moves once it has closed."""
     hold: float = 0.5
-    """Seconds for which it then holds the object, so that one that swings can fall or settle."""
+    """The seconds for which it then holds the object, so that one that swings can fall or settle.
+    """
     backs_out: float = 0.0
-    """Within this angle of straight down it retreats along its approach, and otherwise upwards."""
+    """Within this angle of straight down, in radians, it retreats along its approach.
+
+    Otherwise it retreats upwards.
+    """
     least_width: float = 0.0
     """Fingers that end closer than this count as empty."""
     rate: int = 500
@@ -116,6 +122,7 @@ class Motion:
 
 
 ROBOT = Motion()
+"""The default motion, by which grasps are labelled."""
 
 VGN_MOTION = Motion(
     standoff=0.05, margin=0.002, push=0.0, hold=0.0, backs_out=math.pi / 3, least_width=0.008
@@ -139,15 +146,15 @@ class Retreat(NamedTuple):
     backs_out: Any
     """Whether it goes back along its approach, and not straight up."""
     direction: Floats
-    """(..., 3) in the hand frame."""
+    """(..., 3) the direction of the retreat, in the hand frame."""
     gravity: Floats
-    """(..., 3) in the hand frame."""
+    """(..., 3) the gravity during it, in the hand frame."""
     acceleration: float
     seconds: float
 
 
 def retreat_of(physics: Physics, motion: Motion, up: Floats) -> Retreat:
-    """Plan the retreat of a gripper in whose frame the table's normal is `up` (..., 3)."""
+    """Plans the retreat of a gripper in whose frame the table's normal is `up` (..., 3)."""
     backs_out = (-up[..., 2] > math.cos(motion.backs_out)) & (motion.backs_out > 0)
     direction = np.where(backs_out[..., None], (0.0, 0.0, -1.0), up)
     gravity = -min(physics.acceleration, GRAVITY) * up
@@ -157,7 +164,7 @@ def retreat_of(physics: Physics, motion: Motion, up: Floats) -> Retreat:
 
 
 def loads_of(physics: Physics, motion: Motion, up: Floats | None) -> list[Load]:
-    """List the loads on a lone object. `up` is as for `retreat_of`, or None if the object floats.
+    """Lists the loads on a lone object. `up` is as for `retreat_of`, or None if the object floats.
 
     As seen from a gripper that speeds upwards, the table drops away and gravity grows.
     """
@@ -188,31 +195,33 @@ class Error:
     """
 
     pose: Floats = field(default_factory=lambda: np.eye(4))
-    """From the frame in which the gripper arrives to the one that was commanded."""
+    """The transform from the frame in which the gripper arrives to the one that was commanded."""
     friction: Any = 1.0
     """A factor on the friction of the pads."""
     centre: Floats = field(default_factory=lambda: np.zeros(3))
     """The shift of each centre of mass along its principal axes, over the mass's spread there."""
 
     def __getitem__(self, rows: Any) -> "Error":
-        """Choose among many trials. A single error stands for every row."""
+        """Chooses among many trials. A single error stands for every row."""
         if self.pose.ndim == 2:
             return self
         return Error(self.pose[rows], self.friction[rows], self.centre[rows])
 
     def centre_of(self, body: Body) -> Floats:
-        """Return where the body's centre of mass lies under this error, in the object frame."""
+        """Returns where the body's centre of mass lies under this error, in the object frame."""
         moments, axes = body.principal
         return (np.sqrt(np.abs(moments.sum() / 2 - moments) / body.mass) * self.centre) @ axes.T
 
 
 EXACT = Error()
+"""No error at all, as in a grasp's exact trial."""
 
 
 def soft_finger_torsion(friction: float, force: float) -> float:
-    """`Physics.torsion` of a Hertzian contact, whose radius grows as the force's cube root.
+    """Returns the `Physics.torsion` of a rubber pad that presses with this force.
 
-    Summing friction over its hemispherical pressure gives 3 pi / 16 of friction times radius.
+    The contact is Hertzian, so its radius grows as the force's cube root. Summing friction over its
+    hemispherical pressure gives 3 pi / 16 of friction times radius.
     """
     return 3 * math.pi / 16 * friction * PATCH_RADIUS * math.cbrt(force / PATCH_FORCE)
 

@@ -11,10 +11,10 @@ from grasp_sim.protocol import FINGER_DAMPING, FINGER_MASS, WEAK_FORCE, WRIST_MA
 from grasp_sim.world import GRIPPER
 
 STEPS_A_CHECK = 2
-"""PyBullet makes so many steps between two looks at the world."""
-STIFFNESS = 1e6
+"""The number of PyBullet's steps in a check, which is the time between two looks at the world."""
+CONTACT_STIFFNESS = 1e6
 """The stiffness of each contact point, in N/m. Under `WEAK_FORCE` it shrinks with the force."""
-DAMPING = 5e3
+CONTACT_DAMPING = 5e3
 """The damping of each contact point, in N s/m. It shrinks likewise."""
 LIFT = 0
 """The arm's joint that draws an object out."""
@@ -22,21 +22,29 @@ APPROACH = 1
 """The arm's joint that brings the gripper in."""
 LIFT_MASS = 1000.0
 """The lift is so heavy, in kilograms, that a force gives it one acceleration whatever it holds."""
-HOLDING = 500.0
-"""The force with which the wrist keeps its place."""
+HOLDING_FORCE = 500.0
+"""The force with which the wrist keeps its place, in newtons."""
 
 
 class Robot:
+    """The gripper as one PyBullet body: two geared fingers, the palm, and perhaps an arm."""
+
     def __init__(
         self, client: Client, gripper: Gripper, torsion: float, retreat: Floats | None
     ) -> None:
-        """`torsion` is for a friction of 1. With a direction of `retreat`, it has an arm."""
-        self.client, self.gripper = client, gripper
-        self._retreat, scale = retreat, min(gripper.force / WEAK_FORCE, 1)
+        """Adds the gripper to the world. It gets an arm only if there is a direction of `retreat`.
+
+        `torsion` is the pads' twisting friction for a sliding friction of 1.
+        """
+        self.client = client
+        self.gripper = gripper
+        self._retreat = retreat
+        scale = min(gripper.force / WEAK_FORCE, 1)
         arm = []
         if retreat is not None:
             arm = [Link(-1, LIFT_MASS, -1, retreat.tolist()), Link(-1, WRIST_MASS, LIFT, (0, 0, 1))]
-        wrist, fingers = len(arm) - 1, []
+        wrist = len(arm) - 1
+        fingers = []
         for sign in (1, -1):
             boxes = tuple((sign * box[0], *box[1:]) for box in gripper.finger_boxes)
             fingers.append(Link(client.boxes(boxes), scale * FINGER_MASS, wrist, (sign, 0, 0)))
@@ -45,6 +53,7 @@ class Robot:
         self.fingers = len(arm), len(arm) + 1
         """The links of the +x and the -x finger."""
         self._palm = dict.fromkeys(range(len(arm) + 2, len(arm) + 2 + len(palm)), False)
+        """Whether each of the palm's links collides at present."""
         client.change(self.id, -1, linearDamping=0, angularDamping=0)
         for link in (*self.fingers, *self._palm):
             client.filter(self.id, link, GRIPPER * (link in self.fingers))
@@ -53,8 +62,8 @@ class Robot:
                 link,
                 lateralFriction=1,
                 spinningFriction=torsion,
-                contactStiffness=scale * STIFFNESS,
-                contactDamping=scale * DAMPING,
+                contactStiffness=scale * CONTACT_STIFFNESS,
+                contactDamping=scale * CONTACT_DAMPING,
                 jointDamping=scale * FINGER_DAMPING * (link in self.fingers),
             )
         right, left = self.fingers
@@ -66,11 +75,15 @@ class Robot:
             gear, gearRatio=-1, erp=0.5, maxForce=1e4, physicsClientId=self.client.id
         )
         if arm:
-            self.drive((LIFT,), 0, LIFT_MASS * HOLDING)
-            self.drive((APPROACH,), 0, HOLDING)
+            self.drive((LIFT,), 0, LIFT_MASS * HOLDING_FORCE)
+            self.drive((APPROACH,), 0, HOLDING_FORCE)
 
     def drive(self, joints: tuple[int, ...], speed: float, force: float) -> None:
-        """PyBullet turns the force into an impulse for a whole check, and allows each step that."""
+        """Drives joints at this speed, with at most this force.
+
+        The force is divided among a check's steps, since PyBullet turns it into an impulse for the
+        whole check, and then allows each step that.
+        """
         pb.setJointMotorControlArray(
             self.id,
             joints,
@@ -81,20 +94,21 @@ class Robot:
         )
 
     def squeeze(self, speed: float) -> None:
+        """Closes the fingers at this speed, with at most the gripper's force."""
         self.drive(self.fingers, -speed, self.gripper.force)
 
     def open(self, opening: float) -> None:
-        """Put each finger this far from the middle."""
+        """Puts each finger this far from the middle."""
         for finger in self.fingers:
             pb.resetJointState(self.id, finger, opening, 0, self.client.id)
 
     def joint(self, joint: int) -> tuple[float, float]:
-        """Its position and speed."""
+        """Returns a joint's position and velocity."""
         position, speed, _, _ = pb.getJointState(self.id, joint, self.client.id)
         return position, speed
 
     def travel(self) -> tuple[Floats, Floats] | None:
-        """How far the arm has moved the gripper, and its velocity."""
+        """Returns how far the arm has moved the gripper and its velocity, or None with no arm."""
         if self._retreat is None:
             return None
         travel = np.outer(self.joint(LIFT), self._retreat)
@@ -102,7 +116,7 @@ class Robot:
         return travel[0], travel[1]
 
     def use_palm(self, wanted: list[bool]) -> None:
-        """A box of the palm takes part only while it is wanted, since it costs much time."""
+        """Lets only the `wanted` boxes of the palm collide, since each costs much time."""
         for link, use in zip(self._palm, wanted, strict=True):
             if use != self._palm[link]:
                 self._palm[link] = use
@@ -111,11 +125,13 @@ class Robot:
 
 @compiled_with(fastmath={"nnan", "nsz"})
 def box_gaps(vertices: Floats, faces: Ints, place: Floats, boxes: Floats) -> Floats:
-    """For each box, a distance that no triangle is nearer than.
+    """Returns a lower bound on each box's distance from the triangles.
 
-    `place` is a position, and then a rotation matrix by rows.
+    `place` is the body's position, and then its rotation matrix by rows. A box is taken to reach
+    back without end along -z.
     """
-    points, gaps = np.empty_like(vertices), np.full(len(boxes), 1e9)
+    points = np.empty_like(vertices)
+    gaps = np.full(len(boxes), 1e9)
     for v in range(len(vertices)):
         x, y, z = vertices[v, 0], vertices[v, 1], vertices[v, 2]
         for i in range(3):

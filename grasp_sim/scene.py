@@ -13,6 +13,8 @@ from grasp_sim.gripper import Box
 
 @dataclass(frozen=True, eq=False)
 class Scene:
+    """Bodies at their poses, with a table and walls if it has them."""
+
     bodies: tuple[Body, ...]
     poses: Floats
     """(N, 4, 4) each body's object frame to the scene's."""
@@ -22,12 +24,13 @@ class Scene:
 
     @classmethod
     def of(cls, body: Body, placement: Floats | None = None) -> Self:
-        """The smallest scene. With a `placement` the body is on a table, and without it floats."""
+        """Makes a scene of one body, which floats unless it has a `placement` on a table."""
         pose = np.eye(4) if placement is None else placement
         return cls((body,), pose[None], table=placement is not None)
 
     @property
     def cluttered(self) -> bool:
+        """Whether a body could meet another body or a wall."""
         return len(self.bodies) > 1 or bool(self.walls)
 
     def adding(self, body: Body, pose: Floats) -> Self:

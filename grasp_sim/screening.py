@@ -11,36 +11,40 @@ from grasp_sim.scene import Scene
 from grasp_sim.shapes import Solid
 from grasp_sim.table import Hull
 
-POSES = 4
-"""On a table it looks at so many of the likeliest resting poses."""
+MOST_POSES = 4
+"""On a table, only this many of the likeliest resting poses are sampled."""
 DROPS = 64
-"""The simulated drops from which it tells those."""
+"""The number of simulated drops from which those poses are found."""
 LINES = 300
-"""The closing lines that it draws on as much surface as one side of the solid's grid has."""
-SOUND_SHARE = 0.5
+"""The closing lines that are drawn on as much surface as one side of the solid's grid has."""
+CONFIDENT_SHARE = 0.5
 """The share of a hard object's stable grasps that a sweep finds to be confident too."""
 
 
 def predict_tally(solid: Solid, setup: Setup) -> Tally:
-    """Estimate the tally of a sweep, at a few hundredths of its cost.
+    """Estimates the tally of a sweep, at a few hundredths of its cost.
 
     It tries a sample of grasps once each, with no errors. The sample follows from the seed and is
     not the sweep's, so a search that climbs on it cannot fit a shape to the stored grasps.
     """
-    body, engine = solid.body, FastSimulator(setup.gripper, setup.physics)
+    body = solid.body
+    engine = FastSimulator(setup.gripper, setup.physics)
     resting = zip(*Hull(body, DROPS).resting(), strict=True) if setup.on_table else [(None, 1.0)]
-    shares, weights, grasps, attempts = [], [], 0, 0
-    for i, (placement, probability) in enumerate(islice(resting, POSES)):
-        seed = POSES * setup.seed % 2**31 + i
-        fits, lines = sample(body, setup, probability * LINES / solid.extent**2, seed, placement)
-        grasps += len(fits)
+    shares = []
+    weights = []
+    grasps = 0
+    attempts = 0
+    for i, (placement, probability) in enumerate(islice(resting, MOST_POSES)):
+        seed = MOST_POSES * setup.seed % 2**31 + i
+        sampled, lines = sample(body, setup, probability * LINES / solid.extent**2, seed, placement)
+        grasps += len(sampled)
         attempts += lines
-        if len(fits):
+        if len(sampled):
             scene = Scene.of(body, placement)
-            trials = engine.run(scene, scene.poses[0] @ fits.pose, stops=fits.stops)
+            trials = engine.run(scene, scene.poses[0] @ sampled.pose, stops=sampled.stops)
             shares.append(setup.success(trials).mean())
             weights.append(probability)
     # The sweep goes on until it has its grasps, or runs out of lines.
     scale = setup.grasps / max(grasps, attempts / MOST_LINES, 1)
-    holding = scale * grasps * float(np.average(shares, weights=weights)) if grasps else 0.0
-    return Tally(max(round(attempts * scale), 1), scale * grasps, holding, SOUND_SHARE * holding)
+    stable = scale * grasps * float(np.average(shares, weights=weights)) if grasps else 0.0
+    return Tally(max(round(attempts * scale), 1), scale * grasps, stable, CONFIDENT_SHARE * stable)

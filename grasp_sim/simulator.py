@@ -10,7 +10,7 @@ import pybullet as pb
 from grasp_sim.arrays import Floats
 from grasp_sim.attempt import Attempt
 from grasp_sim.clearance import SUNK, Arrivals, arrivals, backed_off, first_touches
-from grasp_sim.client import MARGIN, Client, SimulationError
+from grasp_sim.client import PIECE_MARGIN, Client, SimulationError
 from grasp_sim.gripper import Gripper
 from grasp_sim.protocol import EXACT, ROBOT, Error, Motion, Outcome, Physics
 from grasp_sim.scene import Scene
@@ -23,13 +23,13 @@ SETTLING_ITERATIONS = 30
 """The solver's iterations in each of those steps."""
 SETTLING_RESIDUAL = 1e-7
 """The solver stops early once no contact's speed changes by the root of this, in m/s."""
-SETTLING_RATIO = 5
-"""The solver lets a body sink into a much lighter one, so no two differ by more than this."""
+SETTLING_MASS_RATIO = 5
+"""The greatest ratio of masses as a scene settles, since a body sinks into a much lighter one."""
 STEPS_A_LOOK = 15
 """The steps between two looks at whether a scene has settled."""
-AIR = 0.04
+AIR_DAMPING = 0.04
 """PyBullet's own damping, without which a ball would roll for ever."""
-RESTING = 0.004
+RESTING_SPEED = 0.004
 """A scene is at rest when no point moves faster than this, in m/s."""
 RESTING_LOOKS = 2
 """It must be so in this many looks in a row."""
@@ -37,22 +37,27 @@ RESTING_LOOKS = 2
 
 @dataclass(frozen=True, eq=False)
 class Pick:
+    """What became of one grasp in a scene."""
+
     outcome: str
     """`kept`, `squeezed_out`, `slid_out`, `swung_out` or `diverged`. If the fingers had nothing
     between them it is `misses`, or `collides` if the gripper touched something first."""
     collides: bool
-    """Whatever the outcome: the open gripper touches something on its way in from afar."""
+    """Whether the open gripper touches something on its way in from afar, whatever the outcome."""
     scene: Scene
-    """As the pick left it, with any taken body still in the gripper. The very same scene if the
-    gripper moved nothing."""
+    """The scene as the pick left it, with any kept body still in the gripper.
+
+    It is the very same scene if the gripper moved nothing.
+    """
     body: int = -1
-    """Which one was taken, if any."""
+    """The number of the body that was kept, or -1."""
     steady: bool = False
     width: float = math.nan
-    """Between the fingers' first contacts."""
+    """The gap between the fingers' first contacts, in metres."""
     shift: float = math.nan
+    """The body's greatest shift in the gripper, in metres."""
     turn: float = math.nan
-    """The greatest motion in the gripper, in metres and radians."""
+    """Its greatest turn in the gripper, in radians."""
 
     @property
     def kept(self) -> bool:
@@ -60,12 +65,14 @@ class Pick:
 
 
 class Simulator:
-    """Poses take the gripper's frame to the scene's."""
+    """Runs grasps in PyBullet, and settles scenes. Poses take the hand frame to the scene's."""
 
     def __init__(self, gripper: Gripper, physics: Physics, motion: Motion = ROBOT) -> None:
-        self.gripper, self.physics, self.motion = gripper, physics, motion
+        self.gripper = gripper
+        self.physics = physics
+        self.motion = motion
         self.frames: list[Frame] | None = None
-        """Set to a list, it gets each step of a pick or a trial."""
+        """If this is set to a list, each step of a pick or a trial is added to it."""
         self._client = Client()
 
     def __enter__(self) -> Self:
@@ -75,27 +82,30 @@ class Simulator:
         self._client.close()
 
     def pick(self, scene: Scene, pose: Floats, error: Error = EXACT) -> Pick:
-        """Run any grasp as a robot does: come in as far as it can, close, and lift.
+        """Runs any grasp as a robot does: it comes in as far as it can, closes, and lifts.
 
         With no table the gripper stops at its first contact, and is shaken.
         """
         arrived = arrivals(scene, self.gripper, self.motion, (pose @ error.pose)[None])
         trials = untried(arrived.collides, EngineId.PYBULLET)
-        after = self._try(scene, arrived, 0, error, None, trial := trials[0])
+        trial = trials[0]
+        after = self._run_trial(scene, arrived, 0, error, None, trial)
         facts = (trial[name].item() for name in ("body", "steady", "width", "shift", "turn"))
         return Pick(str(pick_outcomes(trials)[0]), bool(trial["collides"]), after, *facts)
 
     def run(
         self, scene: Scene, poses: Floats, errors: Error = EXACT, stops: Floats | None = None
     ) -> Trials:
-        """Run each of (K, 4, 4) grasps as `pick` does. See `Engine.run`."""
+        """Runs each of (K, 4, 4) grasps as `pick` does. See `Engine.run`."""
         arrived = arrivals(scene, self.gripper, self.motion, poses @ errors.pose, stops is not None)
         trials = untried(arrived.collides, EngineId.PYBULLET)
         for i, trial in enumerate(trials):
-            self._try(scene, arrived, i, errors[i], None if stops is None else stops[i], trial)
+            self._run_trial(
+                scene, arrived, i, errors[i], None if stops is None else stops[i], trial
+            )
         return trials
 
-    def _try(
+    def _run_trial(
         self,
         scene: Scene,
         arrived: Arrivals,
@@ -104,14 +114,16 @@ class Simulator:
         stops: Floats | None,
         trial: Trial,
     ) -> Scene:
-        """Fill in the trial of one of the arrivals, and return the scene that it leaves."""
-        pose, push = arrived.poses[row], float(arrived.push[row])
+        """Fills in the trial of one of the arrivals, and returns the scene that it leaves."""
+        pose = arrived.poses[row]
+        push = float(arrived.push[row])
         if arrived.blocked[row]:
             return scene
         try:
             attempt = self._attempt(scene, pose, error, push) if push else None
             if attempt:
-                scene, pose = attempt.world.scene(), attempt.pose
+                scene = attempt.world.scene()
+                pose = attempt.pose
             if stops is None:
                 # A finger that has landed on a body has sunk in a little, and cannot close on it.
                 both = np.array([pose, backed_off(pose, SUNK if attempt else 0.0)])
@@ -130,39 +142,47 @@ class Simulator:
             return after
         except SimulationError:
             trial["kept"] = trial["steady"] = False
-            trial["outcome"], trial["body"] = Outcome.DIVERGED, -1
+            trial["outcome"] = Outcome.DIVERGED
+            trial["body"] = -1
             return scene
 
     def settle(self, scene: Scene, seconds: float = 3.0) -> Scene:
-        """Let the bodies fall, until all are at rest or the time is up."""
-        client, look = self._client, STEPS_A_LOOK / SETTLING_RATE
-        lightest = max((body.mass for body in scene.bodies), default=0) / SETTLING_RATIO
+        """Lets the bodies fall, until all are at rest or the time is up."""
+        client = self._client
+        look_seconds = STEPS_A_LOOK / SETTLING_RATE
+        lightest = max((body.mass for body in scene.bodies), default=0) / SETTLING_MASS_RATIO
         world = World(client, scene, self.physics, np.eye(4), lightest=lightest)
-        client.set(fixedTimeStep=look, numSubSteps=STEPS_A_LOOK)
+        client.set(fixedTimeStep=look_seconds, numSubSteps=STEPS_A_LOOK)
         client.set(
             numSolverIterations=SETTLING_ITERATIONS, solverResidualThreshold=SETTLING_RESIDUAL
         )
         for body in world.ids:
-            client.change(body, -1, linearDamping=AIR, angularDamping=AIR)
-        radii, before, still = [body.radius for body in scene.bodies], world.places(), 0
-        for _ in range(math.ceil(seconds / look)):
+            client.change(body, -1, linearDamping=AIR_DAMPING, angularDamping=AIR_DAMPING)
+        radii = [body.radius for body in scene.bodies]
+        before = world.places()
+        still_looks = 0
+        for _ in range(math.ceil(seconds / look_seconds)):
             pb.stepSimulation(client.id)
             now = world.places()
             moves = map(between, before, now)
-            most = max((s + t * r for (s, t), r in zip(moves, radii, strict=True)), default=0)
-            before, still = now, still + 1 if most < RESTING * look else 0
-            if still == RESTING_LOOKS:
+            greatest_move = max(
+                (s + t * r for (s, t), r in zip(moves, radii, strict=True)), default=0
+            )
+            before = now
+            still_looks = still_looks + 1 if greatest_move < RESTING_SPEED * look_seconds else 0
+            if still_looks == RESTING_LOOKS:
                 break
         return world.scene()
 
     def overlap(self, scene: Scene) -> Floats:
-        """(N,) how deep each body's pieces lie in another's or in a wall; 0 if they touch none."""
-        world, depths = World(self._client, scene, self.physics, np.eye(4)), dict[int, float]()
+        """Returns (N,) how deep each body's pieces lie in another's or in a wall, or else 0."""
+        world = World(self._client, scene, self.physics, np.eye(4))
+        depths = dict[int, float]()
         pb.performCollisionDetection(self._client.id)
         for point in pb.getContactPoints(physicsClientId=self._client.id):
             if world.table not in point[1:3]:
                 for body in point[1:3]:
-                    depths[body] = max(depths.get(body, 0.0), -point[8] - 2 * MARGIN)
+                    depths[body] = max(depths.get(body, 0.0), -point[8] - 2 * PIECE_MARGIN)
         return np.array([depths.get(body, 0.0) for body in world.ids])
 
     def _attempt(self, scene: Scene, pose: Floats, error: Error, nudge: float = 0.0) -> Attempt:

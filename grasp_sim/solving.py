@@ -24,18 +24,19 @@ MORE_GRASPS = 400
 """The grasps of each of two kinds that a thorough search then tries."""
 SHORTLIST = 48
 """Of the grasps that lift the body as they are, this many are tried under errors."""
-HEAT_TRIALS = 4
+RANKING_TRIALS = 4
 """The perturbed trials by which those are ranked."""
 FINALISTS = 12
 """The best of them that go on to the sequential test, which takes fresh errors."""
-AHEAD = 4
-"""A grasp passes that test once it has this many more successes than its due."""
-BEHIND = -1.25
-"""It fails once it is this far from its due."""
+PASSING_LEAD = 4
+"""A grasp passes that test once it has this many more successes than the least chance would give.
+"""
+FAILING_LEAD = -1.25
+"""It fails once that lead has fallen to this."""
 PATIENCE = 48
 """It also fails if it is undecided after this many trials."""
-ALL_TRIALS = HEAT_TRIALS + PATIENCE
-"""A solution was chosen by no more than its first so many errors."""
+ALL_TRIALS = RANKING_TRIALS + PATIENCE
+"""The most of a pose's draws that go into choosing it. Any later draws are fresh."""
 
 
 def solution(
@@ -46,18 +47,20 @@ def solution(
     motion: Motion = ROBOT,
     thorough: bool = True,
 ) -> Floats | None:
-    """Find a pose in the object frame that lifts the body with a chance of `least` or more.
+    """Finds a pose in the object frame that lifts the body with a chance of `least` or more.
 
     With a `least` of 0, any grasp that lifts it will do. All trials are the fast engine's.
     """
-    scene, engine = Scene.of(body, placement), FastSimulator(setup.gripper, setup.physics, motion)
+    scene = Scene.of(body, placement)
+    engine = FastSimulator(setup.gripper, setup.physics, motion)
     for poses in _candidates(body, setup, placement, thorough):
         exact = engine.run(scene, poses)
         poses = poses[exact.kept][np.argsort(exact.shift[exact.kept], kind="stable")[:SHORTLIST]]
         draws = draws_for(poses, ALL_TRIALS)
-        heats = perturbed_trials(engine, scene, poses, draws[:, :HEAT_TRIALS]).mean(axis=1)
-        for i in np.argsort(-heats, kind="stable")[:FINALISTS]:
-            if heats[i] >= least and (
+        ranking = perturbed_trials(engine, scene, poses, draws[:, :RANKING_TRIALS])
+        shares = ranking.mean(axis=1)
+        for i in np.argsort(-shares, kind="stable")[:FINALISTS]:
+            if shares[i] >= least and (
                 not least or is_likely(_trials_of(engine, scene, poses[i], draws[i]), least)
             ):
                 return np.linalg.inv(placement) @ poses[i]
@@ -65,7 +68,7 @@ def solution(
 
 
 def _candidates(body: Body, setup: Setup, placement: Floats, thorough: bool) -> Iterator[Floats]:
-    """Yield batches of poses in the table frame: a few, and then many others."""
+    """Yields batches of poses in the table frame: a few, and then many others."""
     first = cover(body, setup, FIRST_GRASPS, placement)[0]
     yield _with_pressed(placement @ first.pose, setup)
     if thorough and len(first):
@@ -75,7 +78,7 @@ def _candidates(body: Body, setup: Setup, placement: Floats, thorough: bool) -> 
 
 
 def _with_pressed(poses: Floats, setup: Setup) -> Floats:
-    """Add a copy of each pose that nearly touches the table, pressed down onto it.
+    """Adds a copy of each pose that nearly touches the table, pressed down onto it.
 
     The table then stops the gripper at the right height, whatever its error.
     """
@@ -85,13 +88,13 @@ def _with_pressed(poses: Floats, setup: Setup) -> Floats:
 
 
 def _trials_of(engine: FastSimulator, scene: Scene, pose: Floats, draws: Floats) -> Iterator[bool]:
-    """Yield the outcomes of a pose's trials after its heat. They are run only when needed."""
-    for batch in np.array_split(draws[HEAT_TRIALS:], 3):
+    """Yields the outcomes of a pose's trials after its ranking. They are run only when needed."""
+    for batch in np.array_split(draws[RANKING_TRIALS:], 3):
         yield from perturbed_trials(engine, scene, pose[None], batch[None])[0].tolist()
 
 
 def is_likely(trials: Iterable[bool], least: float) -> bool:
-    """Say whether their chance is over `least`, by Wald's sequential test. Undecided is no.
+    """Says whether their chance is over `least`, by Wald's sequential test. Undecided is no.
 
     Dozens of grasps are tried, and a search tries thousands of objects. So a share of a few trials
     would soon pass one that fails half of the time.
@@ -99,6 +102,6 @@ def is_likely(trials: Iterable[bool], least: float) -> bool:
     lead = 0.0
     for kept in trials:
         lead += kept - least
-        if not BEHIND < lead < AHEAD:
+        if not FAILING_LEAD < lead < PASSING_LEAD:
             break
-    return lead >= AHEAD
+    return lead >= PASSING_LEAD

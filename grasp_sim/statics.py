@@ -15,11 +15,16 @@ from grasp_sim.contacts import Contacts
 from grasp_sim.gripper import Gripper
 from grasp_sim.protocol import LOAD_DIRECTIONS, Physics
 
-_LEVER = 0.02  # Metres. Torques are divided by this, to be of the forces' size.
-_PROP = 1e6  # Cost of the imaginary props that balance the load until contacts replace them.
-_GAP = 1.002  # Stop once the bounds on the least grip are this close.
-_WORST_FIRST = np.array(LOAD_DIRECTIONS, float)[[2, 4, 0, 1, 3, 5]]  # Then the rest stop early.
-_LEAST_PRICE = 0.05  # A push on a finger's side takes no grip, but must not be unbounded.
+_LEVER = 0.02
+"""Torques are divided by this length, in metres, so that they are of the forces' size."""
+_ARTIFICIAL_COST = 1e6
+"""The cost of the simplex's artificial forces, which bear the load until contacts replace them."""
+_BOUND_RATIO = 1.002
+"""The simplex stops once its upper and lower bounds on the least grip are within this ratio."""
+_WORST_FIRST = np.array(LOAD_DIRECTIONS, float)[[2, 4, 0, 1, 3, 5]]
+"""The six loads, with those that are usually worst first, so that the others can stop early."""
+_LEAST_PRICE = 0.05
+"""The least grip that a unit force costs. A push on a finger's side would otherwise be free."""
 
 Choice = tuple[float, float, tuple[float, float, float, float, float, float]]
 """A contact force's work for each unit of grip that it takes, that grip, and its wrench."""
@@ -33,7 +38,7 @@ def margins(
     within: tuple[float, float] = (1e-3, np.inf),
     placement: Floats | None = None,
 ) -> Floats:
-    """(M,) the least margin over the six loads, 0 where it is under `within[0]`.
+    """Returns (M,) each grasp's least margin over the six loads, or 0 if it is under `within[0]`.
 
     With a `placement` on a table, or one for each grasp, the one load is straight down.
 
@@ -52,7 +57,8 @@ def margins(
         return grip / needed(np.tile(_WORST_FIRST, (len(pose), 1, 1)), least, most)
     up = placement[..., 2:3, :3] @ pose[:, :3, :3]
     # A load and its opposite add up to the squeeze alone, which must not drive the body out.
-    return grip / needed(-up, least, most) * np.isfinite(needed(up, _PROP / 1e3, _PROP / 1e3))
+    any_grip = _ARTIFICIAL_COST / 1e3
+    return grip / needed(-up, least, most) * np.isfinite(needed(up, any_grip, any_grip))
 
 
 @compiled
@@ -64,7 +70,10 @@ def _grips(
     least: float,
     most: float,
 ) -> Floats:
-    """The grip that each grasp needs for its worst unit load; infinite if over `most`."""
+    """Returns the grip that each grasp needs for its worst unit load.
+
+    It is at least `least`, and infinite if it is over `most`.
+    """
     needed = np.empty(len(mass_centres))
     work = np.empty((11, 6))
     for g in range(len(needed)):
@@ -101,14 +110,21 @@ def _least_grip(
     most: float,
     work: Floats,
 ) -> float:
-    """Stops early once the answer is known to be under `enough` or over `most`."""
-    inverse, amount, cost, dual, column = work[:6], work[6], work[7], work[8], work[9]
+    """Returns the least grip that balances a load, by the revised simplex method.
+
+    It stops early once the answer is known to be under `enough` or over `most`.
+    """
+    inverse = work[:6]
+    amount = work[6]
+    cost = work[7]
+    dual = work[8]
+    column = work[9]
     inverse[:] = 0
     for i in range(6):
         inverse[i, i] = 1 if load[i] >= 0 else -1
         amount[i] = abs(load[i]) + 1e-9 * (i + 1)  # Unequal nudges keep the simplex from cycling.
-        cost[i] = _PROP
-    grip = _PROP
+        cost[i] = _ARTIFICIAL_COST
+    grip = _ARTIFICIAL_COST
     for _ in range(300):
         grip = 0.0
         for j in range(6):
@@ -122,9 +138,10 @@ def _least_grip(
 
         # Read the duals as a motion of the object: the best new force does most work on it.
         best, price, wrench = _best_force(points, dual, friction[0], friction[1])
-        if best < _GAP or grip > most * best:  # grip / best is a lower bound, by duality.
+        if best < _BOUND_RATIO or grip > most * best:  # grip / best is a lower bound, by duality.
             break
 
+        # Pivot: the new force replaces the first of the basis that it drives to zero.
         leaving, step = 0, 1e30
         for i in range(6):
             total = 0.0
@@ -147,7 +164,10 @@ def _least_grip(
 
 @compiled_with(error_model="numpy", inline="always")
 def _best_force(points: Floats, dual: Floats, friction: float, torsion: float) -> Choice:
-    """Each point has the direction in which it is pushed."""
+    """Returns the force, in any contact's cone, that does most work on `dual` for its grip.
+
+    Each row of `points` is a contact's place, and the direction in which its pad pushes.
+    """
     choice = (-1e30, 1.0, (0.0, 0.0, 0.0, 0.0, 0.0, 0.0))
     for i in range(len(points)):
         x, y, z = points[i, 0], points[i, 1], points[i, 2]
@@ -170,6 +190,7 @@ def _best_force(points: Floats, dual: Floats, friction: float, torsion: float) -
 
 @compiled_with(inline="always")
 def _velocity(dual: Floats, x: float, y: float, z: float) -> tuple[float, float, float]:
+    """Returns the velocity of a point, if the duals are a linear and an angular velocity."""
     return (
         dual[0] + dual[4] * z - dual[5] * y,
         dual[1] + dual[5] * x - dual[3] * z,

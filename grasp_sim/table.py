@@ -33,10 +33,12 @@ BEARINGS = 90
 
 
 class Resting(NamedTuple):
+    """The likely ways in which a body lies on a table after a drop."""
+
     poses: Floats
     """(P, 4, 4) object frame to table frame, likeliest first."""
     probability: Floats
-    """(P,) that a drop ends in each, or in one that a symmetry of the body makes the same."""
+    """(P,) the chance that a drop ends in each, or in one that a symmetry makes the same."""
 
 
 class Hull:
@@ -48,11 +50,13 @@ class Hull:
     def __init__(self, body: Body, drops: int = DROPS) -> None:
         """Probabilities are counted from this even number of `drops`."""
         hull = ConvexHull(body.vertices)
-        self._body, self._drops = body, drops
+        self._body = body
+        self._drops = drops
         self._corners = hull.points[hull.vertices]
         self._triangles = np.searchsorted(hull.vertices, hull.simplices)
         self._neighbours = hull.neighbors
-        self._normals, self._heights = hull.equations[:, :3], -hull.equations[:, 3]
+        self._normals = hull.equations[:, :3]
+        self._heights = -hull.equations[:, 3]
         # Edge k of a triangle lies opposite corner k, and borders neighbour k.
         corners = hull.points[hull.simplices]
         starts, ends = np.roll(corners, -1, axis=1), np.roll(corners, -2, axis=1)
@@ -68,7 +72,8 @@ class Hull:
 
     def set_down(self, down: Floats) -> Floats:
         """Returns the pose with exactly this way down if it nearly rests so, or else `settle`'s."""
-        given, toppled = _pose(-down, (self._corners @ down).max()), self.settle(down)
+        given = _pose(-down, (self._corners @ down).max())
+        toppled = self.settle(down)
         return given if given[2, 3] - toppled[2, 3] < NEARLY_RESTING else toppled
 
     def drop(self, rng: np.random.Generator) -> Floats:
@@ -80,7 +85,8 @@ class Hull:
         shares: dict[int, float] = {}
         outline = cache(self._outline)
         for face in np.argsort(-self._probability, kind="stable").tolist():
-            if not (share := float(self._probability[face])):
+            share = float(self._probability[face])
+            if not share:
                 break
             level = np.abs(self._heights[list(shares)] / self._heights[face] - 1) < SAME_HEIGHT
             # The many facets of a round side go by their height alone, which saves most time.
@@ -107,6 +113,7 @@ class Hull:
         return ends.astype(np.int64)
 
     def _rests_on(self, downs: Floats) -> Ints:
+        """Returns the triangle on which it ends if it is set down in each of these directions."""
         return self._basins[(downs @ (self._normals.T / self._heights)).argmax(axis=1)]
 
     @cached_property
@@ -122,7 +129,8 @@ class Hull:
 
     def _dropped(self, ups: Floats, spins: Floats) -> Ints:
         """Returns the triangle on which each drop ends."""
-        body, edges = self._body, self._edges
+        body = self._body
+        edges = self._edges
         inertia = body.inertia / (body.mass * body.radius**2)
         inverse = np.linalg.inv(inertia).astype(np.float64)
         corners = self._corners / body.radius
@@ -146,6 +154,7 @@ class Hull:
 
 
 def _pose(up: Floats, height: float) -> Floats:
+    """Returns a placement with the body's direction `up` upwards, and its origin at this height."""
     x = np.cross(np.eye(3)[np.abs(up).argmin()], up)
     x /= np.linalg.norm(x)
     return np.array([[*x, 0], [*np.cross(up, x), 0], [*up, height], [0, 0, 0, 1]])
@@ -161,7 +170,8 @@ def _alike(outline: Floats, other_outline: Floats) -> bool:
 
 def _even_directions(count: int) -> Floats:
     """Returns unit vectors that are spread evenly over the sphere, on Fibonacci's spiral."""
-    z, bearings = (2 * np.arange(count) + 1) / count - 1, np.arange(count) * np.pi * (3 - 5**0.5)
+    z = (2 * np.arange(count) + 1) / count - 1
+    bearings = np.arange(count) * np.pi * (3 - 5**0.5)
     return np.c_[np.sqrt(1 - z * z) * np.cos(bearings), np.sqrt(1 - z * z) * np.sin(bearings), z]
 
 
@@ -178,12 +188,13 @@ def clearance_for(body: Body, placement: Floats) -> float:
 def clears_table(
     pose: Floats, placement: Floats, gripper: Gripper, clearance: float = CLEARANCE
 ) -> Bools:
-    """(M,) whether the open gripper stays above the table on its way in to each pose."""
+    """Says for each of M poses whether the open gripper stays above the table on its way in."""
     heights = placement[2] @ pose  # How high the gripper's three axes and its origin lie.
     return (heights[:, 2] < 1e-9) & (lowest_point(heights, gripper) >= clearance)
 
 
 def lowest_point(heights: Floats, gripper: Gripper) -> Floats:
     """Returns the open gripper's least height, from the (..., 4) heights of its axes and origin."""
-    boxes, axes = np.array(gripper.boxes()), heights[..., :3]
+    boxes = np.array(gripper.boxes())
+    axes = heights[..., :3]
     return heights[..., 3] + (axes @ boxes[:, :3].T - np.abs(axes) @ boxes[:, 3:].T).min(axis=-1)

@@ -13,10 +13,14 @@ from grasp_sim.table import clearance_for, lowest_point
 
 
 class TableLines:
-    """It works in the table frame, with heights taken from the least that the gripper may have."""
+    """Draws the closing lines of one body in one placement.
+
+    It works in the table frame, with heights taken from the least that the gripper may have.
+    """
 
     def __init__(self, body: Body, gripper: Gripper, cone: float, placement: Floats) -> None:
-        self.gripper, self.cone = gripper, cone
+        self.gripper = gripper
+        self.cone = cone
         self.to_table = placement.copy()
         self.to_table[2, 3] -= clearance_for(body, placement)
         self.triangles = body.triangles @ placement[:3, :3].T + self.to_table[:3, 3]
@@ -35,21 +39,27 @@ class TableLines:
     def lines(
         self, faces: Ints, draws: Floats, shallowest: float, deepest: float
     ) -> tuple[Floats, Floats]:
-        """Poses in the object frame, and depths. A line that the table rules out is NaN."""
-        mix = np.abs(draws[:, :2] - (draws[:, :2].sum(axis=1, keepdims=True) > 1))
+        """Returns the object-frame poses and the depths of lines that start on these `faces`.
+
+        Each row of six uniform `draws` gives the point (two), the slope, the bearing, the roll and
+        the depth. A line that the table rules out has NaNs.
+        """
+        barycentric = np.abs(draws[:, :2] - (draws[:, :2].sum(axis=1, keepdims=True) > 1))
         a, b, c = self.triangles[faces].swapaxes(0, 1)
-        points = a + mix[:, :1] * (b - a) + mix[:, 1:] * (c - a)
+        points = a + barycentric[:, :1] * (b - a) + barycentric[:, 1:] * (c - a)
         slope, bearing = self._directions(faces, points[:, 2], draws[:, 2], draws[:, 3])
         roll = self._most_roll(slope, points[:, 2]) * (2 * draws[:, 4] - 1)
 
         level = np.c_[np.cos(bearing), np.sin(bearing), np.zeros(len(faces))]
-        up, across = np.eye(3)[2], np.cross(level, np.eye(3)[2])
+        up = np.eye(3)[2]
+        across = np.cross(level, np.eye(3)[2])
         x = np.cos(slope)[:, None] * level + np.sin(slope)[:, None] * up
         down = np.sin(slope)[:, None] * level - np.cos(slope)[:, None] * up
         z = np.cos(roll)[:, None] * down + np.sin(roll)[:, None] * across
         poses = np.tile(np.eye(4), (len(faces), 1, 1))
         poses[:, :3] = np.stack([x, np.cross(z, x), z, points - self.tip * z], axis=2)
 
+        # The fingertips are now on the line. They go past it by no more than the table allows.
         room = lowest_point(poses[:, 2], self.gripper) / np.maximum(-z[:, 2], 1e-9)
         most = np.minimum(room, deepest)
         least = np.minimum(most / 2, shallowest)
@@ -58,25 +68,28 @@ class TableLines:
         return np.linalg.inv(self.to_table) @ poses, self.tip - behind_tip
 
     def _slope_range(self, normal_slope: Floats, height: Floats) -> tuple[Floats, Floats]:
-        """Within the cone, and with the lower fingertip above the table."""
+        """Returns the range of slopes within the cone that keep both fingertips off the table."""
         steepest = np.arcsin((height / self.reach).clip(0, 1))
         least, most = normal_slope - self.cone, normal_slope + self.cone
         return np.maximum(least, -steepest), np.minimum(most, steepest)
 
     def _directions(
-        self, faces: Ints, height: Floats, first: Floats, second: Floats
+        self, faces: Ints, height: Floats, slope_draw: Floats, bearing_draw: Floats
     ) -> tuple[Floats, Floats]:
-        """The lines' slopes and bearings."""
+        """Returns the lines' slopes and bearings, from a uniform draw for each."""
         normal = self.slopes[faces]
         least, most = np.sin(self._slope_range(normal, height))
-        slope = np.arcsin(np.where(least < most, least + (most - least) * first, np.nan))
+        slope = np.arcsin(np.where(least < most, least + (most - least) * slope_draw, np.nan))
         cosine = (np.cos(self.cone) - np.sin(slope) * np.sin(normal)) / (
             np.cos(slope) * np.cos(normal)
         )
-        return slope, self.bearings[faces] + np.arccos(cosine.clip(-1, 1)) * (2 * second - 1)
+        return slope, self.bearings[faces] + np.arccos(cosine.clip(-1, 1)) * (2 * bearing_draw - 1)
 
     def _most_roll(self, slope: Floats, height: Floats) -> Floats:
-        """From straight down, until a corner touches, with the fingertips on the line."""
+        """Returns how far the gripper can roll from straight down before it touches the table.
+
+        The fingertips are taken to be on the line.
+        """
         x, y, z = self.corners.T
         spare = (height[:, None] - x * np.abs(np.sin(slope))[:, None]) / np.cos(slope)[:, None]
         rolls = np.arccos((-spare / np.hypot(y, self.tip - z)).clip(-1, 1))

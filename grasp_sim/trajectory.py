@@ -15,25 +15,26 @@ from grasp_sim.protocol import LOAD_SECONDS, ROBOT, TOUCHING_SPEED, Motion, Outc
 from grasp_sim.scene import Scene
 from grasp_sim.trial import Frame, pick_outcomes
 
-STEPS = 10
-"""Frames of each motion that is not simulated, since nothing can happen in it."""
+APPROACH_FRAMES = 10
+"""The frames that show the free part of the approach, which is not simulated."""
 
 
 @dataclass(frozen=True, eq=False)
 class Trajectory:
-    """T frames, in the scene's frame."""
+    """The T frames of a pick or a trial, with all poses in the scene's frame."""
 
     poses: Floats
-    """(T, N, 4, 4) of the bodies."""
+    """(T, N, 4, 4) the bodies' poses."""
     gripper: Floats
-    """(T, 4, 4)"""
+    """(T, 4, 4) the gripper's pose."""
     opening: Floats
     """(T,) how far each finger is from the middle."""
     seconds: Floats
+    """(T,) the time since the first frame."""
     phase: list[str]
     """`approach`, `closing`, `lifting`, or a load's direction in the gripper frame: `load +x`."""
     outcome: str | Outcome
-    """A pick's, or a trial's."""
+    """How it ended: a name for a pick, or an `Outcome` for a sweep's trial."""
 
     @classmethod
     def of(cls, frames: list[Frame], outcome: str | Outcome) -> "Trajectory":
@@ -50,16 +51,16 @@ def record(
     motion: Motion = ROBOT,
     engine: EngineName = "pybullet",
 ) -> Trajectory:
-    """Record a pick, from where its approach starts."""
+    """Records a pick, from where its approach starts."""
     with open_engine(engine, gripper, physics, motion) as simulator:
         simulator.frames = frames = list[Frame]()
         outcome = str(pick_outcomes(simulator.run(scene, pose[None]))[0])
     near = approach(scene, gripper, pose[None], motion.standoff, motion.margin)
     stop = motion.standoff if near.blocked[0] else max(near.bodies[0], near.fixtures[0])
-    step = (motion.standoff - stop) / TOUCHING_SPEED / STEPS
+    step = (motion.standoff - stop) / TOUCHING_SPEED / APPROACH_FRAMES
     way_in = [
         Frame(scene.poses, backed_off(pose, back), gripper.stroke / 2, step, "approach")
-        for back in np.linspace(motion.standoff, stop, STEPS + 1)
+        for back in np.linspace(motion.standoff, stop, APPROACH_FRAMES + 1)
     ]
     return Trajectory.of(way_in + _lifted(frames, scene, motion, outcome == "kept"), outcome)
 
@@ -67,7 +68,7 @@ def record(
 def record_trial(
     body: Body, setup: Setup, pose: Floats, stops: Floats | None, placement: Floats | None
 ) -> Trajectory:
-    """Record a sweep's grasp. Its `pose` is in the object frame. `stops` are as for an engine."""
+    """Records a sweep's grasp. Its `pose` is in the object frame. `stops` are as for an engine."""
     scene = Scene.of(body, placement)
     with open_engine(setup.engine, setup.gripper, setup.physics) as simulator:
         simulator.frames = frames = list[Frame]()
@@ -81,14 +82,17 @@ def record_trial(
 
 
 def _lifted(frames: list[Frame], scene: Scene, motion: Motion, kept: bool) -> list[Frame]:
-    """A lone body's lift is simulated as the gripper sees it, until the body settles.
+    """Returns the frames with the gripper and a lone body rising during the lift.
 
-    This raises both to where they are then, clear of the table, and carries a settled body on.
+    Such a lift is simulated as the gripper sees it, and only until the body settles. This raises
+    both clear of the table, and carries a settled body on to the end.
     """
     lift = [frame for frame in frames if frame.phase == "lifting"]
     if not lift or not np.array_equal(lift[0].gripper.round(4), lift[-1].gripper.round(4)):
         return frames
-    before, last, rise = frames[: -len(lift)], lift[-1], np.eye(4)
+    before = frames[: -len(lift)]
+    last = lift[-1]
+    rise = np.eye(4)
     if kept:
         left = LOAD_SECONDS - sum(frame.seconds for frame in lift)
         lift += [last] * round(left / last.seconds)

@@ -11,14 +11,16 @@ from grasp_sim.arrays import Floats
 from grasp_sim.compiling import inlined
 from grasp_sim.protocol import Outcome
 
-GRIPPING = 0.1
+HOLDING_SPEED = 0.1
 """Fingers that move more slowly than this, in m/s, still have hold of something."""
-SWUNG = math.radians(25)
-"""An object that had turned this far in the grip before it left has swung out, not slid out."""
-STILL = 0.1
+SWUNG_ANGLE = math.radians(25)
+"""An object that turned this far in the grip before it left, in radians, swung and did not slide.
+"""
+STILL_PACE = 0.1
 """A body that moves more slowly than this, in the units of `Physics.creep`, has settled."""
-SLOW = 2.0
-"""So has one that moves more slowly than this, if it is slowing down. A slip starts slowly too."""
+SLOW_PACE = 2.0
+"""A body that is slowing down has settled under this pace. A slip starts slowly too, but speeds up.
+"""
 
 
 class EngineId(IntEnum):
@@ -56,6 +58,7 @@ TRIAL = np.dtype(
     ],
     align=True,
 )
+"""The fields of a trial's record."""
 
 Trial = Any
 """One `TRIAL` record."""
@@ -64,20 +67,23 @@ Trials = Any
 
 
 class Frame(NamedTuple):
-    """One moment, in the scene's frame."""
+    """One moment of a trial, with its poses in the scene's frame."""
 
     bodies: Floats
     gripper: Floats
     opening: float
+    """How far each finger is from the middle, in metres."""
     seconds: float
-    """Since the frame before."""
+    """The time since the frame before."""
     phase: str
 
 
 def untried(collides: NDArray[np.bool_], engine: EngineId) -> Trials:
-    """Make the records of grasps whose fingers have closed on nothing, at least so far."""
+    """Makes the records of grasps whose fingers have closed on nothing, at least so far."""
     trials = np.zeros(len(collides), TRIAL)
-    trials["collides"], trials["engine"], trials["body"] = collides, engine, -1
+    trials["collides"] = collides
+    trials["engine"] = engine
+    trials["body"] = -1
     trials["outcome"] = np.where(collides, Outcome.COLLIDES, Outcome.MISSES)
     for name in ("width", "shift", "turn", "turn_in_grip", "motion"):
         trials[name] = np.nan
@@ -85,20 +91,20 @@ def untried(collides: NDArray[np.bool_], engine: EngineId) -> Trials:
 
 
 def pick_outcomes(trials: Trials) -> NDArray[np.str_]:
-    """Name each trial's outcome as a pick does, where every success is `kept`."""
+    """Names each trial's outcome as a pick does, where every success is `kept`."""
     names = np.array([outcome.name.lower() for outcome in Outcome])
     return np.where(trials.kept, "kept", names[trials.outcome]).astype("U12")
 
 
 @inlined
 def has_settled(pace: float, pace_before: float) -> bool:
-    """Say whether a phase may end early. A pace is a speed in the units of `Physics.creep`."""
-    return pace < STILL or pace < min(SLOW, pace_before)
+    """Says whether a phase may end early. A pace is a speed in the units of `Physics.creep`."""
+    return pace < STILL_PACE or pace < min(SLOW_PACE, pace_before)
 
 
 @inlined
 def begin(trial: Trial) -> None:
-    """Start to follow an object, as the fingers start to close on it."""
+    """Starts to follow an object, as the fingers start to close on it."""
     trial["outcome"] = Outcome.HELD.value
     trial["shift"] = trial["turn"] = trial["turn_in_grip"] = 0.0
 
@@ -111,11 +117,11 @@ def observe(
     finger_speed: float,
     loaded: bool,
 ) -> None:
-    """Take note of the object's shift and turn from where it began. `limits` are their most."""
+    """Takes note of the object's shift and turn from where it began. `limits` are their most."""
     shift, turn = motion
     trial["shift"] = max(trial["shift"], shift)
     trial["turn"] = max(trial["turn"], turn)
-    if finger_speed < GRIPPING:
+    if finger_speed < HOLDING_SPEED:
         trial["turn_in_grip"] = trial["turn"]
     if trial["outcome"] != Outcome.HELD.value:
         return
@@ -131,14 +137,14 @@ def observe(
 
 @inlined
 def conclude(trial: Trial, kept: bool, loaded: bool, body: int) -> None:
-    """Give the verdict on a trial whose `motion` is filled in. `loaded` says that a load began."""
+    """Gives the verdict on a trial whose `motion` is filled in. `loaded` says that a load began."""
     trial["kept"] = kept
     trial["steady"] = kept and trial["outcome"] == Outcome.HELD.value
     if kept:
         trial["body"] = body
     elif not loaded:
         trial["outcome"] = Outcome.SQUEEZED_OUT.value
-    elif trial["turn_in_grip"] - trial["motion"][0, 1] > SWUNG:
+    elif trial["turn_in_grip"] - trial["motion"][0, 1] > SWUNG_ANGLE:
         trial["outcome"] = Outcome.SWUNG_OUT.value
     else:
         trial["outcome"] = Outcome.SLID_OUT.value

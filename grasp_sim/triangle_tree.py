@@ -35,7 +35,7 @@ NOWHERE = 1e4
 
 
 class TriangleTree(NamedTuple):
-    """The nodes are numbered from the root, and the leaves' numbers follow theirs."""
+    """Arrays of `NODE` and of `LEAF`. Nodes are numbered from the root, and the leaves follow."""
 
     nodes: Any
     leaves: Any
@@ -43,12 +43,12 @@ class TriangleTree(NamedTuple):
     """How far the triangles reach from their frame's origin."""
 
     def scratch(self) -> Ints:
-        """Allocate the room that a search needs."""
+        """Allocates the room that a search needs."""
         return np.empty((LANES + 1) * len(self.leaves) + len(self.nodes), np.int64)
 
 
 def build_tree(triangles: Floats, normals: Floats) -> TriangleTree:
-    """Group (F, 3, 3) triangles that lie close together, and then group those groups."""
+    """Groups (F, 3, 3) triangles that lie close together, and then groups those groups."""
     faces = _faces_of_leaves(triangles)
     empty = faces < 0
     corners = triangles.astype(np.float32)[faces].transpose(0, 2, 3, 1)
@@ -57,6 +57,7 @@ def build_tree(triangles: Floats, normals: Floats) -> TriangleTree:
     leaves["normal"] = normals[faces].transpose(0, 2, 1)
     leaves["face"] = faces
 
+    # Build the levels from the leaves up to the root.
     low = leaves["corners"].min(axis=1).min(axis=2)
     high = np.where(empty[:, None, None], -NOWHERE, corners).max(axis=1).max(axis=2)
     levels: list[Any] = []
@@ -77,7 +78,7 @@ def build_tree(triangles: Floats, normals: Floats) -> TriangleTree:
 
 
 def _faces_of_leaves(triangles: Floats) -> Ints:
-    """Halve the triangles again and again, into (L, 8) rows. An unused place holds -1."""
+    """Halves the triangles again and again, into (L, 8) rows. An unused place holds -1."""
     count = len(triangles)
     # The jitter breaks ties, so that the k-d tree splits each group exactly in the middle.
     jitter = 1e-12 * np.arange(count)[:, None]
@@ -94,7 +95,7 @@ def _faces_of_leaves(triangles: Floats) -> Ints:
 def faces_in_box(
     tree: TriangleTree, rotation: Matrix, origin: Vector, low: Vector, high: Vector, found: Ints
 ) -> int:
-    """As `leaves_in_box`, but list the triangles themselves, by their rows in the body's faces."""
+    """Does as `leaves_in_box`, but lists the triangles themselves, by their rows in the faces."""
     leaves = leaves_in_box(tree, rotation, origin, low, high, found[LANES * len(tree.leaves) :])
     count = 0
     for i in range(leaves):
@@ -108,7 +109,7 @@ def faces_in_box(
 
 @inlined
 def split_entry(entry: int) -> tuple[int, int]:
-    """Return the row of a leaf that was found, and the bitmask of its triangles in the box."""
+    """Returns the row of a leaf that was found, and the bitmask of its triangles in the box."""
     return entry >> LANES, entry & (1 << LANES) - 1
 
 
@@ -116,7 +117,7 @@ def split_entry(entry: int) -> tuple[int, int]:
 def leaves_in_box(
     tree: TriangleTree, rotation: Matrix, origin: Vector, low: Vector, high: Vector, found: Ints
 ) -> int:
-    """List the leaves with a triangle that meets a box, or comes near. Returns their number.
+    """Lists the leaves with a triangle that meets a box, or comes near. Returns their number.
 
     The box runs from `low` to `high`, which may be infinite. `rotation` and `origin` place the
     triangles in its frame. `found` is the tree's `scratch`. The list is at its start, and
@@ -131,7 +132,8 @@ def leaves_in_box(
     if min(half[0], half[1], half[2]) < 0:
         return 0
     spread = absolute(rotation[0]), absolute(rotation[1]), absolute(rotation[2])
-    own_centre, own_half = unapply(rotation, centre), unapply(spread, half)
+    own_centre = unapply(rotation, centre)
+    own_half = unapply(spread, half)
 
     # The list overwrites the part of the queue of branches that has been visited.
     count = head = 0
@@ -142,10 +144,8 @@ def leaves_in_box(
         head += 1
         if branch < len(tree.nodes):
             node = tree.nodes[branch]
-            apart, node_half = (
-                subtract(lane_vectors(node.centre), own_centre),
-                lane_vectors(node.half),
-            )
+            apart = subtract(lane_vectors(node.centre), own_centre)
+            node_half = lane_vectors(node.half)
             own = subtract(absolute(apart), add(node_half, own_half))
             turned = subtract(absolute(apply(rotation, apart)), add(apply(spread, node_half), half))
             mask = bitmask(maximum(_greatest(own), _greatest(turned)) < 0.0)
@@ -168,7 +168,7 @@ def _greatest(a: Vector) -> Any:
 
 @inlined
 def _separation(leaf: Any, rotation: Matrix, centre: Vector, half: Vector) -> Any:
-    """Return how far each triangle lies from a box, along the box's axes or its own normal."""
+    """Returns how far each triangle lies from a box, along the box's axes or its own normal."""
     a = subtract(apply(rotation, lane_vectors(leaf.corners[0])), centre)
     b = subtract(apply(rotation, lane_vectors(leaf.corners[1])), centre)
     c = subtract(apply(rotation, lane_vectors(leaf.corners[2])), centre)

@@ -58,7 +58,8 @@ def tumble(
     """
     ends = np.empty_like(ups)
     for drop in range(len(ups)):
-        up, momentum = vector(ups[drop]), vector(momenta[drop])
+        up = vector(ups[drop])
+        momentum = vector(momenta[drop])
         end = _drop(corners, offsets, adjacent, matrix(inverse), up, momentum)
         put(ends[drop], end)
     return ends

@@ -1,4 +1,4 @@
-"""URDF text, for PyBullet and for the files that go with a set."""
+"""Writes the URDF text for the files that go with a set."""
 
 from collections.abc import Iterable, Sequence
 
@@ -15,9 +15,9 @@ def link(
     visual: str = "",
     friction: float | None = None,
 ) -> str:
-    """It collides as `boxes`, each a centre and half extents, and as convex `meshes`.
+    """Returns the text of a link that collides as `boxes` and as convex `meshes`.
 
-    Those and `visual` are files.
+    Each box is a centre and half extents. The `meshes` and the `visual` are names of files.
     """
     (xx, xy, xz), (_, yy, yz), (_, _, zz) = inertia.tolist()
     # Without a visual of its own, a link would get a copy of each collision shape.
@@ -39,7 +39,7 @@ def link(
 
 
 def robot(name: str, links: str) -> str:
-    """`links` is their text, and that of any joints."""
+    """Returns a whole URDF file. `links` is the text of its links, and of any joints."""
     mujoco = '<compiler fusestatic="false" discardvisual="true" strippath="false"/>'
     head = f'<?xml version="1.0"?>\n<robot name="{name}">\n<mujoco>{mujoco}</mujoco>\n'
     return f"{head}{links}</robot>\n"

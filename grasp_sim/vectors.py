@@ -11,38 +11,38 @@ from grasp_sim.lanes import lane, load
 
 Vector = tuple[Any, Any, Any]
 Matrix = tuple[Vector, Vector, Vector]
-"""Its three rows."""
+"""A 3 x 3 matrix, as its three rows."""
 
 ZERO = 0.0, 0.0, 0.0
 
 
 @inlined
 def vector(array: Any) -> Vector:
-    """Read the first three numbers of an array."""
+    """Reads the first three numbers of an array."""
     return array[0], array[1], array[2]
 
 
 @inlined
 def lane_vectors(array: Any, start: int = 0) -> Vector:
-    """Read eight consecutive columns of an array with three rows."""
+    """Reads eight consecutive columns of an array with three rows."""
     return load(array[0], start), load(array[1], start), load(array[2], start)
 
 
 @inlined
 def in_lane(a: Vector, index: int) -> Vector:
-    """Take one of eight vectors."""
+    """Takes one of eight vectors."""
     return lane(a[0], index), lane(a[1], index), lane(a[2], index)
 
 
 @inlined
 def matrix(array: Any) -> Matrix:
-    """Read the top left 3 x 3 numbers of an array."""
+    """Reads the top left 3 x 3 numbers of an array."""
     return vector(array[0]), vector(array[1]), vector(array[2])
 
 
 @inlined
 def put(array: Any, a: Vector) -> None:
-    """Write a vector into the first three places of an array."""
+    """Writes a vector into the first three places of an array."""
     array[0], array[1], array[2] = a
 
 
@@ -70,6 +70,7 @@ def scale(factor: Any, a: Vector) -> Vector:
 
 @inlined
 def add_scaled(a: Vector, factor: Any, b: Vector) -> Vector:
+    """Returns `a + factor * b`."""
     return add(a, scale(factor, b))
 
 
@@ -100,24 +101,25 @@ def transpose(m: Matrix) -> Matrix:
 
 @inlined
 def apply(m: Matrix, a: Vector) -> Vector:
-    """Multiply a vector by a matrix."""
+    """Multiplies a vector by a matrix."""
     return dot(m[0], a), dot(m[1], a), dot(m[2], a)
 
 
 @inlined
 def unapply(rotation: Matrix, a: Vector) -> Vector:
-    """Multiply a vector by the inverse of a rotation."""
+    """Multiplies a vector by the inverse of a rotation."""
     return apply(transpose(rotation), a)
 
 
 @inlined
 def product(first: Matrix, second: Matrix) -> Matrix:
+    """Returns the matrix product `first @ second`."""
     return unapply(second, first[0]), unapply(second, first[1]), unapply(second, first[2])
 
 
 @inlined
 def rotation_about(turn: Vector) -> Matrix:
-    """Return the rotation about a vector by its length in radians, by Rodrigues' formula."""
+    """Returns the rotation about a vector by its length in radians, by Rodrigues' formula."""
     angle = length(turn) + 1e-30
     half_sine, half_cosine = math.sin(angle / 2), math.cos(angle / 2)
     x, y, z = scale(half_sine / angle, turn)

@@ -14,7 +14,7 @@ import pybullet as pb
 from grasp_sim.arrays import Floats
 from grasp_sim.body import Body
 from grasp_sim.client import (
-    MARGIN,
+    PIECE_MARGIN,
     Client,
     Link,
     Numbers,
@@ -28,25 +28,34 @@ from grasp_sim.scene import Scene
 Place = tuple[Numbers, Numbers]
 """A position and a quaternion."""
 
-SURFACE, PIECES, FIXTURE, GRIPPER = 1, 2, 4, 8
-"""Collision groups."""
-BREAKING = 5e-4
-"""Times the smaller reach of two shapes: how far a contact may open before it is dropped."""
-FAR = 2.0, 0.0, 0.0
-"""Pieces gain one contact point a step, and so must keep theirs longer than triangles do. Their
-massless link has its centre this far off, which makes their reach that great."""
-FASTEST = 20.0
-"""In m/s. Nothing here falls or is thrown so fast, unless the solver has diverged."""
+SURFACE = 1
+"""The collision group of a body's triangles."""
+PIECES = 2
+"""The collision group of a body's convex pieces."""
+FIXTURE = 4
+"""The collision group of the table and the walls."""
+GRIPPER = 8
+"""The collision group of the gripper's links."""
+CONTACT_BREAKING = 5e-4
+"""How far a contact may open before it is dropped, over the smaller reach of its two shapes."""
+FAR_CENTRE = 2.0, 0.0, 0.0
+"""The centre of the pieces' massless link, in metres. It is far off to make their reach great.
+
+Pieces gain only one contact point a step, and so must keep theirs longer than triangles do.
+"""
+DIVERGED_SPEED = 20.0
+"""Nothing falls or is thrown this fast, in m/s, unless the solver has diverged."""
 
 
 def between(a: Place, b: Place) -> tuple[float, float]:
-    """Return the shift and the turn from one place to another."""
-    (w, x, y, z), (p, q, r, s) = a[1], b[1]
+    """Returns the shift and the turn from one place to another."""
+    w, x, y, z = a[1]
+    p, q, r, s = b[1]
     return math.dist(a[0], b[0]), 2 * math.acos(min(abs(w * p + x * q + y * r + z * s), 1.0))
 
 
 class World:
-    """Its frame is that of a `pose` in the scene, such as the gripper's."""
+    """A scene in PyBullet, in the frame of a `pose` in that scene, such as the gripper's."""
 
     def __init__(
         self,
@@ -58,14 +67,23 @@ class World:
         lightest: float = 0.0,
         error: Error = EXACT,
     ) -> None:
-        """Only the bodies that may be `gripped` have triangles. None is under `lightest` kg."""
+        """Replaces all that the client holds with the scene.
+
+        Only the bodies that may be `gripped` get their triangles. A body under `lightest` kilograms
+        is given that mass.
+        """
         client.clear()
-        client.set(contactBreakingThreshold=BREAKING)
-        self.client, self.physics, self.error = client, physics, error
-        self._scene, self.pose, to_world = scene, pose, np.linalg.inv(pose).astype(float)
+        client.set(contactBreakingThreshold=CONTACT_BREAKING)
+        self.client = client
+        self.physics = physics
+        self.error = error
+        self._scene = scene
+        self.pose = pose
+        to_world = np.linalg.inv(pose).astype(float)
         self.up: Floats = to_world[:3, 2]
         self.masses = [max(body.mass, lightest) for body in scene.bodies]
         self.centres = [error.centre_of(body) for body in scene.bodies]
+        """Each body's centre of mass under the error, in its object frame."""
         self.ids = [
             self._add_body(i, to_world @ p, i in gripped) for i, p in enumerate(scene.poses)
         ]
@@ -80,24 +98,25 @@ class World:
             self.client.filter(self.table, -1, 0)
 
     def place(self, i: int) -> Place:
-        """Of a body's centre of mass and principal axes."""
+        """Returns where body `i` has its centre of mass and its principal axes."""
         place: Place = pb.getBasePositionAndOrientation(self.ids[i], self.client.id)
         return place
 
     def velocity(self, i: int) -> tuple[Numbers, Numbers]:
+        """Returns a body's linear and angular velocity, or raises if the solver has diverged."""
         linear, angular = pb.getBaseVelocity(self.ids[i], self.client.id)
-        if not math.hypot(*linear) < FASTEST:
+        if not math.hypot(*linear) < DIVERGED_SPEED:
             raise SimulationError("PyBullet's solver diverged")
         return linear, angular
 
     def places(self) -> list[Place]:
-        """Of every body. Like `velocity`, this raises if the solver has diverged on one."""
+        """Returns every body's place. Like `velocity`, it raises if the solver has diverged."""
         for i in range(len(self.ids)):
             self.velocity(i)
         return [self.place(i) for i in range(len(self.ids))]
 
     def poses(self, places: Sequence[Place]) -> Floats:
-        """(N, 4, 4) each object frame to the scene's."""
+        """Returns (N, 4, 4) each object frame to the scene's, for bodies at these places."""
         poses = np.tile(np.eye(4), (len(places), 1, 1))
         for i, (position, turn) in enumerate(places):
             poses[i, :3, :3] = rotation_of(turn) @ self._scene.bodies[i].principal[1].T
@@ -105,27 +124,31 @@ class World:
         return self.pose @ poses
 
     def scene(self, places: Sequence[Place] = ()) -> Scene:
-        """With the bodies at these places, or else as it is now."""
+        """Returns the scene with the bodies at these places, or else as it is now."""
         return replace(self._scene, poses=self.poses(places or self.places()))
 
     def friction(self, body: Body) -> float:
-        """Against the pads."""
+        """Returns a body's friction against the pads, under the trial's error."""
         own = self.physics.friction if body.friction is None else body.friction
         return own * self.error.friction
 
     def _add_body(self, i: int, pose: Floats, gripped: bool) -> int:
-        """Its triangles are given anew in the world's axes.
+        """Adds body `i` at this pose, with its triangles turned into the world's axes.
 
         PyBullet looks for contacts within a finger's bounding box in the mesh's axes, which would
-        otherwise hold many times as many.
+        otherwise hold many times as many triangles.
         """
-        client, scene, body = self.client, self._scene, self._scene.bodies[i]
-        (moments, axes), turn = body.principal, pose[:3, :3]
-        centre, principal = turn @ self.centres[i], quaternion_of(turn @ axes)
+        client = self.client
+        scene = self._scene
+        body = self._scene.bodies[i]
+        (moments, axes) = body.principal
+        turn = pose[:3, :3]
+        centre = turn @ self.centres[i]
+        principal = quaternion_of(turn @ axes)
         links = []
         if scene.table or scene.cluttered:
             shape = client.pieces(body, hull=not scene.cluttered)
-            links = [Link(shape, turn=quaternion_of(turn), centre=FAR)]
+            links = [Link(shape, turn=quaternion_of(turn), centre=FAR_CENTRE)]
         made = client.add(
             client.mesh(body.vertices @ turn.T, body.faces) if gripped else -1,
             self.masses[i],
@@ -150,12 +173,15 @@ class World:
         return made
 
     def _add_fixtures(self, to_world: Floats) -> int:
-        """Returns the table, which lies lower by the pieces' margin."""
-        client, physics, walls = self.client, self.physics, self._scene.walls
-        turn, fixtures = quaternion_of(to_world[:3, :3]), list[int]()
+        """Adds the table and the walls, lowered by the pieces' margin. Returns the table's id."""
+        client = self.client
+        physics = self.physics
+        walls = self._scene.walls
+        turn = quaternion_of(to_world[:3, :3])
+        fixtures = list[int]()
         for shape in (client.plane, *(client.boxes((wall,)) for wall in walls)):
-            made = client.add(shape, baseInertialFramePosition=FAR)
-            position = to_world[:3, 3] + to_world[:3, :3] @ FAR - MARGIN * self.up
+            made = client.add(shape, baseInertialFramePosition=FAR_CENTRE)
+            position = to_world[:3, 3] + to_world[:3, :3] @ FAR_CENTRE - PIECE_MARGIN * self.up
             pb.resetBasePositionAndOrientation(made, position, turn, client.id)
             friction = physics.table_friction / math.sqrt(physics.body_friction)
             client.change(made, -1, lateralFriction=friction)
