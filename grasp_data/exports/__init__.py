@@ -11,7 +11,7 @@ from pathlib import Path
 from grasp_data.build import Build
 from grasp_data.errors import DataError
 from grasp_data.exports import acronym, graspgen, graspnet, hand, mjcf, stl, vgn
-from grasp_data.exports.common import Cutter, Export, Judge, placed
+from grasp_data.exports.common import Cutter, Export, Judge, with_parents
 from grasp_data.files import CARD as CARD
 from grasp_data.files import MANIFEST, sha256
 from grasp_data.files import REPORT as REPORT
@@ -37,6 +37,7 @@ FORMATS: dict[str, Callable[[Export, Path], None]] = {
     "mjcf": mjcf.write,
     "usd": _write_usd,
 }
+"""The writer of each format, by its name."""
 
 
 def export(
@@ -49,7 +50,7 @@ def export(
     card: str = "",
     cutter: Cutter | None = None,
 ) -> None:
-    """Write into a new or empty folder or address, where it appears whole or not at all.
+    """Writes into a new or empty folder or address, where it appears whole or not at all.
 
     `warn` is told of each object that is left out. Labels that the set lacks come from `judge`,
     and the convex pieces for another simulator from `cutter`.
@@ -65,12 +66,14 @@ def export(
 
 
 def copy_set(build: Build, out: str | os.PathLike[str], card: bytes) -> None:
-    """A whole set with its report and this card, once it has been checked."""
+    """Copies a whole set with its report and this `card`. A damaged set is refused."""
     with new_folder(out) as made:
-        folder, hashes = build.download(), build.manifest.hashes()
+        folder = build.download()
+        hashes = build.manifest.hashes()
         for name in (name for name in (*hashes, REPORT) if (folder / name).is_file()):
-            shutil.copyfile(folder / name, placed(made / name))
-        if problems := damaged_files(made, hashes):
+            shutil.copyfile(folder / name, with_parents(made / name))
+        problems = damaged_files(made, hashes)
+        if problems:
             source = build.address or folder
             raise DataError(f"{source} is damaged ({problems[0]}): restore it, or make it again")
         (made / CARD).write_bytes(card)
@@ -79,7 +82,7 @@ def copy_set(build: Build, out: str | os.PathLike[str], card: bytes) -> None:
 
 @contextmanager
 def new_export(place: str | os.PathLike[str], format: str, card: str) -> Iterator[Path]:
-    """As `new_folder`. It then gets its card, and a manifest by which to verify it."""
+    """Yields a folder as `new_folder` does, and then adds the card and a manifest of its files."""
     with new_folder(place) as made:
         yield made
         hashes = {name: sha256(made / name) for name in _files_in(made)}
@@ -90,7 +93,10 @@ def new_export(place: str | os.PathLike[str], format: str, card: str) -> Iterato
 
 @contextmanager
 def new_folder(place: str | os.PathLike[str]) -> Iterator[Path]:
-    """A folder to fill. It becomes `place`, which must be new or empty, if nothing is raised."""
+    """Yields a folder to fill, which becomes `place` if nothing is raised.
+
+    The `place` must be new or empty, and may be an address.
+    """
     if is_address(place):
         check_free(place)
         with tempfile.TemporaryDirectory(prefix="hardgrasp-export-") as scratch:
@@ -103,9 +109,10 @@ def new_folder(place: str | os.PathLike[str]) -> Iterator[Path]:
     home = out if out.exists() else out.parent  # An empty one may be a mount, or the working one.
     home.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".export-", dir=home) as scratch:
-        (made := Path(scratch, "export")).mkdir()
+        made = Path(scratch, "export")
+        made.mkdir()
         yield made
-        if home == out:
+        if home == out:  # The manifest goes last, since it marks the export as whole.
             for path in sorted(made.iterdir(), key=lambda path: path.name == MANIFEST):
                 path.rename(out / path.name)
         else:

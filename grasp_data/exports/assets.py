@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from grasp_data.exports.common import Export, placed, source_stem, write_json
+from grasp_data.exports.common import Export, source_stem, with_parents, write_json
 from grasp_data.mesh import Floats
 from grasp_data.records import GraspObject
 
@@ -35,13 +35,13 @@ class Link:
     name: str
     mass: float
     boxes: Floats
-    """(K, 6) centres and half extents."""
+    """(K, 6) each box's centre and half extents."""
     opens_along: int = 0
     """The sign of x in which a finger opens."""
 
 
 def links_of(gripper: Mapping[str, Any]) -> tuple[Link, Link, Link]:
-    """Return the palm, the +x finger and the -x finger."""
+    """Returns the palm, the +x finger and the -x finger."""
     finger = gripper["finger_boxes"]
     return (
         Link("hand", PALM_MASS, gripper["palm_boxes"]),
@@ -51,9 +51,10 @@ def links_of(gripper: Mapping[str, Any]) -> tuple[Link, Link, Link]:
 
 
 def assets(export: Export, out: Path) -> Iterator[tuple[str, GraspObject]]:
-    """Yield each object with its name and its fine pieces, and write its grasps and the index."""
+    """Yields each object with its name and its fine pieces, and writes its grasps and the index."""
     export.refuse_scenes()
-    index, named = {}, _named(export)
+    index = {}
+    named = _named(export)
     while batch := dict(islice(named, BATCH)):
         for name, o in zip(batch, export.cut(list(batch.values())), strict=True):
             if np.isnan(o.friction):
@@ -70,7 +71,7 @@ def assets(export: Export, out: Path) -> Iterator[tuple[str, GraspObject]]:
 
 
 def _named(export: Export) -> Iterator[tuple[str, GraspObject]]:
-    """Name each object `<prefix>_<id>`, as an ASCII identifier, which is what USD accepts."""
+    """Names each object `<prefix>_<id>`, as an ASCII identifier, which is what USD accepts."""
     taken = Counter[str]()
     for o in export.selection:
         prefix = re.sub(r"[^A-Za-z0-9]+", "_", source_stem(o))[:60].strip("_")
@@ -86,4 +87,4 @@ def _write_grasps(export: Export, whole: GraspObject, path: Path) -> None:
     arrays: dict[str, Any] = {"pose": o.pose, "width": o.width, "chance": o.chance}
     if export.selection.on_table:
         arrays["placement"] = o.resting_poses[o.resting.clip(0)]
-    np.savez_compressed(placed(path), kept=export.kept(o), **arrays)
+    np.savez_compressed(with_parents(path), kept=export.kept(o), **arrays)

@@ -19,10 +19,10 @@ class Judge(Protocol):
     """A simulator with the set's gripper and physics."""
 
     def kept(self, o: GraspObject) -> Bools:
-        """(M,) of the object's own grasps."""
+        """Says whether each of the object's own M grasps keeps it."""
 
     def lifts(self, scene: LabelledScene, poses: Floats, friction: float | None = None) -> Floats:
-        """(K,) the opening with which each grasp lifts a body; NaN if it collides or fails.
+        """Returns (K,) the width at which each grasp lifts a body, or NaN if it collides or fails.
 
         A `friction` replaces that of the pads.
         """
@@ -55,11 +55,12 @@ class Export:
         return self.cutter
 
     def refuse_scenes(self) -> None:
+        """Raises `DataError` if the selection has stored scenes."""
         if len(self.selection.scene_places):
             raise DataError("this format has no scenes: export those as vgn or graspnet")
 
     def named(self) -> Iterator[tuple[str, GraspObject]]:
-        """Yield each object with its antipodal grasps, which others' formats expect, and a name.
+        """Yields each object with its antipodal grasps, which others' formats expect, and a name.
 
         A labelled mesh goes by its file's name, made safe and unique, and any other by its id.
         """
@@ -68,20 +69,26 @@ class Export:
             name = re.sub(r"[^\w-]+", "_", source_stem(o))[:60].strip("_-") or o.id
             if taken[_folded(name)]:
                 name = f"{name}-{o.id}"
-            taken[key := _folded(name)] += 1
+            key = _folded(name)
+            taken[key] += 1
             yield f"{name}-{taken[key]}" if taken[key] > 1 else name, o
 
     def graspable(self, *, or_scenes: bool = False) -> Iterator[tuple[str, GraspObject]]:
-        """The objects that have grasps, since others' loaders crash on the rest."""
+        """Yields the named objects that have grasps, since others' loaders crash on the rest.
+
+        Stored scenes are refused, unless `or_scenes` says that the format takes them too.
+        """
         if not or_scenes:
             self.refuse_scenes()
         found = bool(len(self.selection.scene_places))
-        for (name, whole), poses in zip(self.named(), self.selection.resting_counts(), strict=True):
+        for (name, whole), pose_count in zip(
+            self.named(), self.selection.resting_counts(), strict=True
+        ):
             o = whole.with_grasps(whole.confident) if self.confident_only else whole
             if len(o.pose):
                 found = True
                 yield name, o
-            elif poses:
+            elif pose_count:
                 kind = "confident grasp" if len(whole.pose) else "grasp"
                 self.warn(f"{o.title} is left out: it has no {kind}")
         if not found:
@@ -92,28 +99,35 @@ class Export:
             yield scene.with_grasps(is_sure(scene.chance)) if self.confident_only else scene
 
     def kept(self, o: GraspObject) -> Bools:
-        """Labels that lack it are judged afresh, since many a grasp that is not steady is kept."""
+        """Says whether each grasp is kept, by simulating it again if the set does not store that.
+
+        `steady` cannot stand in for it, since many a grasp that is not steady is kept.
+        """
         return self.judge.kept(o) if o.kept is None else o.kept
 
 
 def source_stem(o: GraspObject) -> str:
-    """Return the name of a labelled mesh's file, or nothing. Its path may have either slash."""
+    """Returns the name of a labelled mesh's file, or nothing. Its path may have either slash."""
     return PureWindowsPath(o.source.file).stem if o.source else ""
 
 
 def _folded(name: str) -> str:
-    """Some disks ignore case, and ACRONYM's names have no underscore."""
+    """Returns a key that two names share if a disk or ACRONYM's naming would confuse them.
+
+    Some disks ignore case, and ACRONYM's names have no underscore.
+    """
     return name.casefold().replace("_", "-")
 
 
-def placed(path: Path) -> Path:
+def with_parents(path: Path) -> Path:
+    """Makes the folders above a path, and returns the path."""
     path.parent.mkdir(parents=True, exist_ok=True)
     return path
 
 
 def write_json(path: Path, data: object) -> None:
-    placed(path).write_text(json.dumps(data), "utf-8")
+    with_parents(path).write_text(json.dumps(data), "utf-8")
 
 
 def write_obj(path: Path, o: GraspObject) -> None:
-    placed(path).write_text(triangles_text(*o.surface()), "utf-8")
+    with_parents(path).write_text(triangles_text(*o.surface()), "utf-8")

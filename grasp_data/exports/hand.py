@@ -4,16 +4,19 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from grasp_data.exports.common import placed, write_json
+from grasp_data.exports.common import with_parents, write_json
 from grasp_data.gripper import front_of, open_boxes
 from grasp_data.mesh import box_mesh, triangles_text
 
 
 def write(gripper: Mapping[str, Any], out: Path) -> None:
-    """In metres, in the hand frame. `finger.obj` is the +x finger, closed."""
+    """Writes the gripper's meshes and dimensions, in metres and in the hand frame.
+
+    `finger.obj` is the +x finger when closed, and `hand.obj` is the whole gripper when open.
+    """
     parts = {name: gripper[f"{name}_boxes"] for name in ("palm", "finger")}
     for name, boxes in (parts | {"hand": open_boxes(gripper)}).items():
-        placed(out / f"{name}.obj").write_text(triangles_text(*box_mesh(boxes)), "utf-8")
+        with_parents(out / f"{name}.obj").write_text(triangles_text(*box_mesh(boxes)), "utf-8")
     _, _, pad_depth, _, half_width, half_length = parts["finger"][0].tolist()
     facts = {
         "name": gripper["name"],

@@ -28,6 +28,7 @@ COLLISION_GROUP = 3
 
 
 def write(export: Export, out: Path) -> None:
+    """Writes a model of each object and of the gripper, with the stored grasps."""
     physics = export.selection.physics
     for name, o in assets(export, out):
         torsion = physics.get("torsion", 0.0) * o.friction / physics["friction"]
@@ -36,7 +37,7 @@ def write(export: Export, out: Path) -> None:
 
 
 def _object(name: str, o: GraspObject, torsion: float) -> Element:
-    """Describe a free body. Every name in it starts with its own, so that models can be joined."""
+    """Describes a free body. Every name in it starts with its own, so that models can be joined."""
     model = _model(name)
     contact = _add(_add(model, "default"), "default", **{"class": name})
     # The stored friction is that of the pair, so the object's takes priority over the pads'.
@@ -59,12 +60,13 @@ def _object(name: str, o: GraspObject, torsion: float) -> Element:
 
 
 def _gripper(gripper: Mapping[str, Any], friction: float) -> Element:
-    """Describe a fixed palm with two geared fingers. Its control is their closing speed."""
+    """Describes a fixed palm with two geared fingers. Its control is their closing speed."""
     model = _model("gripper")
     palm, *fingers = links_of(gripper)
     hand = _add_link(_add(model, "worldbody"), palm, friction)
     gear = _add(_add(model, "tendon"), "fixed", name="fingers")
-    force, travel = gripper["force"], gripper["stroke"] / 2
+    force = gripper["force"]
+    travel = gripper["stroke"] / 2
     for finger in fingers:
         body = _add_link(hand, finger, friction)
         # Each finger is drawn open, so that this is how a simulation starts.

@@ -1,11 +1,11 @@
-"""Meshes for printing: millimetres, and resting on z = 0."""
+"""STL meshes for printing, which are in millimetres and have their lowest corner at the origin."""
 
 from pathlib import Path
 
-from grasp_data.exports.common import Export, placed
+from grasp_data.exports.common import Export, with_parents
 
 
 def write(export: Export, out: Path) -> None:
     for name, o in export.named():
         mesh = o.mesh().apply_scale(1000)
-        mesh.apply_translation(-mesh.bounds[0]).export(placed(out / o.split / f"{name}.stl"))
+        mesh.apply_translation(-mesh.bounds[0]).export(with_parents(out / o.split / f"{name}.stl"))

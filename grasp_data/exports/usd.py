@@ -16,6 +16,7 @@ from grasp_data.records import GraspObject
 
 
 def write(export: Export, out: Path) -> None:
+    """Writes a stage for each object and for the gripper, with the stored grasps."""
     for name, o in assets(export, out):
         _save(_object(name, o), out / f"{name}.usd")
     gripper = _gripper(export.selection.gripper, float(export.selection.physics["friction"]))
@@ -23,7 +24,7 @@ def write(export: Export, out: Path) -> None:
 
 
 def _save(stage: Usd.Stage, path: Path) -> None:
-    """The stage must outlive this call, since it owns its layer."""
+    """Writes a stage. Its layer could not be passed instead, as that dies with the stage."""
     stage.GetRootLayer().Export(str(path))
 
 
@@ -51,11 +52,12 @@ def _object(name: str, o: GraspObject) -> Usd.Stage:
 
 
 def _gripper(gripper: Mapping[str, Any], friction: float) -> Usd.Stage:
-    """Describe an articulation with a free palm. The left finger follows the driven right one."""
+    """Describes an articulation with a free palm. The left finger follows the driven right one."""
     stage, root = _stage("gripper", friction)
     UsdPhysics.ArticulationRootAPI.Apply(root)
     palm, *fingers = links_of(gripper)
-    hand, travel = _add_link(stage, palm, 0.0), float(gripper["stroke"]) / 2
+    hand = _add_link(stage, palm, 0.0)
+    travel = float(gripper["stroke"]) / 2
     bodies = [_add_link(stage, finger, finger.opens_along * travel) for finger in fingers]
     UsdPhysics.FilteredPairsAPI.Apply(bodies[0]).CreateFilteredPairsRel().AddTarget(
         bodies[1].GetPath()
@@ -94,7 +96,7 @@ def _add_link(stage: Usd.Stage, link: Link, x: float) -> Usd.Prim:
 
 
 def _add_slide(hand: Usd.Prim, finger: Usd.Prim, opens_along: int, travel: float) -> Usd.Prim:
-    """Add a joint whose position is the finger's distance from the middle."""
+    """Adds a joint whose position is the finger's distance from the middle."""
     joint = UsdPhysics.PrismaticJoint.Define(hand.GetStage(), f"{finger.GetPath()}_joint")
     joint.CreateBody0Rel().AddTarget(hand.GetPath())
     joint.CreateBody1Rel().AddTarget(finger.GetPath())
@@ -108,7 +110,7 @@ def _add_slide(hand: Usd.Prim, finger: Usd.Prim, opens_along: int, travel: float
 
 
 def _stage(name: str, friction: float) -> tuple[Usd.Stage, Usd.Prim]:
-    """Start a stage in SI units, with a default prim and a material of this friction."""
+    """Starts a stage in SI units, with a default prim and a material of this friction."""
     stage = Usd.Stage.CreateInMemory()
     UsdGeom.SetStageUpAxis(stage, UsdGeom.Tokens.z)
     UsdGeom.SetStageMetersPerUnit(stage, 1.0)
@@ -123,7 +125,7 @@ def _stage(name: str, friction: float) -> tuple[Usd.Stage, Usd.Prim]:
 
 
 def _make_collider(prim: Usd.Prim) -> None:
-    """Let a prim collide with its stage's friction. A material on its parent would not count."""
+    """Lets a prim collide with its stage's friction. A material on its parent would not count."""
     stage = prim.GetStage()
     material = UsdShade.Material.Get(
         stage, stage.GetDefaultPrim().GetPath().AppendChild("material")
