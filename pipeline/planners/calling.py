@@ -28,7 +28,7 @@ from .registry import BUILT_IN, BuiltIn, Plan, Trainer
 from .sensor import Arrays, Sensor
 from .training_record import read_record, write_record
 
-GRACE = 10
+GRACE_SECONDS = 10
 """Seconds past the timeout at which a worker stuck outside Python prints where, and ends."""
 
 
@@ -37,14 +37,16 @@ class Planner:
     """How to reach a planner. It is sent to the workers, and each loads the planner once."""
 
     name: str
+    """A built-in planner's name, `module:function`, `file.py:function` or a server's address."""
     weights: str | None = None
     timeout: float = 60.0
+    """How long it may take over one scene, in seconds."""
     function: Plan | None = None
-    """Given from Python, in place of a name to look up."""
+    """The planner itself, if it was given from Python and need not be looked up by name."""
     hash: str = ""
-    """Of the weights. This and `code` are set by `identified`."""
+    """The SHA-256 of its weights. This and `code` are set by `identified`."""
     code: str = ""
-    """Changes with the function's source files. Empty if it has none."""
+    """A hash that changes with its source files. It is empty if there are none."""
 
     @property
     def remote(self) -> bool:
@@ -66,14 +68,14 @@ class Planner:
         return read_record(weights) if own is None else own
 
     def note_training(self, weights: Path, signatures: Floats, start: Path | None) -> None:
-        """Record what new weights have seen: these objects, and those of the `start` weights."""
+        """Records what new weights have seen: these objects, and those of the `start` weights."""
         if not self.built_in or self.built_in.trained_on(weights) is None:
             before = read_record(start)
             seen = signatures if before is None else np.vstack([before, signatures])
             write_record(weights, np.unique(seen, axis=0))
 
     def check(self) -> Self:
-        """Refuse what is plainly wrong, without loading anything."""
+        """Refuses what is plainly wrong, without loading anything."""
         where, colon, function = self.name.rpartition(":")
         if not (self.function or self.remote or self.name in BUILT_IN):
             if not (colon and where and function.isidentifier()):
@@ -83,8 +85,10 @@ class Planner:
                 )
             if where.endswith(".py") and not Path(where).expanduser().is_file():
                 raise BuildError(f"planner {self.name}: {where} does not exist")
-        if built_in := self.built_in:
-            if not self.weights and (example := built_in.needs_weights):
+        built_in = self.built_in
+        if built_in:
+            example = built_in.needs_weights
+            if not self.weights and example:
                 raise BuildError(f"{self.name} needs --planner-weights FILE, such as {example}")
             if self.weights and not built_in.trainer:
                 raise BuildError(f"{self.name} has no weights: leave out --planner-weights")
@@ -93,22 +97,22 @@ class Planner:
         return self
 
     def identified(self, workers: Workers) -> Self:
-        """Load it in a worker, to know that it can be, and take its hashes there."""
+        """Returns the planner with its hashes, which a worker takes after loading it."""
         ((_, found),) = workers(_identify, [self.check()])
         if isinstance(found, Failure):
             raise PlannerError(f"the planner {self.name} cannot be loaded: {found.reason}")
-        code = found[1]
+        weights_hash, code = found
         if self.function:  # A worker knows nothing of the script that it may come from.
             content = serve.code_of(self.function).encode() + cloudpickle.dumps(self.function)
             code = hashlib.sha256(content).hexdigest()
-        return replace(self, hash=found[0], code=code)
+        return replace(self, hash=weights_hash, code=code)
 
     def load(self) -> Plan | None:
-        """Into this process, as the first call would. A server's function stays there."""
+        """Loads the planner into this process, as the first call would. A server's gives None."""
         return None if self.remote else self._loaded()[0]
 
     def __call__(self, sensor: Sensor, gripper: Gripper) -> tuple[Floats, Floats]:
-        """Rigid poses in the table frame and their scores, the best first."""
+        """Returns the planner's rigid poses in the table frame and their scores, the best first."""
         facts = sensor.facts(gripper, self.weights)
         if self.remote:
             from .remote import exchange
@@ -125,6 +129,7 @@ class Planner:
         return self._checked(answer)
 
     def _loaded(self) -> tuple[Plan, str]:
+        """Returns the planner's function, and the hash of the weights when it was loaded."""
         with blamed(f"the planner {self.name}"):
             plan, digest = _load("" if self.function else self.name, self.weights, self.hash)
         return self.function or plan, digest
@@ -134,9 +139,11 @@ class Planner:
             raise PlannerError(f"the weights of the planner {self.name} have changed in this run")
 
     def _checked(self, answer: Arrays) -> tuple[Floats, Floats]:
+        """Returns the poses and scores in order, or raises `PlannerError` if they are malformed."""
         who = f"the planner {self.name}"
         try:
-            poses, scores = checked_poses(answer["poses"], who), np.atleast_1d(answer["scores"])
+            poses = checked_poses(answer["poses"], who)
+            scores = np.atleast_1d(answer["scores"])
         except BuildError as error:
             raise PlannerError(str(error)) from None
         if scores.shape != (len(poses),):
@@ -149,7 +156,7 @@ class Planner:
 
 @contextmanager
 def blamed(who: str) -> Iterator[None]:
-    """A fault of a user's code becomes an error with that code's own traceback."""
+    """Turns a fault of a user's code into a `PlannerError` with that code's own traceback."""
     try:
         yield
     except BuildError:
@@ -162,7 +169,7 @@ def blamed(who: str) -> Iterator[None]:
 
 
 def named(planner: str | Plan | None) -> tuple[str | None, Plan | None]:
-    """What a planner is recorded as, and its function if that is what was given."""
+    """Returns the name under which a planner is recorded, and its function if that was given."""
     if not callable(planner):
         return planner, None
     name = getattr(planner, "__qualname__", type(planner).__name__)
@@ -170,6 +177,7 @@ def named(planner: str | Plan | None) -> tuple[str | None, Plan | None]:
 
 
 def _identify(planner: Planner) -> tuple[str, str]:
+    """Loads a planner or asks its server, and returns the hashes of its weights and its code."""
     if planner.remote:
         from .remote import post
 
@@ -182,13 +190,17 @@ def _identify(planner: Planner) -> tuple[str, str]:
 
 
 def _own_code() -> str:
-    """A hash of the built-in planners and their shipped weights, which a checkout may change."""
+    """Hashes the built-in planners and their shipped weights, which a checkout may change."""
     files = sorted(p for p in Path(__file__).parent.rglob("*") if p.suffix in (".py", ".npz"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
 
 @lru_cache(maxsize=8)
-def _load(name: str, weights: str | None, _expected: str) -> tuple[Any, str]:
+def _load(name: str, weights: str | None, _expected_hash: str) -> tuple[Any, str]:
+    """Returns a planner's function, or None if `name` is empty, and the hash of its weights.
+
+    The expected hash is only part of the cache's key, so that changed weights are loaded anew.
+    """
     plan: Plan | None = None
     if name in BUILT_IN:
         plan = BUILT_IN[name].load(Path(weights).expanduser() if weights else None)
@@ -198,11 +210,13 @@ def _load(name: str, weights: str | None, _expected: str) -> tuple[Any, str]:
 
 
 class _Hung(BaseException):
-    """Not an `Exception`, which the planner might catch."""
+    """The planner ran out of time. This is not an `Exception`, which the planner might catch."""
 
 
 @contextmanager
 def _time_limit(seconds: float) -> Iterator[None]:
+    """Raises `_Hung` in the block after this long, and ends the process if that has no effect."""
+
     def give_up(*_: object) -> None:
         raise _Hung(f"no answer in {seconds:g} s; if it is only slow, raise planner_timeout")
 
@@ -211,7 +225,7 @@ def _time_limit(seconds: float) -> Iterator[None]:
         return
     before = signal.signal(signal.SIGALRM, give_up)
     signal.setitimer(signal.ITIMER_REAL, seconds)
-    faulthandler.dump_traceback_later(seconds + GRACE, exit=True, file=sys.__stderr__ or 2)
+    faulthandler.dump_traceback_later(seconds + GRACE_SECONDS, exit=True, file=sys.__stderr__ or 2)
     try:
         yield
     finally:

@@ -1,4 +1,4 @@
-"""What planners and their labellers work out of a gripper's poses, many at a time."""
+"""Geometry that planners and their trainers share, for many poses of a gripper at a time."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,7 @@ from grasp_sim.table import lowest_point
 from . import serve
 
 NO_GRASPS = np.empty((0, 4, 4)), np.empty(0)
+"""The poses and scores of a planner that offers nothing."""
 
 
 def gripper_of(scene: serve.Scene) -> Gripper:
@@ -20,25 +21,33 @@ def gripper_of(scene: serve.Scene) -> Gripper:
 
 
 def hits_walls(poses: Floats, gripper: Gripper, walls: ArrayLike) -> Bools:
+    """Says for each pose whether the open gripper touches one of the (W, 6) walls on its way in."""
     if not np.size(walls):
         return np.zeros(len(poses), np.bool_)
     return collides(Scene((), poses[:0], False, tuple(map(tuple, np.array(walls)))), gripper, poses)
 
 
-def sunk(poses: Floats, gripper: Gripper, clearance: float = 0.0) -> Floats:
-    """How far short of its pose each open gripper meets the table. From below it is infinite."""
-    up, lowest = poses[:, 2, :3], lowest_point(poses[:, 2], gripper)
+def back_off_from_table(poses: Floats, gripper: Gripper, clearance: float = 0.0) -> Floats:
+    """Returns how far each open gripper must stop short of its pose to clear the table.
+
+    It is infinite for one that comes from below.
+    """
+    up = poses[:, 2, :3]
+    lowest = lowest_point(poses[:, 2], gripper)
     return np.where(up[:, 2] > 0.2, np.inf, (clearance - lowest).clip(0) / (-up[:, 2]).clip(1e-6))
 
 
 def random_turns(count: int, tilt: float, yaw: float, rng: np.random.Generator) -> Floats:
-    """(count, 3, 3) in the hand frame. The deviations are in degrees; yaw is about the approach."""
+    """Draws (count, 3, 3) rotations in the hand frame.
+
+    `tilt` and `yaw` are standard deviations in degrees. Yaw is about the approach.
+    """
     angles = rng.normal(size=(count, 3)) * (yaw, tilt, tilt)
     return Rotation.from_euler("zxy", angles, degrees=True).as_matrix()
 
 
 def turned(turns: Floats, gripper: Gripper) -> Floats:
-    """(K, 4, 4) in the hand frame: these rotations, about the point between the pads."""
+    """Returns the (K, 4, 4) hand-frame transforms that make these turns about the pads' middle."""
     steps = np.tile(np.eye(4), (len(turns), 1, 1))
     steps[:, :3, :3] = turns
     steps[:, :3, 3] = gripper.pad_depth * ((0, 0, 1) - turns[:, :, 2])

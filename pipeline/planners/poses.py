@@ -1,4 +1,4 @@
-"""Checks hand poses that come from a user's file or planner."""
+"""Checks the gripper's poses that come from a user's file or planner."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,12 +8,13 @@ from grasp_data.records import Floats
 from ..errors import BuildError
 
 MOST_GRASPS = 1_000_000
-SLACK = 2e-3
-"""How far a rotation may be from one, as after rounding to three decimals."""
+"""The most poses that are taken at once."""
+RIGID_TOLERANCE = 2e-3
+"""How far a pose's numbers may be from a rigid one's. It allows for rounding to three decimals."""
 
 
 def checked_poses(values: ArrayLike, name: str) -> Floats:
-    """(K, 4, 4) a copy that is exactly rigid. `name` says in an error whose they are."""
+    """Returns an exactly rigid (K, 4, 4) copy, or raises a `BuildError` that starts with `name`."""
     try:
         given = np.asarray(values)
         if given.size > 16 * MOST_GRASPS:
@@ -31,11 +32,16 @@ def checked_poses(values: ArrayLike, name: str) -> Floats:
             raise BuildError(f"{name}: pose {wrong.argmax()} {problem}")
 
     refuse(~np.isfinite(poses).all(axis=(1, 2)), "has a NaN or an infinity")
-    turns, last = poses[:, :3, :3], np.abs(poses[:, 3] - (0, 0, 0, 1)).max(axis=1, initial=0)
-    refuse(last > SLACK, "is not rigid: its last row is not 0 0 0 1; is it transposed?")
+    turns = poses[:, :3, :3]
+    last_row_error = np.abs(poses[:, 3] - (0, 0, 0, 1)).max(axis=1, initial=0)
+    refuse(
+        last_row_error > RIGID_TOLERANCE,
+        "is not rigid: its last row is not 0 0 0 1; is it transposed?",
+    )
     skew = np.abs(turns @ turns.swapaxes(1, 2) - np.eye(3)).max(axis=(1, 2), initial=0)
-    refuse(skew > SLACK, "is not rigid: its rotation is scaled or sheared")
+    refuse(skew > RIGID_TOLERANCE, "is not rigid: its rotation is scaled or sheared")
     refuse(np.linalg.det(turns) < 0, "is not rigid: it is a mirror image")
     left, _, right = np.linalg.svd(turns)
-    poses[:, :3, :3], poses[:, 3] = left @ right, (0, 0, 0, 1)
+    poses[:, :3, :3] = left @ right
+    poses[:, 3] = (0, 0, 0, 1)
     return poses

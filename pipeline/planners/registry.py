@@ -17,40 +17,45 @@ if TYPE_CHECKING:
     from .samples import LabelsUsed, TrainingSet
 
 Plan = Callable[[Scene], Any]
+"""A planner's function, which returns poses in the table frame and their scores."""
 
 
 class Trainer(Protocol):
+    """How a built-in planner's weights are made and trained."""
+
     shipped: Path | None
     """The weights that the planner has unless it is given others."""
 
     def defaults(self) -> dict[str, Any]:
-        """The settings of `improve` that suit it."""
+        """Returns the settings of `improve` that suit the planner."""
 
     def cameras(self, rng: np.random.Generator) -> Cameras:
-        """Those of one training scene."""
+        """Draws the cameras of one training scene."""
 
     def start(self, weights: Path | None, seed: int, out: Path) -> None:
-        """Write the first weights as an .npz: the given ones, or untrained ones."""
+        """Writes the first weights as an .npz: the given ones, or untrained ones."""
 
     def train(self, data: "TrainingSet") -> "LabelsUsed":
-        """Train from `data.weights`, and write `data.out`."""
+        """Trains from `data.weights`, and writes `data.out`."""
 
     def publish(self, weights: Path) -> list[Path]:
-        """Write any other forms of the best weights beside them, and return their paths."""
+        """Writes any other forms of the best weights beside them, and returns their paths."""
 
 
 @dataclass(frozen=True)
 class BuiltIn:
+    """A planner that ships with hardgrasp."""
+
     load: Callable[[Path | None], Plan]
-    """From the path of its weights."""
+    """Makes the planner's function, from the path of its weights."""
     trainer: Trainer | None = None
-    """A planner without one has no weights."""
+    """Its trainer, or None if it has no weights."""
     needs_weights: str = ""
-    """If none ship with it, an example of a file that does."""
+    """If it needs weights and none ship with it, the words that name a file which would do."""
     trained_on: Callable[[Path | None], Floats | None] = lambda _: None
-    """From the path of its weights, the signatures of the objects that they were trained on."""
+    """Returns the signatures of the objects on which the weights at a path were trained."""
     unranked: bool = False
-    """Its authors run a random one of its grasps, and so does their protocol."""
+    """Whether its authors run a random one of its grasps, as a benchmark by their protocol does."""
 
 
 def _antipodal(_: Path | None) -> Plan:

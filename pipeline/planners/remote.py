@@ -10,8 +10,11 @@ from ..errors import PlannerError
 from .sensor import Arrays, Sensor
 from .serve import PROTOCOL, TOKEN, bearer, pack, unpack
 
-QUEUEING = 20
-"""A server reports a hang itself. One that says nothing for this many timeouts is lost."""
+TIMEOUTS_TO_WAIT = 20
+"""A server is lost if it says nothing for this many of the planner's timeouts.
+
+A scene may wait in its queue for several, and the server reports a hang itself.
+"""
 
 
 @cache
@@ -20,6 +23,7 @@ def _client() -> httpx.Client:
 
 
 def post(address: str, message: Arrays, timeout: float) -> Arrays:
+    """Sends one message to a planner's server, and returns the reply or raises `PlannerError`."""
     headers = {"Authorization": bearer(os.environ[TOKEN])} if TOKEN in os.environ else {}
     try:
         response = _client().post(address, content=pack(message), headers=headers, timeout=timeout)
@@ -39,13 +43,13 @@ def post(address: str, message: Arrays, timeout: float) -> Arrays:
 
 
 def exchange(address: str, facts: Arrays, sensor: Sensor, timeout: float) -> Arrays:
-    """Render the views that the planner asks for, until it gives grasps or an `error`."""
-    reply = post(address, facts | {"timeout": timeout}, QUEUEING * timeout)
+    """Renders the views that the planner asks for, until it gives grasps or an `error`."""
+    reply = post(address, facts | {"timeout": timeout}, TIMEOUTS_TO_WAIT * timeout)
     while "question" in reply:
         try:
             answer = sensor.answer(str(reply["question"]))
         except (TypeError, ValueError) as error:  # To be raised where the planner asked.
             answer = {"error": str(error)}
         answer |= {"call": reply["call"], "timeout": timeout, "weights": facts["weights"]}
-        reply = post(address, answer, QUEUEING * timeout)
+        reply = post(address, answer, TIMEOUTS_TO_WAIT * timeout)
     return reply

@@ -15,31 +15,37 @@ from grasp_sim import Gripper, Scene
 Arrays = dict[str, Any]
 
 CAMERA = Camera(width=640, height=480, focal=540.0)
-MOST_VIEWS, MOST_CELLS = 64, 256
+"""The camera that a planner gets, apart from any of its fields that the planner sets."""
+MOST_VIEWS = 64
+"""The most cameras that one question may ask for."""
+MOST_CELLS = 256
+"""The most cells along a side of a TSDF."""
 MESH = json.dumps(["mesh", {}])
 """The question of a planner that reads the true surface."""
 
 
 def ring(count: int, distance: float, tilt_degrees: float) -> Floats:
-    """(count, 3) camera positions round the vertical, at this distance and this tilt from it."""
-    bearings, tilt = 2 * np.pi * np.arange(count) / count, np.radians(tilt_degrees)
+    """Returns (count, 3) camera positions round the vertical, at this distance and tilt from it."""
+    bearings = 2 * np.pi * np.arange(count) / count
+    tilt = np.radians(tilt_degrees)
     level = np.sin(tilt) * np.stack([np.cos(bearings), np.sin(bearings)], axis=1)
     return distance * np.c_[level, np.full(count, np.cos(tilt))]
 
 
 @dataclass(frozen=True)
 class Cameras:
-    """Those that a planner gets when it names none: a ring of them, which look at the origin."""
+    """The ring of cameras that a planner gets when it names none."""
 
     views: int | None = None
-    """Unset, there are `usual` cameras, and a planner that has its own keeps them."""
+    """The number of cameras. If it is None there are `usual`, and a planner may keep its own."""
     noise: float = 0.0
-    """The standard deviation of a depth of 0.5 m. A planner may ask for more, but not for less."""
+    """The standard deviation of a depth of 0.5 m, in metres. A planner may only ask for more."""
     distance: float = 0.6
+    """How far each camera is from the point under the ring, in metres."""
     tilt: float = 45.0
-    """In degrees from the vertical."""
+    """The angle of each camera from the vertical, in degrees."""
     sunk: float = 0.0
-    """How far under the table the point lies from which both are measured."""
+    """How far under the table the point lies from which both are measured, in metres."""
     usual: int = 4
 
     @property
@@ -48,22 +54,26 @@ class Cameras:
 
 
 VGN_CAMERAS = Cameras(tilt=30, sunk=0.05, usual=6)
+"""The cameras with which VGN's authors test it."""
 
 
 class Sensor:
     """Renders views of one scene. Their noise follows from the seed and from their order."""
 
     def __init__(self, scene: Scene, seed: int, cameras: Cameras | None = None) -> None:
-        self.scene, self.seed, self.cameras = scene, seed, cameras or Cameras()
+        self.scene = scene
+        self.seed = seed
+        self.cameras = cameras or Cameras()
         self.asked: list[str] = []
+        """The questions that it has answered, in their order."""
         self.answers: dict[str, Arrays] | None = None
-        """Set to a dict, it gets a copy of the answer to each question."""
+        """If this is set to a dict, it gets a copy of the answer to each question."""
         self.images: list[View] | None = None
-        """Set to a list, it gets each view that an answer is made from."""
+        """If this is set to a list, it gets each view that an answer is made from."""
         self._rng = np.random.default_rng([seed, 1])
 
     def facts(self, gripper: Gripper, weights: str | None) -> Arrays:
-        """What a planner's scene starts with."""
+        """Returns what a planner's `serve.Scene` knows before it asks for anything."""
         return {
             "seed": self.seed,
             "hand": json.dumps(asdict(gripper) | {"pad_depth": gripper.pad_depth}),
@@ -74,6 +84,7 @@ class Sensor:
         }
 
     def answer(self, question: str) -> Arrays:
+        """Answers a question, which is the JSON of a kind of view and its options."""
         kind, options = json.loads(question)
         kinds: Arrays = {
             "depth": self.depth,
@@ -88,7 +99,7 @@ class Sensor:
         return answer
 
     def mesh(self) -> Arrays:
-        """All the objects as one surface."""
+        """Returns all the objects as one surface in the table frame."""
         starts = np.cumsum([0, *map(len, self._vertices)])
         faces = [body.faces + start for body, start in zip(self.scene.bodies, starts, strict=False)]
         return {"vertices": np.vstack(self._vertices), "faces": np.vstack(faces)}
@@ -103,6 +114,7 @@ class Sensor:
     def cloud(
         self, eyes: ArrayLike | None, table: bool = False, count: int | None = None, **camera: Any
     ) -> Arrays:
+        """Returns the points that the cameras see. To make up a `count`, some may repeat."""
         points = np.vstack([view.points(table) for view in self._views(eyes, camera)])
         if count is not None and len(points):
             points = points[np.resize(self._rng.permutation(len(points)), count)]
@@ -142,7 +154,8 @@ class Sensor:
     def _view(self, eye: ArrayLike, target: ArrayLike = (0, 0, 0), **lens: Any) -> View:
         camera = replace(CAMERA, **lens)
         camera = replace(camera, noise=max(camera.noise, self.cameras.noise))
-        start, end = np.array(eye, float), np.array(target, float)
+        start = np.array(eye, float)
+        end = np.array(target, float)
         if not start.shape == end.shape == (3,) or not np.isfinite(start + end).all():
             raise ValueError("a camera's eye and its target are three finite numbers each")
         if start[2] <= 0 or np.allclose(start, end):
@@ -156,7 +169,7 @@ class Sensor:
 
 
 def eyes_asked(questions: str, cameras: Cameras) -> int:
-    """From how many places a planner looked, given its questions, a line each."""
+    """Counts the places from which a planner looked. `questions` has one on each line."""
     places = set()
     for kind, options in map(json.loads, questions.splitlines()):
         if kind != "mesh":

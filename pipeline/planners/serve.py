@@ -34,7 +34,11 @@ from typing import Any
 import numpy as np
 
 MOST_BYTES = 2**29
-PROTOCOL, TOKEN = 2, "HARDGRASP_PLANNER_TOKEN"
+"""The size of the largest message that is read."""
+PROTOCOL = 2
+"""The version of the exchange, by which hardgrasp notices an outdated copy of this file."""
+TOKEN = "HARDGRASP_PLANNER_TOKEN"
+"""The environment variable that holds the secret which the server and the workers share."""
 
 
 class Scene:
@@ -49,42 +53,53 @@ class Scene:
     def __init__(self, facts: dict[str, Any], ask: Callable[[str], dict[str, Any]]) -> None:
         self.seed = int(facts["seed"])
         self.hand = SimpleNamespace(**json.loads(str(facts["hand"])))
+        """The gripper's fields, with its `pad_depth`."""
         self.weights = str(facts["weights"]) or None
-        self.eyes, self.walls = facts["eyes"], facts["walls"]
+        self.eyes = facts["eyes"]
+        """(E, 3) the positions of the cameras that are used unless others are named."""
+        self.walls = facts["walls"]
+        """(W, 6) the centre and the half extents of each wall."""
         self.views = int(facts["views"])
+        """The number of cameras that the benchmark sets, or 0 if it leaves that to the planner."""
         self._ask = ask
         self._surface: dict[str, Any] = {}
 
     @property
     def vertices(self) -> Any:
-        """Of the true surface, which no camera gives. A benchmark reports that it was read."""
-        return self._true("vertices")
+        """The vertices of the true surface. A benchmark reports that a planner has read them."""
+        return self._from_mesh("vertices")
 
     @property
     def faces(self) -> Any:
-        return self._true("faces")
+        return self._from_mesh("faces")
 
     @property
     def mesh(self) -> Any:
-        """The object as a `trimesh.Trimesh`."""
+        """The true surface of all the objects, as one `trimesh.Trimesh`."""
         return importlib.import_module("trimesh").Trimesh(self.vertices, self.faces, process=False)
 
     def depth(self, eye: Any = None, **camera: Any) -> SimpleNamespace:
-        """`depth` (0 for no reading), the object's `mask`, `intrinsic` and `extrinsic`."""
+        """Renders one view, with `depth`, `mask`, `instances`, `intrinsic` and `extrinsic`.
+
+        A depth of 0 is no reading, and the mask marks the objects.
+        """
         return SimpleNamespace(**self._view("depth", eye=eye, **camera))
 
     def cloud(self, eyes: Any = None, **options: Any) -> Any:
-        """(N, 3) points of the object; with `table=True`, of the table too; `count` of them."""
+        """Returns (N, 3) points of the objects.
+
+        Options: `table=True` adds the table's points, and `count` sets their number.
+        """
         return self._view("cloud", eyes=eyes, **options)["points"]
 
     def tsdf(self, eyes: Any = None, **options: Any) -> Any:
-        """A cube of distances from -1 to 1, positive outside and NaN where unseen.
+        """Returns a cube of distances from -1 to 1, positive outside and NaN where unseen.
 
         Options: its lowest corner `origin`, its `side`, `resolution`, and `truncation` in cells.
         """
         return self._view("tsdf", eyes=eyes, **options)["tsdf"]
 
-    def _true(self, name: str) -> Any:
+    def _from_mesh(self, name: str) -> Any:
         self._surface = self._surface or self._view("mesh")
         return self._surface[name]
 
@@ -93,7 +108,7 @@ class Scene:
 
 
 def find(name: str) -> Callable[[Any], Any]:
-    """The function at `package.module:function` or `path/to/file.py:function`."""
+    """Imports the function at `package.module:function` or `path/to/file.py:function`."""
     where, _, function = name.rpartition(":")
     if not where.endswith(".py"):
         sys.path.append(str(Path.cwd()))
@@ -109,11 +124,15 @@ def find(name: str) -> Callable[[Any], Any]:
 
 
 def digest(path: str | None) -> str:
+    """Returns a file's SHA-256, or an empty string if there is no path."""
     return hashlib.sha256(Path(path).expanduser().read_bytes()).hexdigest() if path else ""
 
 
 def code_of(function: Any) -> str:
-    """A hash of the function's module and of those loaded from its folder; empty if it has none."""
+    """Hashes the function's source file, and those that were imported from its folder.
+
+    It returns an empty string if the function has no file.
+    """
     files = {
         name: getattr(module, "__dict__", {}).get("__file__")
         for name, module in sys.modules.copy().items()
@@ -130,6 +149,7 @@ def code_of(function: Any) -> str:
 
 
 def as_arrays(answer: Any) -> dict[str, Any]:
+    """Turns what a planner returned into arrays of `poses` and `scores`."""
     if not isinstance(answer, (tuple, list)) or len(answer) != 2:
         raise TypeError(f"a planner returns (poses, scores), not {type(answer).__name__}")
     return {"poses": np.asarray(answer[0], float), "scores": np.asarray(answer[1], float)}
@@ -146,12 +166,12 @@ def unpack(content: bytes) -> dict[str, Any]:
 
 
 def bearer(token: str) -> str:
-    """As a hash, so that any text will do in a header."""
+    """Returns the Authorization header. The token is hashed, so that any text will do."""
     return f"Bearer {hashlib.sha256(os.fsencode(token)).hexdigest()}"
 
 
 class Server(ThreadingHTTPServer):
-    """Its threads only pass messages. `plan_forever` runs the planner."""
+    """Serves one planner. Its threads only pass messages, and `plan_forever` runs the planner."""
 
     request_queue_size = 512
 
@@ -159,17 +179,25 @@ class Server(ThreadingHTTPServer):
         self.token = os.environ.get(TOKEN, "")
         if not (self.token or ipaddress.ip_address(socket.gethostbyname(address[0])).is_loopback):
             raise SystemExit(f"{address[0]} is open to other machines: set {TOKEN} to a secret")
-        self.plan, self.weights = find(name), weights
+        self.plan = find(name)
+        self.weights = weights
         self.folder = Path(folder).expanduser().resolve() if folder else None
         self.about = {"name": name, "code": code_of(self.plan), "protocol": PROTOCOL}
         self.hashes = {("", 0): digest(weights)}
+        """The hash of each file of weights, by the path that was asked for and its time of change.
+        """
         self.calls: dict[str, tuple[queue.Queue[Any], queue.Queue[Any]]] = {}
+        """The inbox and the outbox of each scene that is being planned or is waiting."""
         self.waiting: queue.Queue[str] = queue.Queue()
         self.busy_since: float | None = None
+        """When the planner last started to work, or None while it is idle or waits for a view."""
         super().__init__(address, Handler)
 
     def answer(self, message: dict[str, Any]) -> dict[str, Any]:
-        """A worker may name other weights, but only in the folder that the server was given."""
+        """Answers a worker's message, and adds the planner's name and hashes.
+
+        A worker may name other weights, but only in the folder that the server was given.
+        """
         asked = str(message.get("weights", ""))
         path = Path(asked).expanduser().resolve()
         if asked and not (self.folder in path.parents and path.is_file()):
@@ -179,10 +207,13 @@ class Server(ThreadingHTTPServer):
         if key not in self.hashes:
             self.hashes[key] = digest(asked)
         message["weights"] = asked or self.weights
-        return dict(self.reply(message), hash=self.hashes[key], **self.about)
+        return dict(self._reply(message), hash=self.hashes[key], **self.about)
 
-    def reply(self, message: dict[str, Any]) -> dict[str, Any]:
-        """To a new scene or to a rendered view: a `question`, an `error`, or the grasps."""
+    def _reply(self, message: dict[str, Any]) -> dict[str, Any]:
+        """Passes a new scene or a rendered view to the planner, and waits for what it says.
+
+        That is a `question`, an `error`, or the grasps.
+        """
         if "call" in message:
             call = str(message.pop("call"))
             del message["weights"]
@@ -192,27 +223,32 @@ class Server(ThreadingHTTPServer):
             self.waiting.put(call)
         else:
             return {}
-        (inbox, outbox), patience = self.calls[call], float(message["timeout"])
+        inbox, outbox = self.calls[call]
+        timeout = float(message["timeout"])
         inbox.put(message)
         while True:
             try:
                 return dict(outbox.get(timeout=0.2), call=call)
             except queue.Empty:
                 since = self.busy_since
-                if since and time.monotonic() - since > patience:
+                if since and time.monotonic() - since > timeout:
                     frame = sys._current_frames()[threading.main_thread().ident or 0]
                     stack = "".join(traceback.format_stack(frame))
-                    return {"error": f"{stack}TimeoutError: no answer in {patience:g} s"}
+                    return {"error": f"{stack}TimeoutError: no answer in {timeout:g} s"}
 
     def plan_forever(self) -> None:
-        """What a planner sets for its thread on import, as torch's grad mode is, thus holds."""
+        """Plans the waiting scenes on this thread, and serves HTTP on another.
+
+        So whatever a planner sets for its thread on import, such as torch's grad mode, still holds.
+        """
         threading.Thread(target=self.serve_forever, daemon=True).start()
         while True:
             call = self.waiting.get()
-            self.run(*self.calls[call])
+            self._plan_scene(*self.calls[call])
             del self.calls[call]
 
-    def run(self, inbox: queue.Queue[Any], outbox: queue.Queue[Any]) -> None:
+    def _plan_scene(self, inbox: queue.Queue[Any], outbox: queue.Queue[Any]) -> None:
+        """Runs the planner on one scene, and puts its questions and its result in the `outbox`."""
         facts = inbox.get()
 
         def ask(question: str) -> dict[str, Any]:
@@ -235,10 +271,12 @@ class Server(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     server: Server
-    protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
 
     def do_POST(self) -> None:
-        given, token = self.headers.get("Authorization", ""), self.server.token
+        given = self.headers.get("Authorization", "")
+        token = self.server.token
         if token and not hmac.compare_digest(given.encode(), bearer(token).encode()):
             self.send_error(401, f"{TOKEN} is missing or wrong")
             return
@@ -256,7 +294,7 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(content)
 
     def log_request(self, *_: Any, **__: Any) -> None:
-        """There are thousands."""
+        """Logs nothing, since there are thousands of requests."""
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ def write_record(weights: Path, signatures: Floats) -> None:
 
 
 def read_record(weights: Path | None) -> Floats | None:
-    """Return None if there is no record, or if other weights have since taken the file's name."""
+    """Returns the signatures, or None if there is no record or it is of other weights."""
     if not (weights and _path(weights).is_file()):
         return None
     record = load_arrays(_path(weights))
@@ -24,8 +24,9 @@ def read_record(weights: Path | None) -> Floats | None:
 
 
 def copy_record(weights: Path | None, copy: Path) -> None:
-    """Give a copy or a conversion of some weights their record, if they have one."""
-    if (signatures := read_record(weights)) is not None:
+    """Gives a copy or a conversion of some weights their record, if they have one."""
+    signatures = read_record(weights)
+    if signatures is not None:
         write_record(copy, signatures)
 
 

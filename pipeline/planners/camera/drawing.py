@@ -19,7 +19,7 @@ from .planning import Grasps
 SHOWN = 6
 """How many of the best grasps are drawn."""
 COLOURS = "#00c853", "#2979ff", "#ff9100", "#d500f9", "#00b8d4", "#ff1744"
-"""The colour of each, from the best."""
+"""The colour of each grasp that is drawn, from the best."""
 WRIST = 0.03
 """The length of the line that shows where a gripper comes from, in metres."""
 LARGEST_SIDE = 640
@@ -34,7 +34,7 @@ def draw_grasps(
     grasps: Grasps,
     gripper: Gripper,
 ) -> None:
-    """Write a picture. `projection` is (3, 3), from the camera frame to the image's pixels."""
+    """Writes a picture. `projection` is (3, 3), from the camera frame to the image's pixels."""
     height, width = depth.shape[:2]
     figure = Figure(figsize=(10, np.clip(10 * height / width, 3, 12) + 0.6), layout="constrained")
     axes = figure.subplots()
@@ -66,7 +66,7 @@ def draw_grasps(
 
 
 def image_of(points: Floats, target: Bools | None) -> tuple[Floats, Bools | None, Floats]:
-    """Render a cloud from the origin. Return the depths, the target's pixels and the projection."""
+    """Renders a cloud from the origin. Returns the depths, the target's mask and the projection."""
     turn = np.eye(3)
     if len(points) and np.median(points[:, 2]) < 0:  # Some programs save clouds with z backwards.
         turn = Rotation.from_euler("x", np.pi).as_matrix()
@@ -75,7 +75,8 @@ def image_of(points: Floats, target: Bools | None) -> tuple[Floats, Bools | None
     if not ahead.any():
         return np.zeros((3, 4)), None, turn
     slopes = turned[ahead, :2] / turned[ahead, 2:]
-    corner, sides = slopes.min(axis=0), np.ptp(slopes, axis=0).clip(0.01)
+    corner = slopes.min(axis=0)
+    sides = np.ptp(slopes, axis=0).clip(0.01)
     # Four points to a pixel leave few holes.
     focal = min(LARGEST_SIDE / sides.max(), np.sqrt(len(slopes) / 4 / sides.prod()))
     columns, rows = ((slopes - corner) * focal).round().astype(int).T
@@ -90,8 +91,9 @@ def image_of(points: Floats, target: Bools | None) -> tuple[Floats, Bools | None
 
 
 def _fork(gripper: Gripper, opening: float) -> Floats:
-    """Return a line in the hand frame from one fingertip to the other, by way of the wrist."""
-    tip, half = length_of(gripper), opening / 2
+    """Returns a line in the hand frame from one fingertip to the other, by way of the wrist."""
+    tip = length_of(gripper)
+    half = opening / 2
     palm = max(box[2] + box[5] for box in gripper.palm_boxes)
     across = -half, -half, 0, 0, 0, half, half
     ahead = tip, palm, palm, palm - WRIST, palm, palm, tip
@@ -99,7 +101,7 @@ def _fork(gripper: Gripper, opening: float) -> Floats:
 
 
 def _shaded(depth: Floats) -> Floats:
-    """Return (H, W, 3) greys that are lighter nearby, lit as a relief, and black in holes."""
+    """Returns (H, W, 3) greys that are lighter nearby, lit as a relief, and black in holes."""
     read = np.isfinite(depth) & (depth > 0)
     if not read.any() or min(depth.shape) < 2:
         return np.zeros((*depth.shape, 3))

@@ -20,13 +20,13 @@ from .drawing import draw_grasps, image_of
 from .images import mask_of
 from .planning import CameraPlanner, Grasps
 
-CLOUDS = ".pcd", ".ply"
+CLOUD_SUFFIXES = ".pcd", ".ply"
 
 
 def plan_file(
     planner: CameraPlanner, view: Path, intrinsics: Path | None, mask: Path | None, out: Path
 ) -> Grasps:
-    """Plan on a depth image or a cloud. Write `out`, and the picture that `picture_of` names."""
+    """Plans on a depth image or a cloud. Writes `out`, and the picture that `picture_of` names."""
     inputs = [path for path in (view, intrinsics, mask) if path]
     for path in inputs:
         if not path.is_file():
@@ -38,18 +38,19 @@ def plan_file(
             raise BuildError(f"{written} is a folder or an input: choose another name for --out")
     marked = _read_mask(mask) if mask else None
 
-    if view.suffix.lower() in CLOUDS:
+    if view.suffix.lower() in CLOUD_SUFFIXES:
         if intrinsics:
             raise BuildError("--intrinsics has no effect on a cloud")
-        every = _read_cloud(view)
-        points, read = readings_of(every, "Give them in metres, in the camera frame")
-        target = None if marked is None else mask_of(marked.ravel(), (len(every),))[read]
+        all_points = _read_cloud(view)
+        points, read = readings_of(all_points, "Give them in metres, in the camera frame")
+        target = None if marked is None else mask_of(marked.ravel(), (len(all_points),))[read]
         grasps = planner.plan_points(points, target)
         depth, marked, projection = image_of(points, target)
     else:
         if not intrinsics:
             raise BuildError("a depth image needs --intrinsics. A cloud is a .pcd or a .ply")
-        depth, projection = _read_image(view), _read_intrinsics(intrinsics)
+        depth = _read_image(view)
+        projection = _read_intrinsics(intrinsics)
         grasps = planner.plan_depth(depth, projection, marked)
 
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -73,6 +74,7 @@ def _read_image(path: Path) -> NDArray[Any]:
 
 
 def _read_mask(path: Path) -> NDArray[Any]:
+    """Reads a mask. In a picture, a pixel is marked if it is neither black nor transparent."""
     mask = _read_image(path)
     if mask.ndim == 3 and mask.shape[2] in (2, 4):  # Its last channel is opacity.
         mask = mask[:, :, :-1] * (mask[:, :, -1:] > 0)
@@ -80,7 +82,7 @@ def _read_mask(path: Path) -> NDArray[Any]:
 
 
 def _read_intrinsics(path: Path) -> Floats:
-    """Read nine numbers, row by row. Commas and brackets may stand between them."""
+    """Reads nine numbers, row by row. Commas and brackets may stand between them."""
     try:
         words = re.sub(r"#.*|[][,]", " ", path.read_text("utf-8-sig")).split()
         return np.array(words, float).reshape(3, 3)

@@ -15,13 +15,14 @@ NEAREST = 0.05
 """No depth camera reads a typical depth under this, in metres."""
 WIDEST_SPACING = 0.0016
 """Pixels are skipped only while those that remain are closer than this on the scene, in metres."""
-UNITS = "a depth image of floats is in metres, and one of integers in millimetres"
+UNITS_HINT = "a depth image of floats is in metres, and one of integers in millimetres"
+"""The words with which an error says what units are expected."""
 
 
 def depth_points(
     depth: ArrayLike, intrinsics: ArrayLike, mask: ArrayLike | None
 ) -> tuple[Floats, Bools | None]:
-    """Return an image's (N, 3) readings in the camera frame, and which of them the mask holds."""
+    """Returns an image's (N, 3) readings in the camera frame, and which of them the mask holds."""
     image = _image(depth)
     matrix = _intrinsic_matrix(intrinsics, image.shape)
     chosen = None if mask is None else mask_of(mask, image.shape)
@@ -30,7 +31,9 @@ def depth_points(
     sample = sample[np.isfinite(sample) & (sample > 0)]
     typical = unit * float(np.median(sample)) if len(sample) else 1.0
     if not NEAREST < typical < FURTHEST:
-        raise BuildError(f"the typical depth is {typical:.3g} m, which cannot be right: {UNITS}")
+        raise BuildError(
+            f"the typical depth is {typical:.3g} m, which cannot be right: {UNITS_HINT}"
+        )
 
     stride = max(int(WIDEST_SPACING * min(matrix[0, 0], matrix[1, 1]) / typical), 1)
     metres = image[::stride, ::stride] * np.float64(unit)
@@ -41,8 +44,9 @@ def depth_points(
 
 @compiled
 def _unprojected(depth: Floats, read: Bools, to_ray: Floats) -> Floats:
-    """Return the points of the pixels that are `read`. `to_ray` acts on (column, row, 1)."""
-    points, n = np.empty((read.sum(), 3)), 0
+    """Returns the points of the pixels that are `read`. `to_ray` acts on (column, row, 1)."""
+    points = np.empty((read.sum(), 3))
+    n = 0
     for row, column in np.ndindex(depth.shape):
         if read[row, column]:
             for i in range(3):
@@ -53,7 +57,7 @@ def _unprojected(depth: Floats, read: Bools, to_ray: Floats) -> Floats:
 
 
 def mask_of(given: ArrayLike, shape: tuple[int, ...]) -> Bools:
-    """Check that a mask has this shape and marks something. Whatever is not 0 is marked."""
+    """Checks that a mask has this shape and marks something. Whatever is not 0 is marked."""
     mask = _numbers(given, "the mask")
     if mask.shape not in (shape, (*shape, 1)):
         raise BuildError(f"the mask has the shape {mask.shape}, and it must have {shape}")
@@ -72,7 +76,7 @@ def _image(given: ArrayLike) -> NDArray[Any]:
             "and not a coloured picture of them"
         )
     if image.itemsize == 1:
-        raise BuildError(f"the image has 8 bits, so it is only a picture of depths: {UNITS}")
+        raise BuildError(f"the image has 8 bits, so it is only a picture of depths: {UNITS_HINT}")
     return image
 
 

@@ -51,7 +51,7 @@ class Grasps:
 
 @dataclass(frozen=True)
 class CameraPlanner:
-    """The arguments are those of `hardgrasp.plan_depth`."""
+    """Runs the scorer on a camera's view. Its arguments are those of `hardgrasp.plan_depth`."""
 
     gripper: Gripper
     weights: str | PathLike[str] | None = None
@@ -62,14 +62,16 @@ class CameraPlanner:
         return self.plan_points(*depth_points(depth, intrinsics, mask))
 
     def plan_points(self, points: Floats, target: Bools | None) -> Grasps:
-        """Plan on (N, 3) finite readings, of which `target` may mark those to grasp."""
-        scorer, cone = scorer_for(self.weights, self.gripper), self._cone()
+        """Plans on (N, 3) finite readings, of which `target` may mark those to grasp."""
+        scorer = scorer_for(self.weights, self.gripper)
+        cone = self._cone()
         nothing = Grasps(*NO_GRASPS, np.empty(0))
         if len(points) < LEAST_READINGS or (target is not None and not target.any()):
             return nothing
         plane, surface = supporting_plane(points, None if target is None else points[target])
         table = Table.fitted(points, plane)
-        if (cloud := _objects(table, points, surface, target)) is None:
+        cloud = _objects(table, points, surface, target)
+        if cloud is None:
             return nothing
         if cone and not isinstance(self.approach, str):
             cone = _levelled(cone, table)
@@ -79,7 +81,7 @@ class CameraPlanner:
         return Grasps(table.restore(poses, self.gripper), chances, widths)
 
     def _cone(self) -> Cone | None:
-        """Check the cone. Its axis is in the camera frame, unless the approach is "down"."""
+        """Checks the cone. Its axis is in the camera frame, unless the approach is "down"."""
         if self.approach is None:
             if self.max_angle is not None:
                 raise BuildError("max_angle has no effect without an approach")
@@ -101,6 +103,7 @@ class CameraPlanner:
 
 
 def _levelled(cone: Cone, table: Table) -> Cone:
+    """Turns a cone from the camera frame into the table's. One from below is refused."""
     axis = table.to_level[:3, :3] @ cone.axis
     if np.arcsin(axis[2].clip(-1, 1)) > cone.half_angle:
         raise BuildError(
@@ -111,7 +114,7 @@ def _levelled(cone: Cone, table: Table) -> Cone:
 
 
 def _objects(table: Table, points: Floats, surface: Floats, target: Bools | None) -> Cloud | None:
-    """Return what may be grasped, and whatever else a gripper could meet on its way there."""
+    """Returns what may be grasped, and whatever else a gripper could meet on its way there."""
     flattened = table.flatten(points)
     standing = table.stands_out(flattened)
     if not standing.any():
@@ -128,7 +131,7 @@ def _objects(table: Table, points: Floats, surface: Floats, target: Bools | None
 
 
 def _widths(poses: Floats, cloud: Cloud, gripper: Gripper, eye: Floats) -> Floats:
-    """Find the least openings that clear the cloud and put both pads in space that is seen.
+    """Finds the least openings that clear the cloud and put both pads in space that is seen.
 
     An object may fill all the space that it hides from the camera at `eye`. So where a finger
     goes in behind it, the width is the whole stroke.
@@ -136,11 +139,14 @@ def _widths(poses: Floats, cloud: Cloud, gripper: Gripper, eye: Floats) -> Float
     if not len(poses):
         return np.empty(0)
     reaches = reaches_between_fingers(tips_of(poses, gripper), cloud, gripper)[0].max(axis=1)
+
+    # Each pad is tried at every step outwards. It is hidden if a nearer point lies on its ray.
     steps = np.arange(0, gripper.stroke / 2, OPENING_STEP)
     pads = np.array([[(side * x, 0, gripper.pad_depth, 1) for x in steps] for side in (-1, 1)])
     places = np.einsum("kij,snj->ksni", poses[:, :3], pads) - eye
     rays = cloud.points - eye
-    ranges, distances = np.linalg.norm(rays, axis=1), np.linalg.norm(places, axis=3)
+    ranges = np.linalg.norm(rays, axis=1)
+    distances = np.linalg.norm(places, axis=3)
     angles, rows = KDTree(rays / ranges[:, None], balanced_tree=False).query(
         places / distances[..., None], distance_upper_bound=SHADOW_RADIUS / distances.min()
     )

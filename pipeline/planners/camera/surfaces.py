@@ -56,13 +56,14 @@ WALL_MARGIN = 0.012
 
 
 def supporting_plane(points: Floats, target: Floats | None) -> tuple[Floats, Floats]:
-    """Return the plane on which things stand, with its normal to the camera, and points on it.
+    """Returns the plane on which things stand, with its normal to the camera, and points on it.
 
     The largest plane may be the floor or a wall. So each is weighed by its load, which is what
     lies closely above it: the `target`'s points, or else all that are not on a large plane.
     """
     probes = probes_of(points)
-    found, loose = [], np.ones(len(probes), np.bool_)
+    found = []
+    loose = np.ones(len(probes), np.bool_)
     for _, rows in _planes(probes):
         loose[rows] = False
         if area_of(probes[rows]) >= LEAST_AREA:
@@ -90,7 +91,7 @@ def supporting_plane(points: Floats, target: Floats | None) -> tuple[Floats, Flo
 
 
 def specks_and_fixtures(points: Floats, surface: Floats) -> tuple[Bools, Bools]:
-    """Say which points are a sensor's specks, and which are of the room or of a bin.
+    """Says which points are a sensor's specks, and which are of the room or of a bin.
 
     `points` stand above a table at z = 0, and `surface` has points of that table.
     """
@@ -107,7 +108,7 @@ def specks_and_fixtures(points: Floats, surface: Floats) -> tuple[Bools, Bools]:
 
 
 def _walls(points: Floats) -> Floats:
-    """Return the points of long upright planes."""
+    """Returns the points of long upright planes."""
     walls = [points[:0]]
     for plane, rows in _planes(points):
         if abs(plane[2]) < 0.5:  # It leans by less than 30°.
@@ -118,8 +119,11 @@ def _walls(points: Floats) -> Floats:
 
 
 def _rim(points: Floats) -> Floats:
-    """Return the points of a bin's rim, which is all that shows of a wall that is seen edge on."""
-    if not len(points) or (top := np.quantile(points[:, 2], 0.98)) < WALL_HEIGHT:
+    """Returns the points of a bin's rim, which is all that shows of a wall that is seen edge on."""
+    if not len(points):
+        return points[:0]
+    top = np.quantile(points[:, 2], 0.98)
+    if top < WALL_HEIGHT:
         return points[:0]
     piece = _largest_piece(points[points[:, 2] > top - VOXEL])
     width, length = _extents(piece)
@@ -127,7 +131,7 @@ def _rim(points: Floats) -> Floats:
 
 
 def _planes(points: Floats) -> Iterator[tuple[Floats, Ints]]:
-    """Yield the large planes, the largest first, each with the rows of its points."""
+    """Yields the large planes, the largest first, each with the rows of its points."""
     rows = np.arange(len(points))
     least = max(LEAST_SHARE * len(points), 12)
     for _ in range(MOST_PLANES):
@@ -137,7 +141,8 @@ def _planes(points: Floats) -> Iterator[tuple[Floats, Ints]]:
         sample = _point_cloud(points[rows[:: len(rows) // RANSAC_POINTS + 1]])
         plane = sample.segment_plane(PLANE_TOLERANCE, 3, RANSAC_TRIALS)[0]
         distances = abs(heights_over(plane, points[rows]))
-        if not plane.any() or len(on := rows[distances < PLANE_TOLERANCE]) < least:
+        on = rows[distances < PLANE_TOLERANCE]
+        if not plane.any() or len(on) < least:
             return
         yield plane, on
         # A noisy plane's outer points would otherwise be found as a second plane.
@@ -145,7 +150,7 @@ def _planes(points: Floats) -> Iterator[tuple[Floats, Ints]]:
 
 
 def _overhangs(points: Floats, plane: Floats, on: Floats) -> Floats:
-    """Measure how far each point is outside the outline of the points `on` a plane."""
+    """Measures how far each point is outside the outline of the points `on` a plane."""
     across = np.linalg.svd(plane[None, :3])[2][1:].T
     sides = ConvexHull(on @ across, qhull_options="QJ").equations
     return (points @ across @ sides[:, :2].T + sides[:, 2]).max(axis=1)
@@ -157,7 +162,7 @@ def _largest_piece(points: Floats) -> Floats:
 
 
 def _extents(points: Floats) -> Floats:
-    """Return the width and the length of points, as seen from above."""
+    """Returns the width and the length of points, as seen from above."""
     level = points[:, :2] - points[:, :2].mean(axis=0)
     return np.sort(np.ptp(level @ np.linalg.eigh(level.T @ level)[1], axis=0))
 

@@ -10,15 +10,15 @@ from scipy.spatial import KDTree
 from grasp_data.mesh import Bools, Floats, Ints, Singles
 from grasp_sim.compiling import compiled, compiled_with
 
-FINE = 0.002
+POINT_CELL = 0.002
 """The side of a cell that gives one point, in metres."""
-PATCH = 0.004
+PATCH_CELL = 0.004
 """The side of a cell that gives one normal, in metres."""
 BLOCK = 0.008
 """The side of a cell whose points a kernel can skip together, in metres."""
-NEAREST = 0.006
+LEAST_RADIUS = 0.006
 """The least radius of a neighbourhood, in metres. It grows with the gaps between the points."""
-FURTHEST = 0.018
+MOST_RADIUS = 0.018
 """The greatest radius of a neighbourhood, in metres."""
 LEAST_POINTS = 12
 """A cluster of fewer points is a stray."""
@@ -39,53 +39,68 @@ class Cloud(NamedTuple):
     starts: Ints
     """(B + 1,) where each block's points start."""
     centres: Singles
-    """(B, 3)"""
+    """(B, 3) the mean of each block's points."""
     clusters: Ints
     """(B,) which group of touching points each block is in. Objects that touch share one."""
     means: Singles
+    """(C, 3) the mean of each cluster's points."""
     spreads: Singles
-    """(C, 3) and (C, 3, 3) of each cluster."""
+    """(C, 3, 3) their covariance."""
     noise: float
+    """An estimate of the points' scatter about the surface, in metres."""
     spacing: float
-    """Estimates, in metres, of the scatter about the surface and of the gaps along it."""
+    """An estimate of the gaps between the patches along the surface, in metres."""
     wanted: Bools
     """(N,) which points may be grasped. The others are only avoided."""
 
 
 def cloud_of(points: Floats, wanted: Bools | None = None) -> Cloud | None:
-    """Thin (N, 3) finite points, none of them the table's. Return None if all wanted are strays."""
+    """Thins and smooths (N, 3) finite points, none of which are the table's.
+
+    Returns None if all the `wanted` ones are strays.
+    """
     if len(points) < LEAST_POINTS:
         return None
     middle = points[len(points) // 2]
     points = points - middle
-    patch = cells_of(points, PATCH)
-    own = _moments(points, patch)
-    tree = KDTree(own[:, 0, 1:] / own[:, 0, :1], balanced_tree=False)
-    probes = slice(None, None, len(own) // PROBES + 1)
-    spacing = min(float(np.median(tree.query(tree.data[probes], [4])[0])), FURTHEST)
-    pairs = tree.query_pairs(np.clip(1.6 * spacing, NEAREST, FURTHEST), output_type="ndarray")
-    graph = coo_array((np.ones(len(pairs)), tuple(pairs.T)), (len(own), len(own))).tocsr()
-    flat = own.reshape(-1, 16)
-    around = (flat + graph @ flat + graph.T @ flat).reshape(-1, 4, 4)
-    means, spreads = _mean_and_spread(around)
+
+    # Group the points into patches, and fit a plane to each patch with its neighbours.
+    patch = cells_of(points, PATCH_CELL)
+    patch_moments = _moments(points, patch)
+    tree = KDTree(patch_moments[:, 0, 1:] / patch_moments[:, 0, :1], balanced_tree=False)
+    probes = slice(None, None, len(patch_moments) // PROBES + 1)
+    spacing = min(float(np.median(tree.query(tree.data[probes], [4])[0])), MOST_RADIUS)
+    pairs = tree.query_pairs(
+        np.clip(1.6 * spacing, LEAST_RADIUS, MOST_RADIUS), output_type="ndarray"
+    )
+    graph = coo_array(
+        (np.ones(len(pairs)), tuple(pairs.T)), (len(patch_moments), len(patch_moments))
+    ).tocsr()
+    flat = patch_moments.reshape(-1, 16)
+    neighbourhood_moments = (flat + graph @ flat + graph.T @ flat).reshape(-1, 4, 4)
+    means, spreads = _mean_and_spread(neighbourhood_moments)
     normals = _thinnest_directions(spreads)
 
     # Lee's filter: flatten only as much scatter as noise explains, which spares the edges.
-    noise = _noise(own[probes])
+    noise = _noise(patch_moments[probes])
     scatter = np.einsum("ni,nij,nj->n", normals, spreads, normals)
     pull = np.minimum(noise**2 / scatter.clip(1e-12), 1)
+
+    # Drop the strays.
     cluster = connected_components(graph, directed=False)[1]
-    solid = np.bincount(cluster, own[:, 0, 0])[cluster] >= LEAST_POINTS
-    solid &= around[:, 0, 0] >= LEAST_NEIGHBOURS
-    solid &= np.einsum("nii->n", spreads) > LEAST_VARIANCE
-    wanted = (np.ones(len(points), np.bool_) if wanted is None else wanted)[solid[patch]]
+    is_surface = np.bincount(cluster, patch_moments[:, 0, 0])[cluster] >= LEAST_POINTS
+    is_surface &= neighbourhood_moments[:, 0, 0] >= LEAST_NEIGHBOURS
+    is_surface &= np.einsum("nii->n", spreads) > LEAST_VARIANCE
+    wanted = (np.ones(len(points), np.bool_) if wanted is None else wanted)[is_surface[patch]]
     if not wanted.any():
         return None
-    points, patch = _flattened(points, patch, solid, means, normals, pull)
+    points, patch = _flattened(points, patch, is_surface, means, normals, pull)
 
-    fine = cells_of(points, FINE)
+    # Thin the points, and sort them into blocks.
+    fine = cells_of(points, POINT_CELL)
     wanted = np.bincount(fine, wanted) > 0
-    points, patch = _means(points, fine) + middle, _any_of(patch, fine)
+    points = _means(points, fine) + middle
+    patch = _any_of(patch, fine)
     block = cells_of(points, BLOCK)
     order = np.argsort(block, kind="stable")
     # A target is a cluster of its own, so that what it touches does not shift its centre.
@@ -107,22 +122,24 @@ def cloud_of(points: Floats, wanted: Bools | None = None) -> Cloud | None:
 
 @compiled
 def cells_of(points: Floats, side: float) -> Ints:
-    """Number the occupied cells of a grid from 0, and return each point's number."""
-    numbers, seen = np.empty(len(points), np.int64), {-1: -1}
+    """Numbers the occupied cells of a grid from 0, and returns each point's number."""
+    numbers = np.empty(len(points), np.int64)
+    seen = {-1: -1}
     last, number = -1, -1
     for i, point in enumerate(points):
         key = 0
         for value in point:
             key = (key << 20) + int(value / side + 2**19)
         if key != last:
-            last, number = key, seen.setdefault(key, len(seen) - 1)
+            last = key
+            number = seen.setdefault(key, len(seen) - 1)
         numbers[i] = number
     return numbers
 
 
 @compiled_with(fastmath=True)
 def _moments(points: Floats, groups: Ints) -> Floats:
-    """(G, 4, 4) each group's sum of the outer products of (1, x, y, z)."""
+    """Returns (G, 4, 4) each group's sum of the outer products of (1, x, y, z)."""
     sums = np.zeros((groups.max() + 1, 4, 4))
     for n in range(len(points)):
         row = 1.0, points[n, 0], points[n, 1], points[n, 2]
@@ -134,13 +151,19 @@ def _moments(points: Floats, groups: Ints) -> Floats:
 
 @compiled_with(fastmath=True)
 def _flattened(
-    points: Floats, patch: Ints, solid: np.ndarray, means: Floats, normals: Floats, pull: Floats
+    points: Floats,
+    patch: Ints,
+    is_surface: np.ndarray,
+    means: Floats,
+    normals: Floats,
+    pull: Floats,
 ) -> tuple[Floats, Ints]:
-    """Draw the solid patches' points towards their planes, and return them with their patches."""
-    rows = np.flatnonzero(solid[patch])
+    """Drops the strays, and draws the rest towards their planes. Returns them and their patches."""
+    rows = np.flatnonzero(is_surface[patch])
     moved = np.empty((len(rows), 3))
     for n, row in enumerate(rows):
-        p, height = patch[row], 0.0
+        p = patch[row]
+        height = 0.0
         for i in range(3):
             height += (points[row, i] - means[p, i]) * normals[p, i]
         for i in range(3):
@@ -154,20 +177,24 @@ def _means(points: Floats, groups: Ints) -> Floats:
 
 
 def _any_of(values: Ints, groups: Ints) -> Ints:
-    """One value of each group."""
+    """Returns one of the values of each group."""
     chosen = np.empty(groups.max() + 1, np.int64)
     chosen[groups] = values
     return chosen
 
 
 def _mean_and_spread(moments: Floats) -> tuple[Floats, Floats]:
+    """Returns each group's mean and covariance, from its `_moments`."""
     averages = moments / moments[:, :1, :1]
     means = averages[:, 0, 1:]
     return means.copy(), averages[:, 1:, 1:] - means[:, :, None] * means[:, None]
 
 
 def _thinnest_directions(spreads: Floats) -> Floats:
-    """The least eigenvectors, by powers of the adjugate. `eigh` takes five times as long."""
+    """Returns each covariance's eigenvector of least variance, by powers of its adjugate.
+
+    `eigh` would take five times as long.
+    """
     padded = spreads * 1e6 + 1e-3 * np.eye(3)
     adjugate = np.cross(padded[:, [1, 2, 0]], padded[:, [2, 0, 1]])
     longest = np.einsum("nii->ni", adjugate).argmax(axis=1)
@@ -178,7 +205,7 @@ def _thinnest_directions(spreads: Floats) -> Floats:
 
 
 def _noise(moments: Floats) -> float:
-    """Estimate the noise from the flatter patches, where curves and edges add no scatter.
+    """Estimates the noise from the flatter patches, where curves and edges add no scatter.
 
     A patch's sides cut its scatter short, which the factor makes up for.
     """

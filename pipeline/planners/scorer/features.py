@@ -1,6 +1,8 @@
 """What the network sees of a grasp: six small images of the cloud in its frame, and some numbers.
 
-A gripper is its own mirror image, so each grasp is mirrored to one of its four forms.
+A gripper is its own mirror image, so each grasp is mirrored to one of its four forms. The kernels
+work in the frame of `candidates.tips_of`, whose origin is midway between the fingertips. The pads'
+centres are taken to be 0.009 m behind it. The divisors bring each feature to about -1 to 1.
 """
 
 import math
@@ -18,31 +20,49 @@ from .cloud import BLOCK, Cloud
 Features = NDArray[np.int8]
 
 FULL = 127
-"""Stands for 1. A byte a feature lets a million grasps fit in memory."""
-FINGER, TOP, SECTION, AROUND, SIDE = (10, 14), (32, 5), (16, 9), (14, 10), (12, 8)
-"""Rows and columns: the depths from a finger and from the palm, the slice that the fingers enter,
-the depths from the palm further out, and the outline of what lies between the fingers' planes."""
-FINGER_NUMBERS, NUMBERS = 8, 32
+"""The stored value that stands for 1. With a byte a feature, a million grasps fit in memory."""
+
+FINGER_IMAGE = (10, 14)
+"""The rows and columns of the depth image that each finger sees."""
+TOP_IMAGE = (32, 5)
+"""The rows and columns of the depth image that the palm sees."""
+SECTION_IMAGE = (16, 9)
+"""The rows and columns of the image of the slice that the fingers enter."""
+AROUND_IMAGE = (14, 10)
+"""The rows and columns of a coarser and wider depth image from the palm."""
+SIDE_IMAGE = (12, 8)
+"""The rows and columns of the outline of all that lies between the fingers' planes."""
+FINGER_NUMBERS = 8
+"""How many numbers follow each finger's image, to describe its first touch."""
+NUMBERS = 32
+"""How many numbers describe the grasp as a whole."""
 SIZES = (
-    *[math.prod(FINGER) + FINGER_NUMBERS] * 2,
-    *map(math.prod, (TOP, SECTION, AROUND, SIDE)),
+    *[math.prod(FINGER_IMAGE) + FINGER_NUMBERS] * 2,
+    *map(math.prod, (TOP_IMAGE, SECTION_IMAGE, AROUND_IMAGE, SIDE_IMAGE)),
     NUMBERS,
 )
+"""The length of each group of features: the two fingers, the other four images, and the numbers."""
 STARTS = tuple(int(start) for start in np.cumsum([0, *SIZES]))
-SLAB, NEIGHBOURHOOD = 0.015, 0.05
-"""Half the width of the slice that is seen finely; the radius of the local centroid. Metres."""
+"""Where each group starts in a row of features, and lastly the row's length."""
+SLAB_HALF_WIDTH = 0.015
+"""Half the width of the slice that is seen finely, in metres."""
+NEIGHBOURHOOD = 0.05
+"""The radius round the pads within which the local centroid is taken, in metres."""
 
 
 def describe(poses: Floats, cloud: Cloud, gripper: Gripper) -> Features:
-    """(K, sum(SIZES))"""
+    """Returns the (K, sum(SIZES)) features of the grasps at (K, 4, 4) poses."""
     return _describe(tips_of(poses, gripper), cloud, gripper.stroke / 2, gripper.finger_boxes[0][4])
 
 
 @compiled_with(fastmath=True, error_model="numpy")
 def _describe(tips: Floats, cloud: Cloud, half_stroke: float, half_pad: float) -> Features:
-    features, row = np.empty((len(tips), STARTS[-1]), np.int8), np.empty(STARTS[-1])
-    depths, blocks = np.empty((2, *FINGER)), np.empty((len(cloud.centres), 3))
-    numbers, touches = row[STARTS[-2] :], np.empty((2, 4))
+    features = np.empty((len(tips), STARTS[-1]), np.int8)
+    row = np.empty(STARTS[-1])
+    depths = np.empty((2, *FINGER_IMAGE))
+    blocks = np.empty((len(cloud.centres), 3))
+    numbers = row[STARTS[-2] :]
+    touches = np.empty((2, 4))
     for g, tip in enumerate(tips):
         row[:] = 0
         signs = _mirror(tip, cloud, half_stroke, blocks, numbers)
@@ -50,6 +70,8 @@ def _describe(tips: Floats, cloud: Cloud, half_stroke: float, half_pad: float) -
         _fine_images(tip, blocks, cloud, half_stroke, half_pad, depths, touches, row)
         for side in range(2):
             _finger(tip, cloud, side, depths[side], touches[side], row[STARTS[side] :])
+        # The last numbers: how far out each finger touches, the noise, the grasp's width, how far
+        # the two touches are out of line in y and in z, and the spacing of the points.
         numbers[25:28] = touches[0, 0] / 0.04, touches[1, 0] / 0.04, cloud.noise / 0.002
         numbers[28] = (touches[0, 0] + touches[1, 0]) / half_stroke - 1
         numbers[29] = _squashed((touches[0, 1] - touches[1, 1]) / 0.008)
@@ -62,6 +84,7 @@ def _describe(tips: Floats, cloud: Cloud, half_stroke: float, half_pad: float) -
 
 @compiled_with(fastmath=True, error_model="numpy")
 def _squashed(value: float) -> float:
+    """Maps any number smoothly into -1 to 1."""
     return value / (1 + abs(value))
 
 
@@ -69,11 +92,15 @@ def _squashed(value: float) -> float:
 def _mirror(
     tip: Floats, cloud: Cloud, half_stroke: float, blocks: Floats, numbers: Floats
 ) -> tuple[float, float]:
-    """Mirrors `tip`, fills `blocks` with their centres as they were before, and fills `numbers`.
+    """Mirrors `tip` in place, fills the first 25 `numbers`, and returns the signs on x and y.
 
-    Most of the cloud then lies towards +x, which from one view is the side that is seen.
+    Most of the cloud then lies towards +x, which from one view is the side that is seen. `blocks`
+    gets the blocks' centres in the frame of `tip` as it was before.
     """
-    nearest, least, total, a, b, c = 0, np.inf, 1e-9, 0.0, 0.0, 0.0
+    # Find the block that is nearest to the pads, and the centroid of those around them.
+    nearest, least = 0, np.inf
+    total = 1e-9
+    sum_x, sum_y, sum_z = 0.0, 0.0, 0.0
     for block in range(len(blocks)):
         x, y, z = local(tip, cloud.centres, block)
         blocks[block, 0], blocks[block, 1], blocks[block, 2] = x, y, z
@@ -81,23 +108,33 @@ def _mirror(
         if apart < least:
             nearest, least = block, apart
         weight = max(1 - apart / NEIGHBOURHOOD**2, 0)
-        total, a, b, c = total + weight, a + weight * x, b + weight * y, c + weight * z
+        total += weight
+        sum_x += weight * x
+        sum_y += weight * y
+        sum_z += weight * z
+
+    # The nearest block's cluster stands for the object.
     cluster = cloud.clusters[nearest]
     x, y, z = local(tip, cloud.means, cluster)
-    across, along = math.copysign(1, a), math.copysign(1, tip[2, 1] + 5 * y)
+    x_sign, y_sign = math.copysign(1, sum_x), math.copysign(1, tip[2, 1] + 5 * y)
     for i in range(3):
-        tip[i, 0] *= across
-        tip[i, 1] *= along
-    for i, value in enumerate((across * x, along * y, z + 0.009)):
+        tip[i, 0] *= x_sign
+        tip[i, 1] *= y_sign
+
+    # Numbers 0 to 8: the object's centre, the upward direction, and the local centroid.
+    for i, value in enumerate((x_sign * x, y_sign * y, z + 0.009)):
         numbers[i], numbers[3 + i] = _squashed(value / 0.02), tip[2, i]
-    for i, value in enumerate((across * a, along * b, c)):
+    for i, value in enumerate((x_sign * sum_x, y_sign * sum_y, sum_z)):
         numbers[6 + i] = value / total / 0.025
+    # 9 to 11: how much lies nearby, the fingertips' height, and that of the object's centre.
     numbers[9], numbers[10] = math.sqrt(total) / 12 - 1, _squashed(tip[2, 3] / 0.03)
     numbers[11] = _squashed(cloud.means[cluster, 2] / 0.03)
-    # The weight's torques about the closing axis and about the other level one.
-    numbers[12] = _squashed((along * y * tip[2, 2] - (z + 0.009) * tip[2, 1]) / 0.015)
+    # 12 and 13: the weight's torque about the closing axis, and the centre's distance from it.
+    numbers[12] = _squashed((y_sign * y * tip[2, 2] - (z + 0.009) * tip[2, 1]) / 0.015)
     numbers[13] = _squashed(math.hypot(y, z + 0.009) / 0.02)
+    # 14 and 15: the fingertips' height and the closing axis's slope again, on finer scales.
     numbers[14], numbers[15] = _squashed(tip[2, 3] / 0.003), _squashed(tip[2, 0] / 0.05)
+    # 16 to 24: the object's covariance in the grasp's frame.
     for i in range(3):
         for j in range(3):
             spread = 0.0
@@ -105,12 +142,12 @@ def _mirror(
                 spread += tip[k, i] * cloud.spreads[cluster, k, m] * tip[m, j]
             scale = 0.025 if i <= j else 0.01
             numbers[16 + 3 * i + j] = _squashed(spread / scale**2)
-    return across, along
+    return x_sign, y_sign
 
 
 @compiled_with(fastmath=True, error_model="numpy")
 def _pixel(image: int, shape: tuple[int, int], row: float, column: float) -> int:
-    """Its place among the features, or -1."""
+    """Returns a pixel's place in a row of features, or -1 if it lies outside its image."""
     if 0 <= row < shape[0] and 0 <= column < shape[1]:
         return STARTS[image] + int(row) * shape[1] + int(column)
     return -1
@@ -120,12 +157,13 @@ def _pixel(image: int, shape: tuple[int, int], row: float, column: float) -> int
 def _coarse_images(
     blocks: Floats, signs: tuple[float, float], cloud: Cloud, half_stroke: float, row: Floats
 ) -> None:
+    """Draws the image of what lies around and that from the side, from the blocks' centres."""
     for block in range(len(blocks)):
         x, y, z = signs[0] * blocks[block, 0], signs[1] * blocks[block, 1], blocks[block, 2]
-        i = _pixel(4, AROUND, x / half_stroke * 2.5 + 7, y / 0.016 + 5)
+        i = _pixel(4, AROUND_IMAGE, x / half_stroke * 2.5 + 7, y / 0.016 + 5)
         if i >= 0:
             row[i] = max(row[i], max(0.5 - z / 0.12, 0.1))
-        i = _pixel(5, SIDE, y / 0.02 + 6, z / 0.02 + 3)
+        i = _pixel(5, SIDE_IMAGE, y / 0.02 + 6, z / 0.02 + 3)
         if i >= 0 and abs(x) < half_stroke:
             row[i] += (1 - row[i]) * (0.1 + 0.01 * (cloud.starts[block + 1] - cloud.starts[block]))
 
@@ -141,21 +179,25 @@ def _fine_images(
     touches: Floats,
     row: Floats,
 ) -> None:
-    """Also finds each finger's `depths`, and its first touch: how far out, y, z and which point."""
+    """Draws the top and the section images from single points, and fills `depths` and `touches`.
+
+    `depths` has each finger's image, in metres. `touches` has each finger's first touch: how far
+    out it is, its y and its z, and the number of its point, or -1.
+    """
     depths[:], touches[:] = -1, 0
     touches[:, 0], touches[:, 3] = -half_stroke, -1
     for block in range(len(blocks)):
         x, y, z = blocks[block, 0], blocks[block, 1], blocks[block, 2]
-        if abs(y) > SLAB + BLOCK / 2 or z > 0.028 or abs(x) > 1.7 * half_stroke:
+        if abs(y) > SLAB_HALF_WIDTH + BLOCK / 2 or z > 0.028 or abs(x) > 1.7 * half_stroke:
             continue
         for n in range(cloud.starts[block], cloud.starts[block + 1]):
             x, y, z = local(tip, cloud.points, n)
-            if abs(y) >= SLAB:
+            if abs(y) >= SLAB_HALF_WIDTH:
                 continue
-            i = _pixel(2, TOP, x / half_stroke * 10 + 16, y / 0.006 + 2.5)
+            i = _pixel(2, TOP_IMAGE, x / half_stroke * 10 + 16, y / 0.006 + 2.5)
             if i >= 0:
                 row[i] = max(row[i], 0.4 - z / 0.07)
-            i = _pixel(3, SECTION, x / half_stroke * 5 + 8, z / 0.008 + 6)
+            i = _pixel(3, SECTION_IMAGE, x / half_stroke * 5 + 8, z / 0.008 + 6)
             if i >= 0:
                 row[i] += (1 - row[i]) * 0.04
             if abs(x) < half_stroke and -0.033 < z < 0.009:
@@ -173,10 +215,11 @@ def _fine_images(
 def _finger(
     tip: Floats, cloud: Cloud, side: int, depths: Floats, touch: Floats, out: Floats
 ) -> None:
-    """Its depths from its first touch, and then the place and the surface's slope there."""
+    """Writes a finger's features: depths from its first touch, and the place and normal there."""
     for i, depth in enumerate(depths.ravel()):
         out[i] = 0.6 + 0.5 * _squashed((depth - touch[0]) / 0.005) if depth > -1 else 0
-    numbers, n = out[depths.size :], int(touch[3])
+    numbers = out[depths.size :]
+    n = int(touch[3])
     numbers[0], numbers[1], numbers[2] = touch[0] / 0.04, touch[1] / 0.01, touch[2] / 0.017 + 1
     numbers[3] = 2 * _squashed(-touch[2] / 0.004) - 1
     if n >= 0:

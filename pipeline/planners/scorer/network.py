@@ -25,24 +25,29 @@ Layers = Mapping[str, Any]
 
 WIDTH = 224
 """The width of the layers after the images are joined."""
-BRANCHES = {"finger": 96, "top": 64, "section": 48, "around": 32, "side": 32, "numbers": 48}
+BRANCH_WIDTHS = {"finger": 96, "top": 64, "section": 48, "around": 32, "side": 32, "numbers": 48}
 """The width of each image's first layer. The two fingers share theirs."""
-CRAMPED = 0.7
+CRAMPED_WORTH = 0.7
 """What a grasp that is not roomy is worth, beside one of the same chance that is."""
-_INPUTS = ["finger", *BRANCHES]
+_INPUTS = ["finger", *BRANCH_WIDTHS]
+"""The layer that reads each group of features, in the order of `features.SIZES`."""
 SHAPES = {
-    **{name: (size, BRANCHES[name]) for name, size in zip(_INPUTS, SIZES, strict=True)},
-    "contact": (BRANCHES["finger"], BRANCHES["finger"] // 2),
-    "join": (sum(BRANCHES.values()), WIDTH),
+    **{name: (size, BRANCH_WIDTHS[name]) for name, size in zip(_INPUTS, SIZES, strict=True)},
+    "contact": (BRANCH_WIDTHS["finger"], BRANCH_WIDTHS["finger"] // 2),
+    "join": (sum(BRANCH_WIDTHS.values()), WIDTH),
     "hidden": (WIDTH, WIDTH),
     "last": (WIDTH, 96),
     "out": (96, 2),
     "calibration": (1, 1),
 }
+"""The numbers of inputs and outputs of each layer."""
 
 
 def outputs(layers: Layers, x: Any) -> Any:
-    """(K, 2) log-odds of success under errors, and of being roomy. `x` is from -1 to 1."""
+    """Returns (K, 2) the log-odds of success under errors, and of being roomy.
+
+    `x` has the features of K grasps, from -1 to 1.
+    """
     spans = zip(_INPUTS, pairwise(STARTS), strict=True)
     branches = [_relu(_linear(layers, name, x[:, start:end])) for name, (start, end) in spans]
     branches[:2] = (_relu(_linear(layers, "contact", finger)) for finger in branches[:2])
@@ -52,7 +57,7 @@ def outputs(layers: Layers, x: Any) -> Any:
 
 
 def calibrated(layers: Layers, odds: Any) -> Any:
-    """Platt's scaling, to the outcomes of the planner's own picks."""
+    """Applies Platt's scaling, which fits log-odds to the outcomes of the planner's own picks."""
     return odds + _linear(layers, "calibration", odds[:, None])[:, 0]
 
 
@@ -70,16 +75,19 @@ def _relu(x: Any) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Weights:
+    """The network's layers, with a record of their training."""
+
     layers: Layers
     gripper: Gripper | None
-    """Of its latest training. None at the start of one."""
+    """The gripper of its latest training, or None at the start of one."""
     steps: int
     trained_on: Floats
-    """(N, SIGNATURE_LENGTH) of every object that it has seen."""
+    """(N, SIGNATURE_LENGTH) the signature of every object that it has seen."""
 
     @classmethod
     def untrained(cls, seed: int) -> Self:
-        rng, layers = np.random.default_rng(seed), {}
+        rng = np.random.default_rng(seed)
+        layers = {}
         gains = {"calibration": 0, "out": 0.1}
         for name, shape in SHAPES.items():
             weight = rng.normal(0, math.sqrt(2 * gains.get(name, 1) / shape[0]), shape)
@@ -89,15 +97,17 @@ class Weights:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        arrays, new = load_arrays(path), cls.untrained(0)
+        """Reads an .npz of weights, or raises `BuildError` if it does not hold the scorer's."""
+        arrays = load_arrays(path)
+        template = cls.untrained(0)
         try:
-            layers = {name: arrays[name].astype(np.float32) for name in new.layers}
+            layers = {name: arrays[name].astype(np.float32) for name in template.layers}
             gripper = json.loads(str(arrays["gripper"]))
             facts = gripper and Gripper(**gripper), int(arrays["steps"]), arrays["trained_on"]
         except (KeyError, TypeError, ValueError) as error:
             raise BuildError(f"{path} does not hold the weights of scorer: {error!r}") from None
         for name, layer in layers.items():
-            if layer.shape != new.layers[name].shape or not np.isfinite(layer).all():
+            if layer.shape != template.layers[name].shape or not np.isfinite(layer).all():
                 raise BuildError(f"{path}: {name} has the wrong shape, or is not finite")
         return cls(layers, *facts)
 
@@ -113,6 +123,11 @@ class Weights:
         return replace(self, trained_on=np.vstack([self.trained_on, signatures]))
 
     def odds(self, features: Features) -> tuple[Floats, Floats]:
-        """(K,) each grasp's log-odds before calibration, and its merit on the same scale."""
+        """Returns (K,) each grasp's log-odds before calibration, and its merit on the same scale.
+
+        The merit is the chance, lowered towards `CRAMPED_WORTH` of it if the grasp is not roomy.
+        """
         odds, roomy = outputs(self.layers, features * np.float32(1 / FULL)).astype(float).T
-        return odds, logit(expit(odds.clip(-20, 20)) * (CRAMPED + (1 - CRAMPED) * expit(roomy)))
+        return odds, logit(
+            expit(odds.clip(-20, 20)) * (CRAMPED_WORTH + (1 - CRAMPED_WORTH) * expit(roomy))
+        )

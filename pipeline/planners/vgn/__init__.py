@@ -14,8 +14,11 @@ if TYPE_CHECKING:
     from ..samples import LabelsUsed, TrainingSet
     from .planner import Vgn
 
-FOR_THE_AUTHORS = "vgn_conv_improved.pth"
-"""VGN's own code reads the kind of network from between the underscores of a file's name."""
+AUTHORS_FILE_NAME = "vgn_conv_improved.pth"
+"""The name under which trained weights are written for VGN's own code.
+
+That code reads the kind of network from between the name's underscores.
+"""
 
 
 def load(weights: Path | None) -> "Vgn":
@@ -26,6 +29,8 @@ def load(weights: Path | None) -> "Vgn":
 
 
 class Trainer:
+    """VGN's `registry.Trainer`."""
+
     shipped: Path | None = None
 
     def defaults(self) -> dict[str, Any]:
@@ -47,6 +52,6 @@ class Trainer:
     def publish(self, weights: Path) -> list[Path]:
         from .network import load_network, save_network
 
-        theirs = weights.with_name(FOR_THE_AUTHORS)
+        theirs = weights.with_name(AUTHORS_FILE_NAME)
         save_network(load_network(weights), theirs)
         return [theirs]

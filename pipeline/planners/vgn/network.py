@@ -17,7 +17,7 @@ from ...errors import BuildError
 from ...runtime.arrays import load_arrays, save_arrays
 
 LAYOUT = torch.channels_last_3d
-"""In memory. The convolutions are quickest in it."""
+"""The order of a tensor's axes in memory in which the convolutions are quickest."""
 
 
 def _convolutions(channels: list[int], kernels: list[int], stride: int) -> nn.ModuleDict:
@@ -30,6 +30,8 @@ def _convolutions(channels: list[int], kernels: list[int], stride: int) -> nn.Mo
 
 
 class Network(nn.Module):
+    """An encoder and a decoder of 3D convolutions, with heads for quality, rotation and width."""
+
     def __init__(self) -> None:
         super().__init__()
         self.encoder = _convolutions([1, 16, 32, 64], [5, 3, 3], stride=2)
@@ -39,16 +41,16 @@ class Network(nn.Module):
         )
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """From (B, 1, 40, 40, 40) to each cell's log-odds, quaternion (x, y, z, w) and width.
+        """Maps (B, 1, 40, 40, 40) grids to each cell's log-odds, quaternion and width.
 
-        The quaternion is not yet of unit length, and the width is in cells.
+        The quaternion is (x, y, z, w) and not yet of unit length. The width is in cells.
         """
         heads = _joined(self.conv_qual, self.conv_rot, self.conv_width)
         x = _doubled_and_convolved(self.features(x), *heads)
         return x[:, 0], x[:, 1:5], x[:, 5]
 
     def features(self, x: Tensor) -> Tensor:
-        """(B, 16, 20, 20, 20) what the three heads see. Training runs two of them at few cells."""
+        """Returns the (B, 16, 20, 20, 20) input that the three heads share."""
         first, second, third = self.decoder.values()
         for layer in (*self.encoder.values(), first):
             x = layer(x).contiguous(memory_format=LAYOUT).relu_()
@@ -56,16 +58,25 @@ class Network(nn.Module):
         return _doubled_and_convolved(x, *third.parameters()).relu_()
 
     def odds(self, features: Tensor) -> Tensor:
+        """Runs the head for quality alone, and returns each cell's log-odds."""
         return _doubled_and_convolved(features, *self.conv_qual.parameters())[:, 0]
 
     def at(self, features: Tensor, cells: Tensor) -> tuple[Tensor, Tensor]:
-        """Quaternions and widths at (N, 4) cells, each a sample's number and three indices."""
+        """Returns the quaternions and the widths at a few cells only, as training needs them.
+
+        Each row of the (N, 4) `cells` is a sample's number in the batch, and three indices.
+        """
         weight, bias = _joined(self.conv_rot, self.conv_width)
+
+        # Gather the 3 x 3 x 3 coarse cells round each fine one.
         coarse = functional.pad(features.movedim(1, -1), (0, 0, *[1] * 6))
-        side, taps = coarse.shape[1], torch.cartesian_prod(*[torch.arange(3)] * 3).to(cells)
+        side = coarse.shape[1]
+        taps = torch.cartesian_prod(*[torch.arange(3)] * 3).to(cells)
         places = (cells[:, None, 1:] // 2 + taps) * cells.new_tensor([side**2, side, 1])
         rows = (cells[:, :1] * side**3 + places.sum(2)).flatten()
         seen = coarse.flatten(0, 3).index_select(0, rows).view(len(cells), -1).to(weight)
+
+        # Compute all eight fine cells of that coarse one, and keep the one that is asked for.
         every = (seen @ _folded(weight).movedim(1, -1).flatten(1).T).view(len(cells), 8, -1)
         parity = (cells[:, 1:] % 2 * cells.new_tensor([4, 2, 1])).sum(1)
         y = every.take_along_dim(parity[:, None, None], 1)[:, 0] + bias
@@ -73,27 +84,33 @@ class Network(nn.Module):
 
 
 def _joined(*heads: nn.Module) -> tuple[Tensor, Tensor]:
-    """Their weight and their bias, as one convolution."""
+    """Returns the weight and the bias of one convolution that does the work of all these heads."""
     weight, bias = (torch.cat([getattr(h, k) for h in heads]) for k in ("weight", "bias"))
     return weight, bias
 
 
 def _convolved(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """Of size 3. For one sample, torch picks a kernel a third as quick as oneDNN's, unless told."""
+    """Applies a convolution of size 3, by oneDNN when planning on a CPU.
+
+    For one sample, torch would otherwise pick a kernel that is a third as quick.
+    """
     if torch.is_inference_mode_enabled() and x.is_cpu and torch.backends.mkldnn.is_available():
         return functional.conv3d(x.to_mkldnn(), weight, bias, padding=1).to_dense()
     return functional.conv3d(x, weight, bias, padding=1)
 
 
 def _doubled_and_convolved(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """Nearest-neighbour doubling and then a convolution of size 5, with a fifth of the products."""
+    """Doubles the resolution by nearest neighbours, and applies a convolution of size 5.
+
+    It takes a fifth of the products that doing one after the other would.
+    """
     y = _convolved(x, _folded(weight), bias.repeat(8))
     fine = y.unflatten(1, (2, 2, 2, -1)).permute(0, 5, 1, 6, 2, 7, 3, 4)
     return fine.reshape(len(x), *(2 * side for side in x.shape[2:]), -1).movedim(-1, 1)
 
 
 def _folded(weight: Tensor) -> Tensor:
-    """Eight kernels for each one given.
+    """Turns each kernel of size 5 on the fine grid into eight of size 3 on the coarse grid.
 
     A fine cell sees only 3 coarse cells along an axis. So each of the 8 fine cells of a coarse one
     is a convolution of size 3 on the coarse grid, whose taps are sums of the given ones.
@@ -107,7 +124,7 @@ def _folded(weight: Tensor) -> Tensor:
 
 
 def new_network(seed: int) -> Network:
-    """Untrained, but pointing down with a middling width."""
+    """Makes an untrained network, whose grasps start by pointing down with a middling width."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         network = Network()
@@ -119,16 +136,17 @@ def new_network(seed: int) -> Network:
 
 
 def save_network(network: Network, path: Path) -> None:
-    """As an .npz, or under any other name as the authors' code loads it."""
+    """Writes the weights as an .npz, or under any other suffix as the authors' code loads them."""
     state = {name: value.cpu().contiguous() for name, value in network.state_dict().items()}
     if path.suffix == ".npz":
         return save_arrays(path, {name: value.numpy() for name, value in state.items()})
-    torch.save(state, content := io.BytesIO())
+    content = io.BytesIO()
+    torch.save(state, content)
     return write_whole(path, content.getvalue())
 
 
 def load_network(path: Path) -> Network:
-    """From the authors' PyTorch file, or from an .npz with the same names. Neither runs code."""
+    """Reads the authors' PyTorch file, or an .npz with the same names. Neither can run code."""
     network = Network()
     try:
         if path.suffix.lower() == ".npz":

@@ -1,4 +1,4 @@
-"""VGN practises on a scene: it names cells and rotations, and each is labelled there and then.
+"""Draws and labels VGN's own grasps of a scene while it trains.
 
 Stored labels soon go stale, since a cell's quality depends on the rotation that it now gives.
 """
@@ -13,15 +13,21 @@ from grasp_data.records import Bools, Floats
 
 from ..grasp_labels import GraspLabeller
 from ..samples import TrainingSet
-from .planner import CELLS, near_a_surface, observe, poses_at
+from .planner import GRID_CELLS, near_a_surface, observe, poses_at
 
-SHIFT = 4
-"""Cells by which a scene is moved about, or the network would learn that the centre of mass is
-over the middle of the grid."""
-FAVOURITES, OTHERS = 48, 48
-"""Cells that are tried in a scene: some that it would choose, and some from far more widely."""
-FAVOUR = 1.4, 0.4
-"""How steeply each kind is drawn by its log-odds."""
+MOST_SHIFT = 4
+"""The most cells by which a scene is shifted along each level axis.
+
+Without that, the network would learn that the centre of mass is over the middle of the grid.
+"""
+FAVOURITES = 48
+"""How many cells are tried in a scene from among those that the network would choose."""
+OTHERS = 48
+"""How many more are tried, which are drawn far more widely."""
+FAVOURITES_STEEPNESS = 1.4
+"""A favourite is drawn with a probability that goes as its odds to this power."""
+OTHERS_STEEPNESS = 0.4
+"""The same power for the other cells."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,40 +35,51 @@ class OnPolicyScene:
     """A scene, perhaps mirrored and moved: its cell c is at `mirror @ c + offset` of `grid`."""
 
     grid: np.ndarray
+    """The network's input."""
     near: Bools
-    marker: GraspLabeller
+    """The cells at which a grasp may be offered."""
+    labeller: GraspLabeller
     mirror: Ints
     offset: Ints
 
     @classmethod
     def of(cls, course: TrainingSet, number: int) -> Self:
-        grid = observe((lesson := course.lessons[number]).scene)
+        lesson = course.lessons[number]
+        grid = observe(lesson.scene)
         unmoved = np.eye(3, dtype=int), np.zeros(3, int)
         return cls(grid.astype(np.float16), near_a_surface(grid), course.marker(lesson), *unmoved)
 
     def varied(self, rng: np.random.Generator) -> Self:
-        """Of an unmoved scene, any of its eight symmetries on the table, and a shift."""
-        both, mirror, offset = (self.grid, self.near), self.mirror.copy(), self.offset.copy()
+        """Returns an unmoved scene under a random one of its eight symmetries, and a shift."""
+        both = (self.grid, self.near)
+        mirror = self.mirror.copy()
+        offset = self.offset.copy()
         if rng.random() < 0.5:
-            both, mirror = (both[0].swapaxes(0, 1), both[1].swapaxes(0, 1)), mirror[[1, 0, 2]]
+            both = (both[0].swapaxes(0, 1), both[1].swapaxes(0, 1))
+            mirror = mirror[[1, 0, 2]]
         flipped = np.flatnonzero(rng.random(2) < 0.5).tolist()
-        mirror[flipped], offset[flipped] = -mirror[flipped], CELLS
-        shift = rng.integers(-SHIFT, SHIFT + 1, 2)
+        mirror[flipped] = -mirror[flipped]
+        offset[flipped] = GRID_CELLS
+        shift = rng.integers(-MOST_SHIFT, MOST_SHIFT + 1, 2)
         offset[:2] += shift
         grid, near = (np.roll(np.flip(array, tuple(flipped)), shift, (0, 1)) for array in both)
         return replace(self, grid=grid, near=near, mirror=mirror, offset=offset)
 
     def draw(self, odds: np.ndarray, rng: np.random.Generator) -> Ints:
-        """(FAVOURITES + OTHERS, 3) cells, given each one's log-odds."""
-        allowed, drawn = np.flatnonzero(self.near), []
-        for count, favour in zip((FAVOURITES, OTHERS), FAVOUR, strict=True):
-            ranks = favour * odds.ravel()[allowed] + rng.gumbel(size=len(allowed))
+        """Draws (FAVOURITES + OTHERS, 3) cells near a surface, by each cell's log-odds."""
+        allowed = np.flatnonzero(self.near)
+        drawn = []
+        for count, steepness in ((FAVOURITES, FAVOURITES_STEEPNESS), (OTHERS, OTHERS_STEEPNESS)):
+            ranks = steepness * odds.ravel()[allowed] + rng.gumbel(size=len(allowed))
             drawn.append(allowed[np.argpartition(-ranks, count)[:count]])
         return np.transpose(np.unravel_index(np.concatenate(drawn), odds.shape))
 
     def marks(self, cells: Ints, turns: Floats) -> tuple[Floats, Floats]:
-        """The chance and the width of the grasp at each cell. A hand is its own mirror image."""
+        """Simulates the grasp at each cell, and returns their chances and widths.
+
+        A gripper is its own mirror image, so each is run in the scene as it was before it varied.
+        """
         turns = self.mirror.T @ turns * (1, np.linalg.det(self.mirror), 1)
         cells = (cells - self.offset) @ self.mirror
-        labels = self.marker(poses_at(cells, turns, self.marker.setup.gripper))
+        labels = self.labeller(poses_at(cells, turns, self.labeller.setup.gripper))
         return labels["chance"], labels["width"]

@@ -19,15 +19,27 @@ from ..sensor import VGN_CAMERAS
 from ..serve import Scene
 from .network import load_network
 
-SIDE, CELLS = 0.3, 40
-CELL = SIDE / CELLS
-ORIGIN, TARGET = np.array([-0.15, -0.15, -0.05]), np.array([0, 0, -0.05])
-THRESHOLD, WIDTHS = 0.9, (1.33, 9.33)
+GRID_SIDE = 0.3
+"""The side of VGN's cubic grid, in metres."""
+GRID_CELLS = 40
+"""The number of cells along each side."""
+CELL = GRID_SIDE / GRID_CELLS
+"""The side of a cell, in metres."""
+ORIGIN = np.array([-0.15, -0.15, -0.05])
+"""The grid's lowest corner, in the table frame."""
+CAMERA_TARGET = np.array([0, 0, -0.05])
+"""The point at which the cameras look, in the table frame."""
+LEAST_QUALITY = 0.9
+"""No grasp is offered whose smoothed quality is lower than this."""
+WIDTH_RANGE = (1.33, 9.33)
+"""The least and the greatest width of a grasp that is offered, in cells."""
 _QUARTER_TURN = np.array([[0.0, -1, 0], [1, 0, 0], [0, 0, 1]])
-"""VGN's grasp frame closes along y, and has its origin at `pivot_of` the hand."""
+"""The rotation from our hand frame, which closes along x, to VGN's, which closes along y."""
 
 
 class Vgn:
+    """The planner. It offers a grasp at each local maximum of the smoothed quality."""
+
     def __init__(self, weights: Path) -> None:
         self.network = load_network(weights)
 
@@ -37,7 +49,9 @@ class Vgn:
             outputs = self.network(torch.from_numpy(grid)[None, None])
         odds, turns, widths = (output[0].numpy() for output in outputs)
         quality = smoothed(expit(odds))
-        quality *= (widths >= WIDTHS[0]) & (widths <= WIDTHS[1]) & (quality >= THRESHOLD)
+        quality *= (
+            (widths >= WIDTH_RANGE[0]) & (widths <= WIDTH_RANGE[1]) & (quality >= LEAST_QUALITY)
+        )
         quality *= near_a_surface(grid)
         cells = np.argwhere((quality > 0) & (quality == ndimage.maximum_filter(quality, 4)))
         return poses_at(cells, rotations(turns[:, *cells.T].T), scene.hand), quality[*cells.T]
@@ -48,25 +62,25 @@ def smoothed(values: np.ndarray, axes: tuple[int, ...] | None = None) -> np.ndar
 
 
 def near_a_surface(grid: np.ndarray) -> np.ndarray:
-    """The cells at which a grasp may be offered."""
+    """Marks the cells at which a grasp may be offered."""
     inside = (grid > 1e-3) & (grid < 0.5)
     return ndimage.binary_dilation(grid > 0.5, iterations=2, mask=~inside)
 
 
 def rotations(quaternions: np.ndarray) -> Floats:
-    """(N, 3, 3) of our hand frame, from the network's."""
+    """Turns the network's quaternions into (N, 3, 3) orientations of our hand frame."""
     if not len(quaternions):
         return np.empty((0, 3, 3))
     return Rotation.from_quat(quaternions).as_matrix() @ _QUARTER_TURN
 
 
 def pivot_of(hand: Any) -> float:
-    """The z in the hand frame that is 5 cm behind the fingertips. VGN places its grasps by it."""
+    """Returns the z in the hand frame by which VGN places a grasp: 5 cm behind the fingertips."""
     return float(max(box[2] + box[5] for box in hand.finger_boxes)) - 0.05
 
 
 def poses_at(cells: Ints, turns: Floats, hand: Any) -> Floats:
-    """The authors put a grasp at its cell's lowest corner, and trained for that."""
+    """Returns the poses of grasps at these cells' lowest corners, where the authors put them."""
     poses = np.tile(np.eye(4), (len(cells), 1, 1))
     poses[:, :3, :3] = turns
     poses[:, :3, 3] = ORIGIN + cells * CELL - pivot_of(hand) * turns[..., 2]
@@ -74,7 +88,9 @@ def poses_at(cells: Ints, turns: Floats, hand: Any) -> Floats:
 
 
 def observe(scene: Scene) -> np.ndarray:
-    """The network's input: from 0 to 1 across a surface, and 0 where far from any or unseen."""
+    """Returns the network's input: 0 to 1 across a surface, and 0 if far from any or unseen."""
     eyes = scene.eyes if scene.views else VGN_CAMERAS.eyes
-    tsdf = scene.tsdf(eyes, target=TARGET, origin=ORIGIN, side=SIDE, resolution=CELLS)
+    tsdf = scene.tsdf(
+        eyes, target=CAMERA_TARGET, origin=ORIGIN, side=GRID_SIDE, resolution=GRID_CELLS
+    )
     return np.where((tsdf >= -0.98) & (tsdf < 0.98), (tsdf + 1) / 2, np.float32(0))
