@@ -169,8 +169,8 @@ class _Patch:
         heights = (self.vertices - point) @ normal
         edges = self.faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
         ends = edges[(heights[edges[:, 0]] > 0) & (heights[edges[:, 1]] <= 0)].T
-        (a, b) = self.vertices[ends]
-        (above, below) = heights[ends]
+        a, b = self.vertices[ends]
+        above, below = heights[ends]
         section = a + (b - a) * (above / (above - below))[:, None]
         halves = [np.vstack([self.vertices[side * heights > 0], section]) for side in (1, -1)]
         if min(map(len, halves)) < 4:

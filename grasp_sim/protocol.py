@@ -104,8 +104,7 @@ class Motion:
     retreat: float = 0.1
     """How far it moves once it has closed."""
     hold: float = 0.5
-    """The seconds for which it then holds the object, so that one that swings can fall or settle.
-    """
+    """How many seconds it then holds the object, so that a swinging one can fall or settle."""
     backs_out: float = 0.0
     """Within this angle of straight down, in radians, it retreats along its approach.
 

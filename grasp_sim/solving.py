@@ -29,8 +29,7 @@ RANKING_TRIALS = 4
 FINALISTS = 12
 """The best of them that go on to the sequential test, which takes fresh errors."""
 PASSING_LEAD = 4
-"""A grasp passes that test once it has this many more successes than the least chance would give.
-"""
+"""A grasp passes that test once its successes exceed what the least chance would give by this."""
 FAILING_LEAD = -1.25
 """It fails once that lead has fallen to this."""
 PATIENCE = 48

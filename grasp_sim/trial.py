@@ -14,13 +14,11 @@ from grasp_sim.protocol import Outcome
 HOLDING_SPEED = 0.1
 """Fingers that move more slowly than this, in m/s, still have hold of something."""
 SWUNG_ANGLE = math.radians(25)
-"""An object that turned this far in the grip before it left, in radians, swung and did not slide.
-"""
+"""An object that turned this far in the grip, in radians, has swung out and not slid out."""
 STILL_PACE = 0.1
 """A body that moves more slowly than this, in the units of `Physics.creep`, has settled."""
 SLOW_PACE = 2.0
-"""A body that is slowing down has settled under this pace. A slip starts slowly too, but speeds up.
-"""
+"""Under this pace a body has settled if it is slowing down. A slip starts slowly too."""
 
 
 class EngineId(IntEnum):

@@ -141,7 +141,7 @@ class World:
         client = self.client
         scene = self._scene
         body = self._scene.bodies[i]
-        (moments, axes) = body.principal
+        moments, axes = body.principal
         turn = pose[:3, :3]
         centre = turn @ self.centres[i]
         principal = quaternion_of(turn @ axes)

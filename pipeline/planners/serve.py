@@ -184,8 +184,7 @@ class Server(ThreadingHTTPServer):
         self.folder = Path(folder).expanduser().resolve() if folder else None
         self.about = {"name": name, "code": code_of(self.plan), "protocol": PROTOCOL}
         self.hashes = {("", 0): digest(weights)}
-        """The hash of each file of weights, by the path that was asked for and its time of change.
-        """
+        """The hash of each file of weights, by its path and its time of change."""
         self.calls: dict[str, tuple[queue.Queue[Any], queue.Queue[Any]]] = {}
         """The inbox and the outbox of each scene that is being planned or is waiting."""
         self.waiting: queue.Queue[str] = queue.Queue()
