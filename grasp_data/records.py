@@ -149,7 +149,7 @@ class GraspObject:
     motion: Floats = no_rows(2, 2)
     """(M, 2, 2) its net shift and turn while the fingers closed, and then under load."""
     contacts: Floats = no_rows(2, 3)
-    """(M, 2, 3) where the -x and the +x finger first touch, or NaN if it hits or misses the body."""
+    """(M, 2, 3) where the -x and the +x finger touch, or NaN if it hits or misses the body."""
     normals: Floats = no_rows(2, 3)
     """(M, 2, 3) the surface's normals at those contacts."""
     chance: Floats = no_rows()

@@ -81,7 +81,8 @@ class Viewer:
         arrays = self.view(renderer, rng)
         if isinstance(self.view, Cloud | HandCloud):
             # These are found in the owner's frame, and only for the grasps that the view serves.
-            points = transformed(arrays["points"], np.linalg.inv(placement)).astype(np.float32)
+            to_stored: Floats = np.linalg.inv(placement).astype(float)
+            points = transformed(arrays["points"], to_stored).astype(np.float32)
             normals = (arrays["normals"] @ placement[:3, :3]).astype(np.float32)
             on_body = arrays["instances"] > 0
             points, normals = points[on_body], normals[on_body]

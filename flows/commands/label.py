@@ -5,8 +5,8 @@ import itertools
 from collections import Counter
 from pathlib import Path
 
-from hardgrasp.pipeline.config.grippers import fitted_to, is_urdf
 from hardgrasp.pipeline.config.effect import in_effect
+from hardgrasp.pipeline.config.grippers import fitted_to, is_urdf
 from hardgrasp.pipeline.config.label import JudgeSettings, LabelSettings
 from hardgrasp.pipeline.config.physics import PhysicsSettings
 from hardgrasp.pipeline.config.run import RunSettings

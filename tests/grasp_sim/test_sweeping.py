@@ -17,7 +17,8 @@ from grasp_sim.table import Hull
 from grasp_sim.trial import EngineId
 from tests.bodies import SETUP, bolt, box, cone, washer
 
-BAR = box(0.02, 0.03, 0.15, mass=0.55)
+BAR = box(0.02, 0.03, 0.15, mass=0.8)
+"""It is heavy enough that a grasp far from its middle always fails."""
 ON_TABLE = replace(SETUP, on_table=True, grasps=32)
 
 
@@ -66,15 +67,29 @@ def test_a_grasp_on_which_a_solver_diverges_is_left_out(monkeypatch):
     assert np.array_equal(draft(BAR, setup).labels.pose, whole.pose[1:])
 
 
-def test_a_chance_foretells_fresh_trials_better_than_the_label_does(swept):
-    labels, fresh = swept.labels, []
+def fresh_chances(body, labels):
+    """Each grasp's chance in PyBullet, under other errors than the stored chance's."""
     with Simulator(PANDA, SETUP.physics) as simulator:
         for pose, placement in zip(labels.pose, labels.resting_poses[labels.resting], strict=True):
             moved = placement @ pose
             moved[0, 3] += 3e-5  # So that it draws other errors.
-            fresh += [chances(simulator, Scene.of(BAR, placement), moved[None], 4).chance[0]]
-    assert 0.2 < np.mean(fresh) < 0.9
-    assert np.mean((labels.chance - fresh) ** 2) < np.mean((labels.kept - np.array(fresh)) ** 2)
+            yield chances(simulator, Scene.of(body, placement), moved[None], 4).chance[0]
+
+
+def test_a_chance_foretells_fresh_trials_better_than_the_label_does(solids):
+    rows = []
+    for body in (solid.body for solid in solids):
+        labels = sweep(body, replace(ON_TABLE, grasps=12)).labels
+        rows += zip(labels.kept, labels.chance, fresh_chances(body, labels), strict=True)
+    kept, chance, fresh = np.transpose(rows)
+    assert 0.2 < fresh.mean() < 0.9
+    assert np.mean((chance - fresh) ** 2) < np.mean((kept - fresh) ** 2)
+
+
+def test_a_heavy_bars_chances_are_too_high_by_no_more_than_the_manual_says(swept):
+    fresh = list(fresh_chances(BAR, swept.labels))
+    assert np.corrcoef(swept.labels.chance, fresh)[0, 1] > 0.7
+    assert swept.labels.chance.mean() - np.mean(fresh) < 0.25
 
 
 @pytest.mark.parametrize("engine", ["pybullet", "fast"])

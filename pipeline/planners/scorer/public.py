@@ -89,7 +89,7 @@ class ScoredPlanner:
             del cloud["instances"]
         else:
             arrays = {"seen": between_pads(cloud["points"], poses, hand)}
-        shared = cloud | {"up": np.float32([0, 0, 1])}
+        shared = cloud | {"up": np.array([0, 0, 1], np.float32)}
         batch = {k: torch.from_numpy(a).expand(len(poses), *a.shape) for k, a in shared.items()}
         batch |= {k: torch.from_numpy(a) for k, a in arrays.items()}
         batch["pose"] = torch.from_numpy(poses).float()

@@ -50,7 +50,8 @@ class ShardWriter:
             with shard:
                 names = "id", "split", "signature", "voxels", "genome_kind", "voxel_size"
                 for row in zip(*(shard.read(f"objects/{name}") for name in names), strict=True):
-                    self._note(*row[:4], _size_class(*row[4:]))
+                    id_, split, signature, voxels, *size = row
+                    self._note(id_, split, signature, voxels, _size_class(*size))
 
     def __len__(self) -> int:
         return len(self._ids)

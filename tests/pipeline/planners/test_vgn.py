@@ -91,7 +91,8 @@ def test_a_mirrored_scene_has_the_grid_and_the_labels_of_the_mirrored_object():
         turns = np.diag([1, -1, -1]) @ random_turns(200, 10, 90, rng)
         expected = marker(vgn.poses_at(cells, turns, PANDA))["width"]
         assert (expected > 0).sum() > 20
-        np.testing.assert_allclose(scene.marks(cells, turns)[1], expected, atol=1e-4)
+        # A gripper that pushes its way in moves the wedge, so its width is a simulated one.
+        np.testing.assert_allclose(scene.marks(cells, turns)[1], expected, atol=3e-4)
 
 
 def test_training_sees_what_the_planner_does():
