@@ -4,6 +4,7 @@ Start reading at `earl.optimiser`. Importing the names here does not load torch:
 it, is in `earl.guided`, and its agent is in `earl.agent`.
 """
 
+from earl.family_turns import FamilyTurns
 from earl.optimiser import GeneticAlgorithm, Optimiser, RandomSearch, Screen
 from earl.population import Individual
 from earl.reward import IMPROVEMENT_ONLY, Reward
@@ -16,6 +17,7 @@ __all__ = [
     "IMPROVEMENT_ONLY",
     "Crowding",
     "Elitist",
+    "FamilyTurns",
     "GeneticAlgorithm",
     "Individual",
     "Optimiser",

@@ -21,6 +21,10 @@ MAX_TRIES = 20
 """How many attempts are made at a legal child before its place in the generation is left empty."""
 MAX_QUOTA_DRAWS = 100
 """How many genomes are drawn for a founder before one of a full group is taken after all."""
+STRIDE_GROWTH = 1.25
+"""Each further mutation of a proposal that is still too like its lead is so much stronger."""
+IMMIGRANT_SURPLUS = 3
+"""An immigrant is chosen among this many times as many proposals as a screened child."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,8 @@ class Optimiser:
         *,
         survival: Survival | None = None,
         children: int | None = None,
+        immigrants: float = 0.0,
+        strides: int = 0,
         crossover_rate: float = 0.9,
         control: Control | None = None,
         screen: Screen | None = None,
@@ -95,6 +101,9 @@ class Optimiser:
         and their children fill it. Members mate only if their founders are of one `group`.
         `quotas` say how many random founders each group should have. `control` adapts the strength
         of mutation.
+
+        A share of the children are random `immigrants`, and so is any for which `survival` has no
+        parents. A proposal that is too like its lead to survive gets up to `strides` more mutations.
         """
         if size < 2:
             raise ValueError(f"a population needs at least 2 members, not {size}")
@@ -103,6 +112,8 @@ class Optimiser:
         self.screen = screen
         self.survival = survival or Elitist()
         self.children = size if children is None else children
+        self.immigrants = immigrants
+        self.strides = strides
         self.crossover_rate = crossover_rate
         self.control = control or Control()
         self.rng = np.random.default_rng(seed)
@@ -185,6 +196,7 @@ class Optimiser:
             "founders": np.stack([member.founder for member in self.members]),
             "fitness": fitnesses(self.members),
             "makers": np.array([member.maker for member in self.members]),
+            "turns": np.array([member.turns for member in self.members]),
             "seen": np.array(sorted(self._seen_keys), np.uint64),
             "control": self.control.state(),
         }
@@ -192,10 +204,10 @@ class Optimiser:
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
         """Resumes from the `state` of an optimiser that was made with the same arguments."""
         self.rng.bit_generator.state = json.loads(str(state["rng"]))
-        rows = zip(*(state[k] for k in ("genomes", "founders", "makers", "fitness")), strict=True)
+        columns = (state[name] for name in ("genomes", "founders", "makers", "fitness", "turns"))
         self.members = [
-            Individual(genome, founder, str(maker), fitness=float(fitness))
-            for genome, founder, maker, fitness in rows
+            Individual(genome, founder, str(maker), fitness=float(fitness), turns=int(turns))
+            for genome, founder, maker, fitness, turns in zip(*columns, strict=True)
         ]
         self._seen_keys = set(state["seen"].tolist())
         self._asked = None
@@ -267,7 +279,8 @@ class Optimiser:
 
     def _breed(self) -> dict[Individual, Proposal]:
         """Chooses parents, finds a proposal for each pair, and returns those worth evaluating."""
-        drawn = self.survival.pairs(self.members, self.children, self.rng)
+        bred_count = self.children - round(self.immigrants * self.children)
+        drawn = self.survival.pairs(self.members, bred_count, self.rng)
         pairs = [(lead, self._mate(lead, mate)) for lead, mate in drawn]
         broods = []
         for place, (lead, mate) in enumerate(pairs):
@@ -276,16 +289,54 @@ class Optimiser:
         if self.screen:
             self._climb_on_screen(broods, self.screen)
         else:
-            for brood, proposals in zip(broods, self._propose(broods, 1), strict=True):
+            for brood, proposals in zip(broods, self._propose_apart(broods, 1), strict=True):
                 brood.best = proposals[-1]
 
-        return self._children_of(broods)
+        chosen: list[tuple[Proposal | None, Brood | None]] = [(b.best, b) for b in broods]
+        chosen += [(one, None) for one in self._draw_immigrants(self.children - len(broods))]
+        return self._children_of(chosen)
 
-    def _children_of(self, broods: list[Brood]) -> dict[Individual, Proposal]:
-        """Makes a child of each brood's best proposal, if that is new and could survive."""
+    def _propose_apart(self, broods: list[Brood], count: int) -> list[list[Proposal]]:
+        """Returns the method's proposals, each moved as far from its lead as it has to be."""
+        groups = self._propose(broods, count)
+        for brood, group in zip(broods, groups, strict=True):
+            for proposal in group:
+                self._stride(proposal, brood.lead)
+        return groups
+
+    def _stride(self, proposal: Proposal, lead: Individual) -> None:
+        """Mutates a proposal further while it can neither join its lead nor replace it."""
+        for stride in range(self.strides):
+            genome = proposal.genome
+            if genome is None or self.survival.admits(self.space, genome, [lead]):
+                return
+            if self.survival.cutoff(self.space, genome, [lead]) > -np.inf:
+                return
+            strength = self.control.strength * STRIDE_GROWTH**stride
+            mutated = self.space.mutate(genome, self.rng, strength)
+            if (usable := self._usable(mutated, lead.founder)) is not None:
+                proposal.genome = usable
+
+    def _draw_immigrants(self, count: int) -> list[Proposal]:
+        """Returns random proposals. With a screen, they are the most promising of many."""
+        if not (self.screen and count):
+            return [self._draw() for _ in range(count)]
+        each = IMMIGRANT_SURPLUS * self.screen.proposals * self.screen.rounds
+        drawn = [self._draw() for _ in range(count * each)]
+        self._predict(drawn, self.screen)
+        return sorted(drawn, key=lambda proposal: proposal.fitness)[:count]
+
+    def _draw(self) -> Proposal:
+        """Proposes a random genome, trying until one is usable."""
+        drawn = (self._usable(self.space.sample(self.rng)) for _ in range(MAX_TRIES))
+        return Proposal(next((genome for genome in drawn if genome is not None), None), "random")
+
+    def _children_of(
+        self, chosen: list[tuple[Proposal | None, Brood | None]]
+    ) -> dict[Individual, Proposal]:
+        """Makes a child of each proposal that is new and could survive. Immigrants lack a brood."""
         children = {}
-        for brood in broods:
-            best = brood.best
+        for best, brood in chosen:
             if not best or best.genome is None or not self._is_new(best.genome):
                 continue
             cutoff = self._cutoff(best.genome)
@@ -294,7 +345,7 @@ class Optimiser:
                 child = Individual(
                     best.genome, founder=best.genome, maker=best.maker, cutoff=cutoff
                 )
-                if child.maker != "random":  # A random child founds a line of its own.
+                if brood and child.maker != "random":  # A random child founds a line of its own.
                     child.founder = brood.lead.founder
                     child.parents = brood.lead.genome, brood.mate.genome
                 children[child] = best
@@ -310,12 +361,16 @@ class Optimiser:
                 screen.resample()
             if screen.resample or not round_:
                 self._predict_leads(broods, screen)
-            groups = self._propose(broods, screen.proposals)
-            legal = {p: p.genome for group in groups for p in group if p.genome is not None}
-            for proposal, value in zip(legal, screen.predict(list(legal.values())), strict=True):
-                proposal.fitness = value
+            groups = self._propose_apart(broods, screen.proposals)
+            self._predict([proposal for group in groups for proposal in group], screen)
             for brood, group in zip(broods, groups, strict=True):
                 self._take_best(brood, group)
+
+    def _predict(self, proposals: list[Proposal], screen: Screen) -> None:
+        """Gives each legal proposal the screen's guess at its fitness."""
+        legal = {p: p.genome for p in proposals if p.genome is not None}
+        for proposal, value in zip(legal, screen.predict(list(legal.values())), strict=True):
+            proposal.fitness = value
 
     def _take_best(self, brood: Brood, proposals: list[Proposal]) -> None:
         """Makes the best screened proposal the couple's lead, if it beats the present lead."""
@@ -375,7 +430,3 @@ class RandomSearch(Optimiser):
 
     def _propose(self, broods: list[Brood], count: int) -> list[list[Proposal]]:
         return [[self._draw() for _ in range(count)] for _ in broods]
-
-    def _draw(self) -> Proposal:
-        drawn = (self._usable(self.space.sample(self.rng)) for _ in range(MAX_TRIES))
-        return Proposal(next((genome for genome in drawn if genome is not None), None), "random")

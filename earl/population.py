@@ -22,6 +22,8 @@ class Individual:
     cutoff: float = np.inf
     """This child survives only with a fitness under this, so an evaluation may stop at it."""
     fitness: float = np.inf
+    turns: int = 0
+    """How often it has been chosen as a lead parent, under a rule of selection that counts that."""
 
 
 def genomes(individuals: Sequence[Individual]) -> Genome:

@@ -15,7 +15,7 @@ class Survival(Protocol):
     """Chooses which members breed, and which members and children make the next population."""
 
     def pairs(self, members: list[Individual], count: int, rng: np.random.Generator) -> list[Pair]:
-        """Returns the parents of `count` children, each pair with its lead first."""
+        """Returns the parents of up to `count` children, each pair with its lead first."""
 
     def admits(self, space: Space, genome: Genome, members: list[Individual]) -> bool:
         """Says whether a genome may join a population that is not yet full."""
@@ -26,7 +26,7 @@ class Survival(Protocol):
     def select(
         self, space: Space, members: list[Individual], children: list[Individual]
     ) -> list[Individual]:
-        """Returns the next population, of the same size.
+        """Returns the next population, which is no larger.
 
         The `children` have beaten their cutoffs.
         """
@@ -40,7 +40,7 @@ class _Entrant:
     fitness: float
 
 
-def _tournament(
+def tournament_winners(
     members: list[Individual], count: int, size: int, rng: np.random.Generator
 ) -> list[Individual]:
     """Returns the winners of `count` tournaments, each among `size` random members."""
@@ -59,7 +59,7 @@ class Elitist:
     """The size of the tournament that chooses each parent."""
 
     def pairs(self, members: list[Individual], count: int, rng: np.random.Generator) -> list[Pair]:
-        chosen = _tournament(members, 2 * count, self.tournament, rng)
+        chosen = tournament_winners(members, 2 * count, self.tournament, rng)
         return [
             (a, b) if a.fitness <= b.fitness else (b, a)
             for a, b in zip(chosen[:count], chosen[count:], strict=True)
@@ -107,7 +107,7 @@ class Crowding:
     def pairs(self, members: list[Individual], count: int, rng: np.random.Generator) -> list[Pair]:
         """Lets the members take turns to lead, since only a near relative can replace each."""
         turns = np.resize(rng.permutation(len(members)), count)
-        mates = _tournament(members, count, self.tournament, rng)
+        mates = tournament_winners(members, count, self.tournament, rng)
         return [(members[turn], mate) for turn, mate in zip(turns, mates, strict=True)]
 
     def admits(self, space: Space, genome: Genome, members: list[Individual]) -> bool:

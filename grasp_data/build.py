@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from grasp_data.archive import Archive, StoredObject, stored_objects
+from grasp_data.builtin import resolved
 from grasp_data.errors import DataError
 from grasp_data.files import REPORT
 from grasp_data.generation import Generation
@@ -25,6 +26,7 @@ class Build:
 
         With an address, `folder` is a cache, into which each file is downloaded on its first use.
         """
+        folder = resolved(folder)
         if is_address(folder):
             self.address, folder = cached_set(folder)
         self.folder = Path(folder).resolve()  # So that a `latest` link may move while we read.
@@ -64,11 +66,11 @@ class Build:
 
 def is_set(place: str | os.PathLike[str]) -> bool:
     """Says whether the place is a folder or an address, as opposed to one generation's file."""
-    return is_address(place) or Path(place).is_dir()
+    return is_address(place) or Path(resolved(place)).is_dir()
 
 
 def open_build(folder: str | os.PathLike[str]) -> Build:
-    """Opens the set in a folder, or at an address such as `s3://bucket/name`."""
+    """Opens the set in a folder, at an address such as `s3://bucket/name`, or `builtin:NAME`."""
     return Build(folder)
 
 

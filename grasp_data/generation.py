@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from grasp_data.builtin import resolved
 from grasp_data.contents import Contents
 from grasp_data.hdf5 import ArrayFile
 from grasp_data.layout import OBJECTS, PICKS, SCENES, SOURCES, Layout
@@ -26,7 +27,7 @@ class Generation:
     def __init__(self, path: str | os.PathLike[str] | ArrayFile) -> None:
         """Opens a file, and checks it against the manifest beside it and the hash at its end."""
         if not isinstance(path, ArrayFile):
-            path = Path(path).absolute()
+            path = Path(resolved(path)).absolute()
             path = ArrayFile(path, recorded_hash(path))
         self.path = path.path
         self._contents = Contents(path)

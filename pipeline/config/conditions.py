@@ -63,9 +63,14 @@ _LIFTING = (
 )
 _SHAPES = (
     Only(
-        "extent min_fill max_fill families facets min_resemblance",
+        "extent min_fill max_fill families facets min_resemblance size_range",
         "genome is voxels or mixed",
         _has_voxels,
+    ),
+    Only(
+        "evolve_mass",
+        "there are no meshes, and neither mass nor density is given",
+        lambda s: s["genome"] != "variants" and not (s["mass"] or s["density"]),
     ),
     Only("max_deformation", "there are meshes", lambda s: s["meshes"]),
 )
@@ -140,7 +145,7 @@ RULES: dict[str, tuple[Rule, ...]] = {
         Never("generations planner_rounds", "whose search runs for cpu_minutes in each round"),
         Never("start_from", "whose search starts from random shapes or from meshes"),
         Never("grasps chance_trials objective min_stable early_stop", "which sweeps no object"),
-        Never("survival elites", "whose search keeps every object that it has tried"),
+        Never("survival elites", "whose search has its own rule of survival"),
         *_SHAPES,
         Only(
             _MESH_READING,

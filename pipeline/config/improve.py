@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from grasp_data.builtin import is_builtin
 from grasp_data.errors import without_passwords
 
 from .group import Group
@@ -79,6 +80,9 @@ class ImproveSettings(EvolutionSettings):
     def _problems(self) -> dict[str, object]:
         return super()._problems() | {
             "improve needs a planner": not self.planning.planner,
+            "a builtin set is for testing, and may not choose the weights: give other validation": (
+                any(map(is_builtin, self.training.validation))
+            ),
             "train_on given needs meshes": (
                 self.training.train_on == "given" and not self.shapes.meshes
             ),

@@ -6,11 +6,16 @@ from .group import Group
 
 AGAINST_A_PLANNER = {
     "min_resemblance": 0.0,
-    "screen_proposals": 4,
-    "screen_rounds": 3,
+    "size_range": 1.5,
+    "evolve_mass": True,
+    "mutation_strength": 1.5,
+    "screen_proposals": 2,
+    "screen_rounds": 1,
     "learning_rate": 0.003,
 }
 """Defaults that differ with a planner. A line may go anywhere, and its policy starts untrained."""
+MOST_CHILDREN = 32
+"""The most children of one round. In a larger round, a find would wait long for its own."""
 
 
 class PickSettings(Group):
@@ -34,9 +39,10 @@ class PlannerSettings(PickSettings):
     planner_hash: str | None = Field(None, pattern="^[0-9a-f]{64}$")
     """The SHA-256 that the planner's weights must have. A build records it by itself."""
     planner_rounds: int | None = Field(None, ge=1, le=1000)
-    """Rounds of `population` children to a stored generation. Unset, 8, or all `cpu_minutes`."""
+    """Rounds of the search to a stored generation. Unset, 8, or all `cpu_minutes`. A round has
+    `population` children, and at most 32."""
     immigrants: float = Field(0.25, ge=0, le=1)
-    """The share of a round's children that are new random shapes. To improve `scorer`, 0.5."""
+    """The least share of a round's children that are new random shapes. To improve `scorer`, 0.5."""
     refusal_weight: float = Field(0.6, ge=0, le=1)
     """What the search earns where the planner offers no grasp. A grasp that fails earns 1."""
 

@@ -34,6 +34,11 @@ class ShapeSettings(BodySettings):
     """The most planes that cut flat faces and sharp edges into an object."""
     min_resemblance: float = Field(0.6, ge=0, le=0.95)
     """The least intersection over union of an object with its ancestor in generation 0."""
+    size_range: float = Field(1.0, ge=1, le=3)
+    """Over 1, size is a gene: `extent` is up to so many times more or less. With a planner, 1.5."""
+    evolve_mass: bool = False
+    """Make mass a gene, unless `mass` or `density` is given. A voxel object then weighs 50 to
+    500 g, and a part may change its material. With a planner it is on."""
 
     @model_validator(mode="before")
     @classmethod
@@ -44,6 +49,10 @@ class ShapeSettings(BodySettings):
     @property
     def voxel_size(self) -> float:
         return self.extent / self.grid
+
+    @property
+    def mass_is_a_gene(self) -> bool:
+        return self.evolve_mass and not (self.mass or self.density)
 
     @property
     def volume(self) -> tuple[int, int]:

@@ -95,10 +95,6 @@ class Picker:
     """Which grasp is run. `free` is the best-scored that is collision-free, or else the best."""
     trials: int = MOST_TRIALS
     """The most that a chance is a share of. With 0 it is 1 for a kept pick, and else 0."""
-    trusts: bool = False
-    """Whether a kept pick is taken to have a chance of 1, as where only failures matter."""
-    thorough: bool = True
-    """Whether it goes on looking for a grasp that works, once a first sample has held none."""
 
     def __call__(self, order: Order) -> Entry:
         self.planner.load()
@@ -139,9 +135,8 @@ class Picker:
         if not choice.offered:
             return {"outcome": "none", "collides": False, "chance": 0.0}
         pick = simulator.pick(scene, choice.pose)
-        trials = 0 if self.trusts and pick.kept else self.trials
         fast = FastSimulator(self.setup.gripper, self.setup.physics, self.motion)
-        chance, _ = chances(fast, scene, choice.pose[None], trials, np.array([pick.kept]))
+        chance, _ = chances(fast, scene, choice.pose[None], self.trials, np.array([pick.kept]))
         return {"outcome": pick.outcome, "collides": pick.collides, "chance": float(chance[0])}
 
     def _solution(self, order: Order, resting: Floats, pick: Entry) -> Floats:
@@ -150,9 +145,9 @@ class Picker:
             return pick["pose"]
         if not self.solves:
             return NO_POSE
-        known = _solutions(order.id, order.body.mass, self.setup, self.motion, self.thorough)
+        known = _solutions(order.id, order.body.mass, self.setup, self.motion)
         if (face := resting.tobytes()) not in known:
-            found = solution(order.body, self.setup, resting, SOLVED, self.motion, self.thorough)
+            found = solution(order.body, self.setup, resting, SOLVED, self.motion)
             known[face] = NO_POSE if found is None else found
         return known[face]
 
@@ -161,9 +156,14 @@ def placed(order: Order, number: int, hull: Hull, seed: int) -> tuple[Floats, Fl
     """A resting pose; the same, turned and moved off the origin; and the scene's seed."""
     rng = np.random.default_rng([seed, zlib.crc32(order.id.encode()), order.stream, number])
     resting = hull.drop(rng)
+    return resting, *moved_on_table(resting, rng)
+
+
+def moved_on_table(resting: Floats, rng: np.random.Generator) -> tuple[Floats, int]:
+    """Returns a resting pose that is turned and moved off the origin, and a seed for its scene."""
     turn = rotation_matrix(rng.uniform(0, 2 * np.pi), (0, 0, 1))
     shift = translation_matrix((*rng.uniform(-OFFSET, OFFSET, 2), 0))
-    return resting, shift @ turn @ resting, int(rng.integers(2**31))
+    return shift @ turn @ resting, int(rng.integers(2**31))
 
 
 def entry_of(rows: Sequence[Mapping[str, Any]], planning: float, picking: float) -> Entry:

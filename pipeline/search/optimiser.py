@@ -58,6 +58,7 @@ def make_optimiser(
     control = {"fixed": Control, "one-fifth": OneFifth, "sarsa": Sarsa}[s.mutation_control]
     screen = Screen(predict, s.screen_proposals, s.screen_rounds, resample) if predict else None
     options = {
+        "size": s.population,
         "survival": Crowding(s.max_overlap) if s.survival == "crowding" else Elitist(s.elites),
         "crossover_rate": s.crossover_rate,
         "control": control(strength=s.mutation_strength),
@@ -65,7 +66,7 @@ def make_optimiser(
     } | options
     if s.method != "earl":
         method = GeneticAlgorithm if s.method == "ga" else RandomSearch
-        return method(space, s.population, s.seed, **options)
+        return method(space, seed=s.seed, **options)
 
     from earl.guided import Earl
 
@@ -73,4 +74,4 @@ def make_optimiser(
     weights = (s.reward_improvement, s.reward_rank, s.reward_diversity, s.reward_fitness)
     reward = Reward(*weights, distance_scale=space.settings.grid / 2, cut_losses=s.cut_losses)
     options |= {"agent": agent, "reward": reward, "policy_share": s.policy_share}
-    return Earl(space, s.population, s.seed, **options)
+    return Earl(space, seed=s.seed, **options)

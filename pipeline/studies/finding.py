@@ -1,24 +1,26 @@
-"""Runs five searches against `scorer` for equal CPU time, and tests what each finds in MuJoCo."""
+"""Runs five builds against `scorer` for equal CPU time, and tests what each stores in MuJoCo."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from grasp_data import GraspObject
+
+from ..config.planner import MOST_CHILDREN
 from ..config.settings import Settings
-from ..evaluate.picking import Picker
-from ..evaluate.simulation import setup_of
+from ..evaluate.evaluator import Evaluator
+from ..evaluate.replays import stored_body
 from ..planners.calling import Planner
 from ..runtime.journal import NoJournal
 from ..runtime.workers import in_this_process
 from ..search.genomes import shape_space
 from ..search.inheritance import Families
-from ..search.planner_search import PlannerSearch
-from ..search.racing import Candidate
+from ..search.objective import make_sweeper
+from ..search.planner_evolution import PlannerEvolution
 from .findings import COLOURS, Claim, Findings, Measure, draw_band, spread
 from .part_folders import write_parts
 from .replaying import Replays, total
@@ -27,27 +29,38 @@ from .runs import Run, Runs, stem
 EARL = "EARL"
 RANDOM = "random search"
 GA = "GA"
-ABLATIONS: dict[str, dict[str, Any]] = {
-    "EARL without its policy": {"method": "ga", "screen": True},
-    "the surrogate with no evolution": {"method": "random", "screen": True},
+NO_POLICY = "EARL without its policy"
+NO_EVOLUTION = "the screen with no evolution"
+ARMS: dict[str, dict[str, Any]] = {
+    EARL: {},
+    RANDOM: {"method": "random"},
+    GA: {"method": "ga"},
+    NO_POLICY: {"method": "ga", "screen": True},
+    NO_EVOLUTION: {"method": "random", "screen": True},
 }
-"""The settings of the arms that each lack one part of EARL."""
-ARMS = {EARL: {}, RANDOM: {"method": "random"}, GA: {"method": "ga"}, **ABLATIONS}
 """The settings in which each arm, one of the searches compared, differs from the default."""
+CONFIRMED_ARMS = EARL, RANDOM, NO_POLICY
+"""The arms of which every stored object is tested. That costs about as much as the search."""
+BUILD = {
+    "planner": "scorer",
+    "refusal_weight": 1.0,
+    "engine": "fast",
+    "grasps": 32,
+    "placements": 1,
+}
+"""The settings of every build. Its labels are few, since the study tests the objects itself."""
+ONE_ROUND = 1e-6
+"""The CPU seconds of a generation whose time is gone already. It still gets one round."""
 TUNING_SEED = 100
 """The seed on which the GA is tuned, which no measured run uses."""
-NOMINATION_FAILURE = 0.3
-"""A search nominates an object as hard if its `Candidate.failure` is at least this."""
 COLUMNS = (
     ("mujoco", "failures in MuJoCo", ".2f"),
     ("pybullet", "in PyBullet", ".2f"),
     ("solvable", "a grasp exists", ".2f"),
     ("other", "its chance", ".2f"),
-    ("families", "families", ".0f"),
-    ("nominated", "nominated", ".0f"),
     ("confirmed", "confirmed", ".0f"),
-    ("late", "failures of later children", ".2f"),
-    ("picks", "picks", ".0f"),
+    ("families", "their families", ".0f"),
+    ("picks", "plans", ".0f"),
 )
 """Each column of the table: its key in a run's result, its heading and its number format."""
 
@@ -60,49 +73,46 @@ class Size:
     cpu_minutes: float
     """The CPU time of each search."""
     best: int = 16
-    """How many of a search's best objects are tested."""
+    """How many of a build's first objects give its share of failures."""
     placements: int = 12
     """The placements at which each is tested at the end. An earlier check has half as many."""
-    most: int = 400
-    """The most nominated objects that are tested, to count how many are confirmed."""
+    stored: int = 160
+    """The `population` of a build whose objects are all tested, to count those confirmed."""
     checks: tuple[float, ...] = (0.125, 0.25, 0.5, 1.0)
-    """The shares of the time at which an arm's best are tested."""
+    """The shares of the time at which a generation is stored, and its best are tested."""
     strengths: tuple[float, ...] = (1.0, 2.0, 4.0)
     """The strengths of mutation among which the GA's is tuned."""
     tuning: float = 0.25
     """The share of the time that a run has when it tunes the GA."""
-    ablations: float = 0.5
-    """The share of the time that an ablation has."""
     arms: tuple[str, ...] = tuple(ARMS)
     settings: dict[str, Any] = field(default_factory=lambda: {"genome": "parts"})
 
 
-TINY_SETTINGS = {"genome": "parts", "population": 4}
 SIZES = {
-    "quick": Size(1, 0.3, 2, 4, 2, (1.0,), (1.0,), ablations=1, settings=TINY_SETTINGS),
-    "short": Size(2, 4, 4, 8, 16, (0.5, 1.0), (1.0,)),
+    "quick": Size(1, 0.3, 2, 4, 4, (1.0,), (1.5,)),
+    "short": Size(2, 4, 4, 8, 32, (0.5, 1.0), (1.5,)),
     "full": Size(3, 20),
-    "voxels": Size(1, 20, checks=(0.25, 1.0), arms=(EARL, RANDOM), settings={"genome": "voxels"}),
+    "voxels": Size(3, 20, checks=(0.25, 1.0), arms=CONFIRMED_ARMS, settings={"genome": "voxels"}),
 }
 
+Job = tuple[Size, Settings, bool, Path]
+"""A run's size and settings, whether all its objects are tested, and the folder for its best."""
 
-def job(size: Size, runs: Runs, arm: str, seed: int, **own: Any) -> tuple[Size, Settings, Path]:
-    """Returns what `run_arm` needs for one arm and seed, with any settings of its `own`.
 
-    Only EARL's and random search's nominations are tested, since that costs half a search.
-    """
-    if arm in ABLATIONS:
-        size = replace(size, checks=tuple(c for c in size.checks if c <= size.ablations))
-    size = size if arm in (EARL, RANDOM) else replace(size, most=0)
-    values = {"planner": "scorer", "refusal_weight": 1.0} | size.settings | ARMS[arm] | own
-    return size, Settings.of(**values, seed=seed), runs.folder / "objects" / stem((arm, seed))
+def job(size: Size, runs: Runs, arm: str, seed: int, **own: Any) -> Job:
+    """Returns what `run_arm` needs for one arm and seed, with any settings of its `own`."""
+    confirms = arm in CONFIRMED_ARMS
+    population = size.stored if confirms else min(size.stored, MOST_CHILDREN)
+    values = BUILD | {"population": population} | size.settings | ARMS[arm] | own
+    folder = runs.folder / "objects" / stem((arm, seed))
+    return size, Settings.of(**values, seed=seed), confirms, folder
 
 
 def study(size: Size, runs: Runs) -> Findings:
-    """Runs each arm on each seed, and compares how hard the objects are that they find."""
-    strength = _best_ga_strength(size, runs) if GA in size.arms else 1.0
+    """Runs each arm on each seed, and compares how hard the objects are that they store."""
+    tuned = {"mutation_strength": _best_ga_strength(size, runs)} if GA in size.arms else {}
     jobs = {
-        (arm, seed): job(size, runs, arm, seed, mutation_strength=strength if arm == GA else 1)
+        (arm, seed): job(size, runs, arm, seed, **tuned if arm == GA else {})
         for arm in size.arms
         for seed in range(size.seeds)
     }
@@ -110,7 +120,7 @@ def study(size: Size, runs: Runs) -> Findings:
     arms = {arm: [ended[arm, seed] for seed in range(size.seeds)] for arm in size.arms}
 
     findings = Findings(plots={"finding.png": _plot(arms)})
-    _add_table(size, arms, strength, findings)
+    _add_table(size, arms, tuned.get("mutation_strength"), findings)
     _add_claims(arms, findings)
     return findings
 
@@ -120,17 +130,18 @@ def _finals(runs: Sequence[Run], key: str) -> Any:
     return np.array([np.ravel(run[key])[-1] for run in runs])
 
 
-def _add_table(size: Size, arms: dict[str, list[Run]], strength: float, findings: Findings) -> None:
+def _add_table(
+    size: Size, arms: dict[str, list[Run]], strength: float | None, findings: Findings
+) -> None:
     """Adds the table of the arms' final figures. `strength` is the GA's strength of mutation."""
     findings.add_table(
         "Arms",
-        f"The genome is `{size.settings['genome']}`, and CPU time includes learning. An arm's "
-        f"{size.best} best objects that are unlike each other get {size.placements} picks each at "
-        "fresh placements, and failures are shares of those where a grasp exists. That grasp's "
-        "chance is from new trials, where the planner failed. The search "
-        "nominates the objects, unlike each other, that it takes to be hard. Those are confirmed "
-        "that then fail half of all their fresh picks in MuJoCo. "
-        + f"The GA's `mutation_strength` is {strength:g}. " * (GA in size.arms)
+        f"The genome is `{size.settings['genome']}`, and CPU time includes learning. A build's "
+        f"first {size.best} objects get {size.placements} picks each at fresh placements, and "
+        "failures are shares of those where a grasp exists. That grasp's chance is from new "
+        f"trials, where the planner failed. Of the {size.stored} unlike objects that it stores, "
+        "those are confirmed that fail half of all their fresh picks in MuJoCo. "
+        + (f"The GA's `mutation_strength` is {strength:g}. " if strength else "")
         + f"Median (least to most) over {size.seeds} seed(s).",
         ("arm", "CPU minutes", *(heading for _, heading, _ in COLUMNS)),
         (
@@ -145,13 +156,20 @@ def _add_claims(arms: dict[str, list[Run]], findings: Findings) -> None:
     """Adds the verdicts on our targets for EARL against the other arms."""
     earl_share = _finals(arms[EARL], "mujoco").mean()
     random_share = _finals(arms[RANDOM], "mujoco").mean()
-    earl_count = _finals(arms[EARL], "confirmed").sum()
-    random_count = _finals(arms[RANDOM], "confirmed").sum()
+    counts = _finals(arms[EARL], "confirmed")
+
+    def times_that_of(arm: str) -> float:
+        return float(counts.sum() / max(_finals(arms[arm], "confirmed").sum(), 1))
+
     targets = {
         "The share of picks that fail on EARL's best": (0.5, earl_share),
         "That, over random search's": (2, earl_share / max(random_share, 0.01)),
-        "Objects confirmed, over random search's or 1": (5, earl_count / max(random_count, 1)),
+        "Objects confirmed, over random search's or 1": (5, times_that_of(RANDOM)),
+        "Objects confirmed in a run": (100, counts.mean()),
+        "Their families": (25, _finals(arms[EARL], "families").mean()),
     }
+    if NO_POLICY in arms:
+        targets["Objects confirmed, over those with no policy or 1"] = 1.5, times_that_of(NO_POLICY)
     if GA in arms:
         sooner = saving(arms[EARL], arms[GA])
         targets["Times sooner that EARL reaches the GA's final share"] = 2, sooner
@@ -185,33 +203,30 @@ def saving(runs: Sequence[Run], baseline: Sequence[Run]) -> float:
     return float(baseline[0]["checks"][-1] / runs[0]["checks"][reached[0]]) if len(reached) else 0.0
 
 
-def run_arm(job: tuple[Size, Settings, Path]) -> Run:
-    """Runs one search, and returns its figures at each check.
+def run_arm(job: Job) -> Run:
+    """Runs one build, with a generation for each check, and returns the figures of its objects.
 
     Its best objects are written as a folder of parts.
     """
-    size, settings, folder = job
-    picker = Picker(Planner(str(settings.planning.planner)), setup_of(settings.physics))
-    picker.planner.load()
-    space = shape_space(settings.shapes)
-    families = Families(space, ())
-    search = PlannerSearch(
-        settings.search, settings.planning, families, picker, in_this_process, NoJournal()
-    )
+    size, settings, confirms, folder = job
+    planner = Planner(str(settings.planning.planner))
+    planner.load()
+    evaluator = Evaluator(make_sweeper(settings), in_this_process, NoJournal())
+    families = Families(shape_space(settings.shapes), ())
+    evolution = PlannerEvolution(settings, evaluator, families, planner, resuming=False)
+    search = evolution.search
+    known: dict[str, Replays] = {}
 
-    @cache
-    def replays(candidate: Candidate) -> Replays:
-        return Replays([picker], space.name(candidate.genome), space.solid(candidate.genome).body)
+    def replays(o: GraspObject) -> Replays:
+        return known.setdefault(o.id, Replays([evolution.picker], o.id, stored_body(o)))
 
     rows = []
-    children = search.round()
+    evolution.advance()
     for check in size.checks:
-        while search.seconds < 60 * check * size.cpu_minutes:
-            children += search.round()
-        best = search.best(size.best)
-        nominated = search.harder_than(NOMINATION_FAILURE)
+        evolution.advance(max(60 * check * size.cpu_minutes - search.seconds, ONE_ROUND))
+        best = evolution.objects[: size.best]
         placements = size.placements if check == size.checks[-1] else (size.placements + 1) // 2
-        counts = total([replays(candidate).counts(placements) for candidate in best])
+        counts = total([replays(o).counts(placements) for o in best])
         rows.append(
             {
                 "checks": check,
@@ -219,33 +234,29 @@ def run_arm(job: tuple[Size, Settings, Path]) -> Run:
                 "mujoco": float(counts.mujoco[0] / max(counts.solvable, 1)),
                 "pybullet": float(counts.pybullet[0] / max(counts.solvable, 1)),
                 "solvable": counts.solvable / placements / len(best),
-                "families": len({candidate.founder.tobytes() for candidate in best}),
-                "nominated": len(nominated),
             }
         )
-    write_parts(folder, [space.solid(candidate.genome).body for candidate in best])
+    write_parts(folder, list(map(stored_body, best)))
 
     run: Run = {key: [row[key] for row in rows] for key in rows[0]}
-    others = [chance for candidate in best for chance in replays(candidate).other_chances()]
+    others = [chance for o in best for chance in replays(o).other_chances()]
     run["other"] = sum(others) / len(others) if others else np.nan
-    if size.most:
-        tested = map(replays, nominated[: size.most])
-        run["confirmed"] = sum(candidate.fails_half(size.placements) for candidate in tested)
-    # Whether each child of the search's second half failed at its first pick.
-    late = [candidate.earned[0] > 0 for candidate in children[len(children) // 2 :]]
-    return run | {"late": float(np.mean(late)), "picks": search.picking.cost.picks}
+    if confirms:
+        confirmed = [o for o in evolution.objects if replays(o).fails_half(size.placements)]
+        run["confirmed"] = len(confirmed)
+        run["families"] = len({o.family for o in confirmed})
+    return run | {"picks": search.cost.picks}
 
 
 def _plot(arms: dict[str, list[Run]]) -> Figure:
-    """Plots each arm's share of failures, and its nominations, against CPU time."""
-    figure = Figure((10, 4.2), layout="constrained")
-    colours = COLOURS | dict(zip(ABLATIONS, ("#56b4e9", "#009e73"), strict=True))
-    labels = {"mujoco": "failures on the best objects, in MuJoCo", "nominated": "objects nominated"}
-    for axes, (key, label) in zip(figure.subplots(1, 2), labels.items(), strict=True):
-        for arm, runs in arms.items():
-            minutes = np.median([run["seconds"] for run in runs], axis=0) / 60
-            draw_band(axes, minutes, [run[key] for run in runs], arm, colours[arm])
-            axes.lines[-1].set_marker("o")
-        axes.set(xlabel="CPU minutes", ylabel=label, ylim=(0, 1 if key == "mujoco" else None))
+    """Plots each arm's share of failures against CPU time."""
+    figure = Figure((6, 4.2), layout="constrained")
+    axes = figure.subplots()
+    colours = COLOURS | {NO_POLICY: "#56b4e9", NO_EVOLUTION: "#009e73"}
+    for arm, runs in arms.items():
+        minutes = np.median([run["seconds"] for run in runs], axis=0) / 60
+        draw_band(axes, minutes, [run["mujoco"] for run in runs], arm, colours[arm])
+        axes.lines[-1].set_marker("o")
+    axes.set(xlabel="CPU minutes", ylabel="failures on the best objects, in MuJoCo", ylim=(0, 1))
     axes.legend(frameon=False)
     return figure

@@ -15,14 +15,13 @@ from ..config.improve import TrainingSettings
 from ..errors import BuildError
 from ..planners.sensor import Cameras
 from ..search.genomes import ShapeSpace
-from ..search.racing import Candidate
+from ..search.planner_search import Found
 from .labelling import BODIES, Job
 
 MOST_HARD = 64
 """The most objects that one round's search hands on to its scenes."""
 PATIENCE = 500
 """The most random shapes that are drawn to find one of a given split."""
-"""The most random shapes that are drawn to find one of the wanted split."""
 AS_FOUND = 0.2
 """The share of a hard object's scenes that show it, and not a relative. Many scenes of a few
 objects teach little about any other."""
@@ -33,15 +32,15 @@ class HardObjects:
     genomes: Genome
     founders: Genome
     failures: Floats
-    """The share of each one's picks that the planner has failed: over 0, and under 1."""
+    """Each one's hardness, which is about the share of its picks that fail: over 0, and under 1."""
 
     @classmethod
-    def among(cls, found: Sequence[Candidate], any_split: bool) -> Self:
+    def among(cls, found: Sequence[Found], any_split: bool) -> Self:
         """Take those that the planner has failed, of the train split unless `any_split` will do."""
-        usable = [one for one in found if one.failure and (any_split or one.split == "train")]
+        usable = [one for one in found if one.hardness and (any_split or one.split == "train")]
         genomes = np.array([one.genome for one in usable])
         founders = np.array([one.founder for one in usable])
-        return cls(genomes, founders, np.array([one.failure for one in usable]))
+        return cls(genomes, founders, np.array([one.hardness for one in usable]))
 
     @cached_property
     def shares(self) -> Floats:

@@ -11,6 +11,7 @@ import pytest
 from earl import (
     Crowding,
     Elitist,
+    FamilyTurns,
     GeneticAlgorithm,
     Individual,
     RandomSearch,
@@ -23,6 +24,7 @@ from earl.archive import Archive
 from earl.gaussian_policy import GaussianPolicy
 from earl.guided import Earl
 from earl.overlap import overlaps
+from earl.strength import Control
 from earl.voxels import resemblance
 from grasp_sim import is_valid, random_shape, repair
 
@@ -236,3 +238,32 @@ def test_an_archive_keeps_the_best_of_each_cell_and_favours_the_rare_and_the_fit
         archive.add(cell, name, fitness)
     assert Counter(archive.draw(4000, rng, 0)) == pytest.approx({"fit": 1000, "rare": 3000}, 0.1)
     assert Counter(archive.draw(400, rng, 8))["fit"] > 380
+
+
+def test_families_take_turns_until_their_members_have_none_left():
+    def member(family, fitness):
+        return Individual(np.zeros(5), np.full(5, family), "random", fitness=fitness)
+
+    rule = FamilyTurns(goal=0.2, worthless=1.0, most_turns=8, reserve=0)
+    large, lone = [member(0, 0.1) for _ in range(15)], member(1, 0.1)
+    weak, worthless = member(2, 0.6), member(3, 1.0)
+    members, rng = [*large, lone, weak, worthless], np.random.default_rng(0)
+    assert len(rule.pairs(members, 10, rng)) == 10
+    assert lone.turns > sum(one.turns for one in large)
+    assert len(rule.pairs(members, 1000, rng)) == 16 * 8 + 2 - 10
+    assert (lone.turns, weak.turns, worthless.turns) == (8, 2, 0)
+    assert rule.select(SPACE, members, []) == [*large, lone]
+
+
+def test_a_finds_children_move_until_they_are_unlike_it_and_immigrants_fill_the_rest():
+    def children(strides):
+        rule = FamilyTurns(0.8, goal=0.0, worthless=1.0, most_turns=6)
+        options = {"children": 8, "given": [np.zeros(5)], "grows": True, "strides": strides}
+        optimiser = GeneticAlgorithm(
+            SPACE, 100, survival=rule, control=Control(strength=0.125), **options
+        )
+        evolve(optimiser, lambda _: 0.0, 1)
+        return Counter(child.maker for child in optimiser.ask())
+
+    assert children(0) == {"random": 2}
+    assert children(40) == {"random": 2, "operators": 6}

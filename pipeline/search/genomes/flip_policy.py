@@ -10,7 +10,7 @@ from torch import Tensor
 from earl import VoxelSpace
 from earl.policy import Context
 from earl.population import Couple
-from earl.space import Floats, Genome
+from earl.space import Genome
 from earl.voxel_policy import VoxelPolicy
 
 
@@ -19,15 +19,15 @@ class Packing(Protocol):
 
     grids: VoxelSpace
 
-    def packed(self, voxels: Genome, facets: Floats) -> Genome: ...
+    def with_voxels(self, genome: Genome, voxels: Genome) -> Genome: ...
 
 
 class FlipPolicy(VoxelPolicy):
-    """A `VoxelPolicy` that sees and flips only a genome's voxels, and keeps the lead's facets."""
+    """A `VoxelPolicy` that sees and flips only a genome's voxels, and keeps its other genes."""
 
     def __init__(self, space: Packing, layers: int, dropout: float) -> None:
         super().__init__(space.grids, layers, dropout)
-        self._packed = space.packed
+        self._with_voxels = space.with_voxels
 
     def observe(self, couples: Sequence[Couple], context: Context) -> Tensor:
         return super().observe(list(map(_voxels_only, couples)), context)
@@ -36,7 +36,7 @@ class FlipPolicy(VoxelPolicy):
         self, action: Genome, couple: Couple, context: Context, rng: Generator
     ) -> Genome:
         flipped = super().apply_action(action, _voxels_only(couple), context, rng)
-        return self._packed(flipped, couple.lead["facets"])
+        return self._with_voxels(couple.lead, flipped)
 
 
 def _voxels_only(c: Couple) -> Couple:

@@ -13,7 +13,7 @@ from grasp_sim import Solid
 from grasp_sim.body import enclosed_volume
 from grasp_sim.shapes import Part, random_part
 from grasp_sim.shapes.part_edits import EDITS, Primitives, graft
-from grasp_sim.shapes.parts import GENES_PER_PRIMITIVE, MAX_PRIMITIVES
+from grasp_sim.shapes.parts import GENES_PER_PRIMITIVE, MATERIALS, MAX_PRIMITIVES
 
 from ...config.bodies import HEAVIEST, LIGHTEST
 from ...config.shapes import ShapeSettings
@@ -30,6 +30,10 @@ USUAL_SIGNATURE_NORM = 2.0
 A long antenna doubles a signature's norm, and any small change of that antenna would otherwise make
 a new object.
 """
+NEW_MATERIAL_PROBABILITY = 0.3
+"""If mass is a gene, an edit also gives the part a lighter or a heavier material so often."""
+MATERIAL_STEP = 2.0
+"""The factor by which the density then changes, before the nearest material is taken."""
 
 
 class PartSpace(ShapeSpace):
@@ -102,7 +106,11 @@ class PartSpace(ShapeSpace):
         """Applies an edit to the genome's primitives. One that leaves none changes nothing."""
         part = self._part(genome)
         primitives = edit(list(part.primitives), rng, strength)
-        return self._genome(Part(tuple(primitives), part.density)) if primitives else genome
+        density = part.density
+        if self.settings.mass_is_a_gene and rng.random() < NEW_MATERIAL_PROBABILITY:
+            density *= MATERIAL_STEP ** rng.choice([-1, 1])
+            density = float(np.clip(density, min(MATERIALS.values()), max(MATERIALS.values())))
+        return self._genome(Part(tuple(primitives), density)) if primitives else genome
 
     def _part(self, genome: Genome) -> Part:
         return Part.from_genes(genome[genome.any(axis=1)], self.settings.grid)

@@ -1,8 +1,10 @@
 """The `voxels` genome: a grid of voxels, and a few facets, which are planes that cut flat faces.
 
 A facet is an outward normal and a distance in voxels. A row of zeros stands for no facet.
+The settings may make the size of a voxel and the object's mass genes too.
 """
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,15 +12,17 @@ import numpy as np
 from numpy.random import Generator
 
 from earl import VoxelSpace
-from earl.space import Floats, Genome
+from earl.space import Edit, Floats, Genome
 from earl.voxels import surface
 from grasp_data import GraspObject
 from grasp_sim import Solid, random_shape, repair
 from grasp_sim.body import enclosed_volume
 from grasp_sim.shapes import VoxelShape
 from grasp_sim.shapes.exact import is_one_piece
+from grasp_sim.shapes.parts import MAX_MASS
 from grasp_sim.shapes.topology import Voxels
 
+from ...config.bodies import HEAVIEST, LARGEST_VOXEL, LIGHTEST, SMALLEST_VOXEL, STEEL
 from ...config.shapes import MOST_FACETS, ShapeSettings
 from ...evaluate.simulation import rounded
 from .space import ShapeSpace
@@ -29,22 +33,34 @@ if TYPE_CHECKING:
 FACETED_SHARE = 0.4
 """The share of random shapes that have facets."""
 OVERHANG = 0.9
+"""Voxels are kept up to this many voxels beyond a facet, or smoothing would round its edges."""
 FACETED_GROWTH = 1.8
 """A random shape starts with this many times the usual volume if facets are to cut it down."""
-"""Voxels are kept up to this many voxels beyond a facet, or smoothing would round its edges."""
+MIN_MASS = 0.05
+"""The least mass that a gene may give, in kg. The greatest is that of a part."""
+SIZE_STEP = 0.04
+"""The typical change of the size's logarithm with each edit, at a strength of 1."""
+MASS_STEP = 0.08
+"""The typical change of the mass's logarithm with each edit, at a strength of 1."""
 
 
 class GridSpace(ShapeSpace):
-    """The space of smoothed voxel shapes. A genome is a record of `voxels` and `facets`."""
+    """The space of smoothed voxel shapes.
+
+    A genome is a record of `voxels`, `facets`, `voxel_size` and `mass`. Each of the last two is 0
+    unless it is a gene, and the settings then give its value.
+    """
 
     pretrained: Path = Path(__file__).with_name("voxel_policy.npz")
 
     def __init__(self, s: ShapeSettings) -> None:
         fields = [("voxels", bool, (s.grid,) * 3), ("facets", float, (MOST_FACETS, 4))]
-        super().__init__(s, np.zeros((), fields))
+        super().__init__(s, np.zeros((), [*fields, ("voxel_size", float), ("mass", float)]))
         self.grids = VoxelSpace(self._draw, repair, s.volume, min_resemblance=s.min_resemblance)
         """The space of the voxels alone."""
-        self.edits = [self._flip, self._bump, *([self._cut, self._tilt] if s.facets else [])]
+        reshaping = [self._flip, self._bump, *([self._cut, self._tilt] if s.facets else [])]
+        self.edits = [partial(self._edit, edit) for edit in reshaping]
+        self._gene_limits = _gene_limits(s)
         self._centres = np.moveaxis(np.indices((s.grid,) * 3), 0, -1) + 0.5
         """(X, Y, Z, 3) the centre of each voxel, in voxels from the grid's lowest corner."""
 
@@ -55,16 +71,25 @@ class GridSpace(ShapeSpace):
         genome["facets"] = 0 if facets is None else facets
         return genome
 
+    def with_voxels(self, genome: Genome, voxels: Voxels) -> Genome:
+        """Returns a copy of the genome that has these voxels."""
+        child = self._from_bytes(genome.tobytes())
+        child["voxels"] = voxels
+        return child
+
     def sample(self, rng: Generator) -> Genome:
         if not self.settings.facets or rng.random() >= FACETED_SHARE:
-            return self.packed(self._draw(rng))
-        genome = self.packed(self._draw(rng, FACETED_GROWTH))
-        for row in range(rng.integers(self.settings.facets) + 1):
-            genome["facets"][row] = self._facet(genome["voxels"], rng, rng.uniform(0.1, 0.3))
+            genome = self.packed(self._draw(rng))
+        else:
+            genome = self.packed(self._draw(rng, FACETED_GROWTH))
+            for row in range(rng.integers(self.settings.facets) + 1):
+                genome["facets"][row] = self._facet(genome["voxels"], rng, rng.uniform(0.1, 0.3))
+        for gene, limits in self._gene_limits.items():
+            genome[gene] = rng.uniform(*limits)
         return genome
 
     def cross(self, lead: Genome, mate: Genome, rng: Generator) -> Genome:
-        return self.packed(self.grids.cross(lead["voxels"], mate["voxels"], rng), lead["facets"])
+        return self.with_voxels(lead, self.grids.cross(lead["voxels"], mate["voxels"], rng))
 
     def legalise(self, genome: Genome, founder: Genome | None = None) -> Genome | None:
         """Drops the voxels beyond the facets and repairs the rest. If that fails, it gives None."""
@@ -72,7 +97,7 @@ class GridSpace(ShapeSpace):
         within = (self._centres @ facets[:, :3].T <= facets[:, 3] + OVERHANG).all(axis=-1)
         founder_voxels = None if founder is None else founder["voxels"]
         voxels = self.grids.legalise(genome["voxels"] & within, founder_voxels)
-        return None if voxels is None else super().legalise(self.packed(voxels, facets))
+        return None if voxels is None else super().legalise(self.with_voxels(genome, voxels))
 
     def distances(self, genome: Genome, others: Genome) -> Floats:
         facets = super().distances(genome["facets"], others["facets"])
@@ -82,7 +107,8 @@ class GridSpace(ShapeSpace):
         return self.grids.similarities(genome["voxels"], others["voxels"])
 
     def key(self, genome: Genome) -> int:
-        return super().key(genome) if genome["facets"].any() else self.grids.key(genome["voxels"])
+        is_only_voxels = not (genome["facets"].any() or self._gene_limits)
+        return self.grids.key(genome["voxels"]) if is_only_voxels else super().key(genome)
 
     def policy(self, layers: int, dropout: float) -> "Policy":
         from .flip_policy import FlipPolicy
@@ -90,21 +116,37 @@ class GridSpace(ShapeSpace):
         return FlipPolicy(self, layers, dropout)
 
     def fields(self, genome: Genome) -> dict[str, Any]:
-        """Gives the facets as the stored genome, since an object stores its voxels anyway."""
+        """Gives the facets as the stored genome, since an object stores the rest anyway."""
         return super().fields(np.array(genome["facets"]))
 
     def genome_of(self, o: GraspObject) -> Genome:
-        return self.packed(o.voxels, o.genome if o.genome_kind == "voxels" else None)
+        genome = self.packed(o.voxels, o.genome if o.genome_kind == "voxels" else None)
+        for gene, limits in self._gene_limits.items():
+            genome[gene] = np.clip(getattr(o, gene), *limits)
+        return genome
 
     def _make(self, genome: Genome) -> Solid | None:
         s = self.settings
         facets = genome["facets"][genome["facets"].any(axis=1)]
-        shape = VoxelShape(genome["voxels"], s.voxel_size, facets)
+        shape = VoxelShape(genome["voxels"], float(genome["voxel_size"]) or s.voxel_size, facets)
         if len(facets) and not is_one_piece(*shape.mesh()):
             return None
-        if s.too_dense(enclosed_volume(*shape.mesh())):
+        volume = enclosed_volume(*shape.mesh())
+        mass = float(genome["mass"]) or s.mass_of(volume)
+        if not s.density and mass > STEEL * volume:
             return None
-        return Solid.uniform(shape, lambda volume: rounded(s.mass_of(volume)))
+        if genome["voxel_size"] and not LIGHTEST <= mass <= HEAVIEST:
+            return None
+        return Solid.uniform(shape, lambda _: rounded(mass))
+
+    def _edit(self, reshape: Edit, genome: Genome, rng: Generator, strength: float) -> Genome:
+        """Reshapes a genome, and also changes its size and its mass a little if those are genes."""
+        child = reshape(genome, rng, strength)
+        steps = {"voxel_size": SIZE_STEP, "mass": MASS_STEP}
+        for gene, limits in self._gene_limits.items():
+            factor = np.exp(rng.normal(0, steps[gene] * strength))
+            child[gene] = np.clip(genome[gene] * factor, *limits)
+        return child
 
     def _draw(self, rng: Generator, growth: float = 1) -> Voxels:
         """Returns random voxels of one of the families, with `growth` times the usual volume."""
@@ -122,7 +164,7 @@ class GridSpace(ShapeSpace):
 
     def _flip(self, genome: Genome, rng: Generator, strength: float) -> Genome:
         """Flips random voxels at the surface."""
-        return self.packed(self.grids.mutate(genome["voxels"], rng, strength), genome["facets"])
+        return self.with_voxels(genome, self.grids.mutate(genome["voxels"], rng, strength))
 
     def _bump(self, genome: Genome, rng: Generator, strength: float) -> Genome:
         """Adds a ball at the surface, or takes one away."""
@@ -130,11 +172,11 @@ class GridSpace(ShapeSpace):
         radius = rng.uniform(1, 1 + self.settings.grid / 8)
         centre = rng.choice(self._centres[surface(voxels) | (voxels.all() or not voxels.any())])
         ball = np.linalg.norm(self._centres - centre, axis=-1) <= radius * strength ** (1 / 3)
-        return self.packed(np.where(ball, rng.random() < 0.5, voxels), genome["facets"])
+        return self.with_voxels(genome, np.where(ball, rng.random() < 0.5, voxels))
 
     def _cut(self, genome: Genome, rng: Generator, strength: float) -> Genome:
         """Cuts a new facet, which may take an old one's place."""
-        child = self.packed(genome["voxels"], genome["facets"])
+        child = self.with_voxels(genome, genome["voxels"])
         share = min(0.08 * strength, 0.5)
         if child["voxels"].any():
             row = rng.integers(self.settings.facets)
@@ -143,7 +185,7 @@ class GridSpace(ShapeSpace):
 
     def _tilt(self, genome: Genome, rng: Generator, strength: float) -> Genome:
         """Rotates a random facet about the grid's middle and shifts it, if there is any facet."""
-        child = self.packed(genome["voxels"], genome["facets"])
+        child = self.with_voxels(genome, genome["voxels"])
         for row in rng.permutation(np.flatnonzero(child["facets"].any(axis=1)))[:1]:
             facet = child["facets"][row]
             middle = self.settings.grid / 2
@@ -152,3 +194,14 @@ class GridSpace(ShapeSpace):
             normal /= np.linalg.norm(normal)
             facet[:] = *normal, away + middle * normal.sum()
         return child
+
+
+def _gene_limits(s: ShapeSettings) -> dict[str, tuple[float, float]]:
+    """Returns the least and the greatest `voxel_size` and `mass`, for each that is a gene."""
+    limits = {}
+    if s.size_range > 1:
+        smallest = max(s.voxel_size / s.size_range, SMALLEST_VOXEL)
+        limits["voxel_size"] = smallest, min(s.voxel_size * s.size_range, LARGEST_VOXEL)
+    if s.mass_is_a_gene:
+        limits["mass"] = MIN_MASS, MAX_MASS
+    return limits

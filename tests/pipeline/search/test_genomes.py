@@ -1,5 +1,7 @@
 """The three genomes, through their one interface."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import trimesh
@@ -7,6 +9,7 @@ from manifold3d import Manifold
 
 from earl.policy import Context
 from earl.population import Couple
+from grasp_data import open_generation
 from grasp_sim.shapes import Part
 from grasp_sim.shapes.exact import surface_of
 from grasp_sim.shapes.primitives import Primitive
@@ -64,6 +67,32 @@ def test_earls_policy_proposes_for_each(space):
     context = Context(np.stack([genome]), np.ones(1))
     (children,) = agent.act([Couple(genome, 1, genome, 1, genome)], context, 12, RNG(0)).children
     assert len({space.key(c) for c in map(space.legalise, children) if c is not None}) > 4
+
+
+def test_size_and_mass_are_genes_only_where_the_settings_say_so():
+    def sizes_and_masses(**settings):
+        space, rng = shape_space(ShapeSettings(**settings)), RNG(0)
+        parent = space.random(rng)
+        children = (space.legalise(space.mutate(parent, rng, 4)) for _ in range(8))
+        solids = [space.solid(child) for child in children if child is not None]
+        return {solid.voxel_size for solid in solids}, {solid.mass for solid in solids}
+
+    assert sizes_and_masses() == ({0.01}, {0.2})
+    assert sizes_and_masses(evolve_mass=True, mass=0.3) == ({0.01}, {0.3})
+    sizes, masses = sizes_and_masses(size_range=1.2, evolve_mass=True)
+    assert 0.01 / 1.2 <= min(sizes) < max(sizes) <= 0.012
+    assert 0.05 <= min(masses) < max(masses) <= 0.5
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_a_stored_objects_size_and_mass_become_its_genes(version):
+    with open_generation(Path(__file__).parents[2] / f"format_{version}/build") as stored:
+        o = stored[0]
+    side = len(o.voxels)
+    genes = {"size_range": 1.5, "evolve_mass": True, "min_fill": 0.01, "max_fill": 0.9}
+    space = shape_space(ShapeSettings(grid=side, extent=1.2 * side * o.voxel_size, **genes))
+    solid = space.solid(space.legalise(space.genome_of(o)))
+    assert (solid.voxel_size, solid.mass) == pytest.approx((o.voxel_size, o.mass))
 
 
 def test_facets_are_flat_and_meet_at_sharp_edges():

@@ -1,24 +1,23 @@
 """Evolving objects against a planner."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pytest
 
 from grasp_data import open_build, verify
 from grasp_data.picks import Picks
 from hardgrasp.pipeline.errors import BuildError, PlannerError
-from hardgrasp.pipeline.evaluate.picking import NO_POSE, Picker, entry_of
+from hardgrasp.pipeline.evaluate.picking import Picker
+from hardgrasp.pipeline.evaluate.regret import MOST_PLACEMENTS, RegretJob, RegretTest
+from hardgrasp.pipeline.evaluate.scarcity import promise
 from hardgrasp.pipeline.evaluate.simulation import setup_of
-from hardgrasp.pipeline.runtime.arrays import load_arrays
+from hardgrasp.pipeline.planners.calling import Planner
 from hardgrasp.pipeline.runtime.journal import NoJournal
 from hardgrasp.pipeline.runtime.workers import in_this_process
 from hardgrasp.pipeline.search.builder import build, open_builder
 from hardgrasp.pipeline.search.genomes import shape_space
-from hardgrasp.pipeline.search.inheritance import Families
 from hardgrasp.pipeline.search.objective import Objective
-from hardgrasp.pipeline.search.planner_search import PlannerSearch, hard_objects
-from hardgrasp.pipeline.search.racing import FIRST, MOST, Candidate, failures, ranked_by
+from hardgrasp.pipeline.search.planner_evolution import failures
+from hardgrasp.pipeline.search.planner_search import HARD, hard_objects
 from tests.bodies import box
 from tests.grasp_sim.grasps import from_above, standing
 from tests.pipeline.search.small import history, small
@@ -27,85 +26,74 @@ from tests.user import planners
 
 PLANNER = f"{planners.__file__}:fragile"
 PARTS = small("unused", planner="antipodal", genome="parts", mass=None, population=8)
+SETUP = setup_of(PARTS.physics)
+BRICK = box(0.04, 0.05, 0.09)
 
 
-@dataclass
-class MadeUp:
-    """Stands in for a planner and the simulator. It fails on tiny objects, four times in five."""
-
-    solvable: bool = True
-    trials: int = 0
-    trusts: bool = False
-    thorough: bool = True
-    setup = setup_of(PARTS.physics)
-    planner = type("Named", (), {"name": "made up"})
-
-    def __call__(self, order):
-        rng = np.random.default_rng([int(order.id, 16), order.numbers.start])
-        placement = np.eye(4)
-        placement[2, 3] = -order.body.vertices[:, 2].min()
-        row = {"placement": placement, "pose": NO_POSE, "solution": NO_POSE, "score": 1.0}
-        row |= {"offered": 1, "solvable": self.solvable, "visible": True, "seed": 0, "views": ""}
-        fails = rng.random(len(order.numbers)) < (0.8 if is_tiny(order.body) else 0.02)
-        rows = [row | {"outcome": "slid_out" if failed else "kept"} for failed in fails]
-        return entry_of(rows, 0.01, 0.0)
+def picker_of(plan):
+    return Picker(Planner("made up", function=plan), SETUP)
 
 
-def is_tiny(body):
-    return body.radius < 0.02
+def regret_of(plan, body=BRICK, down=None):
+    return RegretTest(picker_of(plan), refusal_weight=0.5)(RegretJob("name", body, down))
 
 
-def searched(rounds, **changes):
-    s = PARTS.replace(**changes)
-    families = Families(shape_space(s.shapes), ())
-    search = PlannerSearch(s.search, s.planning, families, MadeUp(), in_this_process, NoJournal())
-    children = [search.round() for _ in range(rounds)]
-    return search, [child for later in children[rounds // 2 :] for child in later]
+def test_an_easy_object_costs_one_plan_and_a_hard_one_gets_more():
+    easy, hard = regret_of(planners.from_above), regret_of(planners.in_the_air)
+    assert (easy["plans"], easy["hardness"]) == (1, 0)
+    assert (hard["plans"], hard["hardness"]) == (4, pytest.approx(4 / 6))
+    undecided = regret_of(planners.silent)
+    assert (undecided["plans"], undecided["hardness"]) == (MOST_PLACEMENTS, pytest.approx(0.4))
 
 
-def test_earl_learns_where_a_planner_fails_and_races_what_it_finds():
-    (earl, ours), (_, random) = searched(10, method="earl"), searched(10, method="random")
-    shares = [
-        np.mean([is_tiny(earl.space.solid(c.genome).body) for c in cs]) for cs in (ours, random)
-    ]
-    assert shares[0] > max(2.5 * shares[1], 0.4)
-    best = earl.best(4)
-    assert all(is_tiny(earl.space.solid(one.genome).body) for one in best)
-    assert min(len(one.picks) for one in best) > FIRST
-    assert max(len(one.picks) for one in earl.hardest()) <= MOST
-    for i, one in enumerate(best[1:], 1):
-        assert (
-            earl.space.similarities(one.genome, np.stack([b.genome for b in best[:i]])).max()
-            <= 0.75
-        )
+@pytest.mark.parametrize("body", [BRICK.weighing(5.0), BRICK.scaled(3)], ids=["heavy", "wide"])
+def test_an_object_that_no_grasp_lifts_is_not_hard(body):
+    found = regret_of(planners.in_the_air, body)
+    assert (found["hardness"], found["solvable"]) == (0, False)
 
 
-def test_a_failure_earns_nothing_where_no_grasp_works_and_the_budget_counts_the_workers():
-    search = PARTS, shape_space(PARTS.shapes), MadeUp(solvable=False), in_this_process, NoJournal()
-    found, seconds = hard_objects(*search, 0.2, 8)
-    assert {one.failure for one in found} == {0}
-    assert seconds > 0.2
+def test_a_test_starts_in_the_given_resting_pose_and_hands_on_the_worst():
+    def fails_if_upright(scene):
+        is_upright = scene.vertices[:, 2].max() > 0.08
+        return planners.in_the_air(scene) if is_upright else planners.from_above(scene)
+
+    assert regret_of(fails_if_upright, down=np.array([1.0, 0, 0]))["hardness"] == 0
+    found = regret_of(fails_if_upright, down=np.array([0.1, 0, -1.0]))
+    assert found["hardness"] > 0.15
+    assert found["down"] == pytest.approx([0, 0, -1])
 
 
-def candidate(earned, family=0):
-    genes = np.full(1, family)
-    return Candidate(genes, genes, "random", split="", features=genes, earned=np.array(earned))
+def test_the_screen_prefers_few_grasps_to_many_and_to_none():
+    few, none = box(0.07, 0.075, 0.078).weighing(0.4), box(0.1, 0.1, 0.1).weighing(0.4)
+    assert promise(few, SETUP) > promise(none, SETUP)
+    assert promise(few, SETUP) > promise(BRICK.weighing(0.4), SETUP)
 
 
-def test_a_race_doubles_the_picks_of_what_may_still_fail_half():
-    histories = [], [1, 0], [0, 0], [1, 0, 0, 0], [1, 1, 0, 0], [1] * 8, [1] * MOST
-    assert [len(candidate(own).next_picks) for own in histories] == [2, 2, 0, 0, 4, 8, 0]
+def test_evolution_finds_more_unlike_objects_than_random_search(monkeypatch):
+    """The made-up planner fails on tiny objects, and each test counts as ten CPU seconds."""
+    inherited = []
 
+    def made_up(_, job):
+        inherited.append(job.down is not None)
+        hardness = 0.6 * (job.body.radius < 0.025)
+        cost = {"plans": 1, "planner_seconds": 10.0, "pick_seconds": 0.0}
+        return {"hardness": hardness, "down": np.eye(3)[2], "solvable": True} | cost
 
-def test_a_large_family_gives_way_to_a_slightly_easier_stranger():
-    relatives, stranger = [candidate([1] * 8) for _ in range(6)], candidate([1] * 7 + [0], 1)
-    places = [
-        [one for one, _ in ranked_by(lambda c: c.failure, [stranger, *relatives], s)].index(
-            stranger
-        )
-        for s in (1, 0.9)
-    ]
-    assert places == [6, 2]
+    def finds(method):
+        search = PARTS.replace(method=method), space, picker_of(planners.silent), in_this_process
+        found, seconds = hard_objects(*search, NoJournal(), 700, 100)
+        assert 700 <= seconds < 800
+        return [one.genome for one in found if one.hardness >= HARD]
+
+    monkeypatch.setattr(RegretTest, "__call__", made_up)
+    space = shape_space(PARTS.shapes)
+    random = finds("random")
+    assert not any(inherited)
+    evolved = finds("ga")
+    assert any(inherited)
+    assert len(evolved) > 2 * len(random) > 0
+    for i in range(1, len(evolved)):
+        assert space.similarities(evolved[i], np.stack(evolved[:i])).max() <= 0.75
 
 
 def test_a_failure_needs_a_lost_object_a_low_chance_and_a_grasp_that_works():
@@ -130,17 +118,16 @@ def test_min_stable_bars_no_object_that_has_a_proven_grasp_on_a_table(
     with open_builder(small(tmp_path, placements=1, **values)) as builder:
         builder.advance()
         monkeypatch.setattr(Objective, "score", lambda *_: np.inf)
-        search, founders = builder.evolution.search, list(builder.evolution.members)
-        hardest = search.hardest
-        monkeypatch.setattr(search, "hardest", lambda: [c for c in hardest() if c not in founders])
+        founders = list(builder.evolution.members)
         builder.advance()
-    assert len(members := builder.evolution.members) == 2
-    assert all(one.picks.solvable.any() and one not in founders for one in members)
+    new = [one for one in builder.evolution.members if one not in founders]
+    assert new
+    assert all(builder.evolution.search.is_solvable(one.genome) for one in new)
 
 
 def test_the_planners_own_best_grasp_is_run_even_if_it_is_in_the_table():
     poses = np.array([from_above(z=-0.15), from_above()])
-    picker = Picker(lambda *_: (poses, [1.0, 0.5]), MadeUp.setup)
+    picker = Picker(lambda *_: (poses, [1.0, 0.5]), SETUP)
     assert picker.choose(standing((box(0.04, 0.04, 0.04), 0, 0)), 0).score == 1
 
 
@@ -160,11 +147,9 @@ def test_a_build_stores_held_out_picks_resumes_exactly_and_refuses_other_weights
     total = len(calls.read_text())
     assert total == sum(stats["picks"] for stats in history(whole.folder))
     assert whole[-1].settings["planner"] == "planners.py:fragile"
-    used = load_arrays(whole.folder / "checkpoint/state_0002.npz")["candidates/placement"]
     for o in whole[-1]:
         assert o.fitness == 1 - failures(o.picks).mean()
         assert (o.stable & o.confident).any() or o.picks.solvable.any()
-        assert not any(np.allclose(a, b) for a in used for b in o.picks.placement)
         assert o.parents[0] in ("", *whole[0].ids, *whole[1].ids)
 
     calls.write_text("")

@@ -65,13 +65,14 @@ def test_adversarial_gives_every_method_one_start_and_one_budget(tmp_path):
 
 
 def test_finding_tests_each_arms_objects_and_writes_them_as_parts(tmp_path):
-    settings = {"genome": "parts", "population": 2, "planner": f"{planners.__name__}:silent"}
+    settings = {"genome": "parts", "planner": f"{planners.__name__}:silent", "grasps": 8}
+    settings["min_stable"] = 1
     size = finding.Size(
-        1, 1e-6, 1, 1, 1, (1.0,), (1.0,), arms=tuple(finding.ARMS)[:3], settings=settings
+        1, 1e-6, 1, 1, 2, (1.0,), (1.0,), arms=tuple(finding.ARMS)[:3], settings=settings
     )
     findings = finding.study(size, Runs(tmp_path, in_this_process))
     ours = json.loads((tmp_path / "runs/earl-0.json").read_text())
-    assert (ours["mujoco"], ours["confirmed"]) == ([1], 1)  # No grasp is a failure.
+    assert (ours["mujoco"], ours["confirmed"]) == ([1], 2)  # No grasp is a failure.
     assert [claim.holds for claim in findings.claims[:3]] == [True, False, False]
     assert len(read_parts(tmp_path / "objects/earl-0")) == 1
 

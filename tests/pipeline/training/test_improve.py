@@ -138,7 +138,7 @@ def test_a_killed_search_goes_on_from_its_last_batch(tmp_path, no_workers, monke
     tried, step = [], PlannerSearch.round
 
     def batch(search):
-        tried.append(len(search.candidates))
+        tried.append(len(search.hardest()))
         if len(tried) == 3:
             raise KeyboardInterrupt
         search.batches = getattr(search, "batches", 0) + 1
@@ -150,7 +150,7 @@ def test_a_killed_search_goes_on_from_its_last_batch(tmp_path, no_workers, monke
     with pytest.raises(KeyboardInterrupt):
         one_round(tmp_path, **values)
     one_round(tmp_path, **values)
-    assert tried == [0, 2, 4, 4]
+    assert tried == [0, 1, 3, 3]
     assert RunHistory.load(tmp_path).rounds[1].seconds["searching"] == 3
 
 
