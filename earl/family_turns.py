@@ -3,10 +3,11 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
-from earl.population import Individual
+from earl.population import Individual, genomes
 from earl.space import Genome, Space
 from earl.survival import Crowding, Pair, tournament_winners
 
@@ -15,8 +16,9 @@ from earl.survival import Crowding, Pair, tournament_winners
 class FamilyTurns(Crowding):
     """Crowding in which families take turns to breed, and a line ends once it stops paying.
 
-    A member whose fitness reaches the `goal` is a find. It is never replaced, so its children count
-    only if they are unlike it. Each member may lead a few children, and the fitter it is the more.
+    A child replaces all the members that are too like it, if it beats them all. But a member whose
+    fitness reaches the `goal` is a find, and is never replaced, so its children count only if they
+    are unlike it. Each member may lead a few children, and the fitter it is the more.
     """
 
     goal: float
@@ -49,21 +51,29 @@ class FamilyTurns(Crowding):
         mates = tournament_winners(members, len(leads), self.tournament, rng)
         return list(zip(leads, mates, strict=True))
 
+    def cutoff(self, space: Space, genome: Genome, members: list[Individual]) -> float:
+        """Returns the best fitness among the child's rivals, or minus infinity if one is a find."""
+        best = min(rival.fitness for rival in self._rivals(space, genome, members))
+        return -np.inf if best <= self.goal else best
+
     def select(
         self, space: Space, members: list[Individual], children: list[Individual]
     ) -> list[Individual]:
-        """Lets the children compete by crowding, and drops the members that are of no more use."""
-        ranked = sorted(super().select(space, members, children), key=lambda one: one.fitness)
+        """Lets each child replace its rivals if it can, and drops the members of no more use."""
+        for child in sorted(children, key=lambda child: child.fitness):
+            if child.fitness < self.cutoff(space, child.genome, members):
+                rivals = self._rivals(space, child.genome, members)
+                members = [*(member for member in members if member not in rivals), child]
         return [
             member
-            for rank, member in enumerate(ranked)
+            for rank, member in enumerate(sorted(members, key=lambda member: member.fitness))
             if rank < self.reserve or member.fitness <= self.goal or self._turns_left(member)
         ]
 
-    def _rival(self, space: Space, genome: Genome, members: list[Individual]) -> int | None:
-        """Returns the position of the member that a child would replace, unless that is a find."""
-        rival = super()._rival(space, genome, members)
-        return None if rival is None or members[rival].fitness <= self.goal else rival
+    def _rivals(self, space: Space, genome: Genome, members: list[Individual]) -> list[Individual]:
+        """Returns all the members that are too like a child, or the worst one if none is."""
+        alike = space.similarities(genome, genomes(members)) > self.max_similarity
+        return list(compress(members, alike)) or [max(members, key=lambda one: one.fitness)]
 
     def _offer(self, family: list[Individual]) -> tuple[Individual, float] | None:
         """Returns the family's next lead and the family's weight, or None if it has no turns."""

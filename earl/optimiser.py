@@ -22,7 +22,7 @@ MAX_TRIES = 20
 MAX_QUOTA_DRAWS = 100
 """How many genomes are drawn for a founder before one of a full group is taken after all."""
 STRIDE_GROWTH = 1.25
-"""Each further mutation of a proposal that is still too like its lead is so much stronger."""
+"""Each further mutation of a proposal that is still too like a member is so much stronger."""
 IMMIGRANT_SURPLUS = 3
 """An immigrant is chosen among this many times as many proposals as a screened child."""
 
@@ -103,7 +103,7 @@ class Optimiser:
         of mutation.
 
         A share of the children are random `immigrants`, and so is any for which `survival` has no
-        parents. A proposal that is too like its lead to survive gets up to `strides` more mutations.
+        parents. A proposal too like a member to survive gets up to `strides` more mutations.
         """
         if size < 2:
             raise ValueError(f"a population needs at least 2 members, not {size}")
@@ -297,7 +297,7 @@ class Optimiser:
         return self._children_of(chosen)
 
     def _propose_apart(self, broods: list[Brood], count: int) -> list[list[Proposal]]:
-        """Returns the method's proposals, each moved as far from its lead as it has to be."""
+        """Returns the method's proposals, each moved on until it has a fair chance of a place."""
         groups = self._propose(broods, count)
         for brood, group in zip(broods, groups, strict=True):
             for proposal in group:
@@ -305,12 +305,10 @@ class Optimiser:
         return groups
 
     def _stride(self, proposal: Proposal, lead: Individual) -> None:
-        """Mutates a proposal further while it can neither join its lead nor replace it."""
+        """Mutates a proposal further while it is too like a member that is harder to replace."""
         for stride in range(self.strides):
             genome = proposal.genome
-            if genome is None or self.survival.admits(self.space, genome, [lead]):
-                return
-            if self.survival.cutoff(self.space, genome, [lead]) > -np.inf:
+            if genome is None or self._cutoff(genome) >= lead.fitness:
                 return
             strength = self.control.strength * STRIDE_GROWTH**stride
             mutated = self.space.mutate(genome, self.rng, strength)

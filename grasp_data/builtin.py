@@ -1,7 +1,7 @@
 """Finds the benchmark sets that ship in this package, by names such as `builtin:hard-v1`.
 
-Each is an ordinary sharded set, with a shard for each level of difficulty. `builtin:hard-v1/level-2`
-names one level.
+Each is an ordinary sharded set, with a shard for each level of difficulty. A name such as
+`builtin:hard-v1/level-2` stands for one level.
 """
 
 import os
@@ -22,7 +22,7 @@ def is_builtin(place: str | os.PathLike[str]) -> bool:
 
 
 def resolved(place: str | os.PathLike[str]) -> str | os.PathLike[str]:
-    """Returns the folder or the file that a `builtin:` name stands for, and any other place as is."""
+    """Returns the folder or file that a `builtin:` name stands for. Other places stay the same."""
     if not is_builtin(place):
         return place
     known = {}

@@ -2,7 +2,7 @@
 
     python -m scripts.make_benchmark --vgn vgn_conv.pth --out grasp_data/sets/hard-v1
 
-It takes about 25 CPU minutes in one process, and goes on from `--work` if it is stopped. The
+It takes about 28 CPU minutes in one process, and goes on from `--work` if it is stopped. The
 searches end by CPU time, so each run gives other objects.
 """
 
@@ -46,7 +46,7 @@ from hardgrasp.pipeline.runtime.versions import current_versions
 from hardgrasp.pipeline.runtime.workers import in_this_process
 from hardgrasp.pipeline.search.genomes import GridSpace, ShapeSpace
 from hardgrasp.pipeline.search.genomes.parts import PartSpace
-from hardgrasp.pipeline.search.planner_search import hard_objects
+from hardgrasp.pipeline.search.planner_search import MOST_MEMBERS, hard_objects
 
 
 @dataclass(frozen=True)
@@ -57,24 +57,28 @@ class Opponent:
     planner: str
     cameras: Cameras
     cpu_minutes: float
-    """The time of its search in each genome."""
+    """The time of its search among parts."""
     objects: int
-    """How many objects of each genome its search gives to the set."""
+    """The most objects of each genome that its search gives to the set."""
 
 
 OPPONENTS = (
-    Opponent("vgn", "vgn", Cameras(), 0.4, 12),
-    Opponent("antipodal", "antipodal", Cameras(), 0.9, 26),
-    Opponent("scorer-one-view", "scorer", Cameras(views=1, noise=0.001), 2.5, 32),
-    Opponent("scorer", "scorer", Cameras(), 3.2, 30),
+    Opponent("vgn", "vgn", Cameras(), 1.4, 28),
+    Opponent("antipodal", "antipodal", Cameras(), 2.6, 28),
+    Opponent("scorer-one-view", "scorer", Cameras(views=1, noise=0.001), 4.8, 26),
+    Opponent("scorer", "scorer", Cameras(), 4.2, 26),
 )
 """From the weakest. Each search starts from the hardest objects of the one before."""
+VOXEL_SHARE = 0.63
+"""Voxel objects get this share of the parts' time, since their searches find more in it."""
 HANDED_ON = 32
 """How many objects one search hands on to the next."""
 SEED = 7001
 """The seed of the first search. The others count on from it."""
-MOST_OF_A_FAMILY = 8
+MOST_OF_A_FAMILY = 12
 """The most objects of the set that share a founder."""
+LEAST_HARDNESS = 0.1
+"""An object that is easier than this for the opponent that found it is not taken."""
 LEVELS = 4
 """The set is cut into so many levels of equal size."""
 PHYSICS = PhysicsSettings(protocol="table", grasps=64)
@@ -122,6 +126,8 @@ class Maker:
 
     settings: Settings
     space: ShapeSpace
+    share: float
+    """A factor on the time of each search."""
     vgn_weights: str
     work: Path
 
@@ -135,7 +141,7 @@ class Maker:
     def _searches(self) -> Iterator[list[Candidate]]:
         """Yields what the search against each opponent found, with the hardest first."""
         space = self.space
-        given: list[Candidate] = []
+        earlier: list[Candidate] = []
         for number, opponent in enumerate(OPPONENTS):
             found, _ = hard_objects(
                 self.settings.replace(seed=SEED + number),
@@ -143,26 +149,33 @@ class Maker:
                 self._picker(opponent, SEED + number),
                 in_this_process,
                 Journal(self.work / opponent.name),
-                60 * opponent.cpu_minutes,
-                4 * opponent.objects,
-                [one.genome for one in given],
+                60 * self.share * opponent.cpu_minutes,
+                MOST_MEMBERS,
+                [one.genome for one in earlier[:HANDED_ON]],
             )
-            founders = {space.key(one.genome): one.founder for one in given}
+            # A search makes each given genome legal again, and takes that for a founder.
+            legal = ((space.legalise(one.genome), one.founder) for one in earlier)
+            founders = {space.key(g): founder for g, founder in legal if g is not None}
             candidates = [
                 Candidate(
                     f.genome, founders.get(space.key(f.founder), f.founder), opponent, f.hardness
                 )
                 for f in found
             ]
-            print(self.work.name, opponent.name, *(f"{f.hardness:.2f}" for f in found), flush=True)
-            given = candidates[:HANDED_ON]
+            print(
+                self.work.name,
+                opponent.name,
+                *(f"{f.hardness:.2f}" for f in found[:40]),
+                flush=True,
+            )
+            earlier = candidates
             yield candidates
 
     def _admitted(self, found: list[Candidate], taken: list[Candidate]) -> Iterator[GraspObject]:
         """Yields each that is new, has a proven grasp, and was in no training of the scorer."""
         space = self.space
         trained_on: Any = Planner("scorer").trained_on
-        for one in found:
+        for one in (one for one in found if one.hardness >= LEAST_HARDNESS):
             solid = space.solid(one.genome)
             relatives = sum(space.key(t.founder) == space.key(one.founder) for t in taken)
             others = [t.genome for t in taken]
@@ -170,7 +183,9 @@ class Maker:
             is_seen = near_copies(signature_of(solid.body.vertices, solid.body.faces), trained_on)
             if relatives >= MOST_OF_A_FAMILY or likeness > self.settings.search.max_overlap:
                 continue
-            if is_seen.any() or not (labels := self._proven(solid)):
+            if is_seen.any() or space.split(one.founder) != "test":
+                continue
+            if not (labels := self._proven(solid)):
                 continue
             taken.append(one)
             family = id_of(space.solid(one.founder))
@@ -276,11 +291,12 @@ def main() -> None:
         parser.error(f"{args.out} is not empty: delete it, or choose another --out")
 
     objects: list[GraspObject] = []
-    for genome, kind in (("parts", TestParts), ("voxels", TestVoxels)):
+    for genome, kind, share in (("parts", TestParts, 1), ("voxels", TestVoxels, VOXEL_SHARE)):
         # A founder costs ten draws here, so the screen chooses among few.
         search = {"method": "ga", "screen": True, "screen_proposals": 1, "refusal_weight": 1.0}
-        settings = Settings.of(planner="scorer", genome=genome, **search)
-        objects += Maker(settings, kind(settings.shapes), args.vgn, args.work / genome).objects()
+        settings = Settings.of(planner="scorer", genome=genome, immigrants=0.125, **search)
+        maker = Maker(settings, kind(settings.shapes), share, args.vgn, args.work / genome)
+        objects += maker.objects()
     write_levels(objects, args.out)
     families = Counter(o.family for o in objects)
     print(f"{len(objects)} objects of {len(families)} families: {args.out}")

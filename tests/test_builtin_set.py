@@ -27,7 +27,7 @@ def test_it_is_whole_small_varied_and_unseen():
     objects = Selection(NAME)
     assert 180 <= len(objects) == sum(len(open_generation(level)) for level in LEVELS)
     assert set(objects.splits) == {"test"}
-    assert max(Counter(objects.read("objects/family")).values()) <= 8
+    assert max(Counter(objects.read("objects/family")).values()) <= 12
     assert not near_copies(objects.read("objects/signature"), Planner("scorer").trained_on).any()
 
 

@@ -12,6 +12,7 @@ import h5py
 import numpy as np
 
 from grasp_data import Generation, GraspObject, open_generation
+from grasp_data.builtin import is_builtin
 from grasp_data.errors import without_passwords
 from grasp_data.manifest import MANIFEST
 from grasp_data.records import Floats
@@ -90,7 +91,7 @@ def find_sets(names: Name | Sequence[Name]) -> Found:
     loose = []
     for name in map(fspath, listed(names)):
         path = Path(name).expanduser()
-        if is_address(name):
+        if is_address(name) or is_builtin(name):
             found[without_passwords(name)] = open_generation(name)
         elif not path.exists():
             raise BuildError(f"{name} does not exist")

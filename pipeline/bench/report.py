@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from grasp_data import open_generation
+from grasp_data.builtin import is_builtin
 from grasp_data.files import write_whole
 
 from .. import pages
@@ -52,6 +53,11 @@ def write_report(bench: Bench, baseline: Bench | None = None) -> Path:
 
 def rewrite_report(folder: str | Path) -> Path:
     """Writes the page of a set or of a benchmark again, from its folder alone."""
+    if is_builtin(folder):
+        raise BuildError(
+            f"{folder} is part of the installation, so no report is written there. Copy it first: "
+            f"hardgrasp export {folder} --format hardgrasp --out DIR"
+        )
     if RECORD.path(Path(folder)).is_file():
         return _write_page(Bench.load(Path(folder)))
     return _write_set_page(folder)

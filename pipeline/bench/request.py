@@ -6,6 +6,7 @@ from os import fspath
 from pathlib import Path
 from typing import Any
 
+from grasp_data.builtin import levels_of
 from grasp_data.errors import without_passwords
 
 from ..config.bench import FAILURES, OUT, BenchSettings
@@ -51,7 +52,7 @@ def request(
     """
     asked = given(values)
     values = with_protocol(asked, AS_VGN | {"failures": FAILURES})
-    found = find_sets(sets)
+    found = find_sets([level for name in listed(sets) for level in levels_of(name)])
     defaults: dict[str, Any] = {"out": OUT} | stored_physics(found, values)
     defaults |= AS_VGN if values.get("physics") == "vgn" else {"choice": "best"}
     settings = validated(BenchSettings, defaults | values)

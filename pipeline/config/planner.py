@@ -42,7 +42,7 @@ class PlannerSettings(PickSettings):
     """Rounds of the search to a stored generation. Unset, 8, or all `cpu_minutes`. A round has
     `population` children, and at most 32."""
     immigrants: float = Field(0.25, ge=0, le=1)
-    """The least share of a round's children that are new random shapes. To improve `scorer`, 0.5."""
+    """The least share of a round's children that are random shapes. To improve `scorer`, 0.5."""
     refusal_weight: float = Field(0.6, ge=0, le=1)
     """What the search earns where the planner offers no grasp. A grasp that fails earns 1."""
 

@@ -23,6 +23,8 @@ def recipe_of(manifest: Manifest, last: Generation, out: str) -> str:
     method = settings["method"]
     if method == "label":
         return _label_commands(manifest, last, settings, out)
+    if method == "benchmark":
+        return f"python -m scripts.make_benchmark --vgn vgn_conv.pth --out {out}  # In a checkout."
     if method == "merge" or last.scene_count:
         return _command(method, settings.get("sources") or settings.get("sets", ()), settings, out)
     weights = "  # And its --planner-weights." if settings.pop("planner_hash", None) else ""

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grasp_data import Build, Generation
+from grasp_data.builtin import resolved
 from grasp_data.files import MANIFEST
 from grasp_sim import Body, Scene
 from grasp_sim.protocol import ROBOT, VGN_MOTION
@@ -69,6 +70,7 @@ class Catalogue:
 
 def open_catalogue(path: Path) -> Catalogue:
     """Opens a set or a benchmark. It returns the same catalogue until the files change."""
+    path = Path(resolved(path))
     stats = [file.stat() for file in (path, path / MANIFEST, path / ARRAYS) if file.is_file()]
     return _opened(path, tuple((stat.st_ino, stat.st_ctime_ns) for stat in stats))
 

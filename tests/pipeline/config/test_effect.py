@@ -32,7 +32,7 @@ GRIP = "hand force friction torsion acceleration mass density sweep_timeout"
 READING = "units scale align tolerance parts_table"
 SWEEP = "engine seed protocol grasps chance_trials criterion max_shift max_turn_degrees"
 STORING = "out grid licence table_friction body_friction"
-VOXELS = "extent min_fill max_fill families facets min_resemblance"
+VOXELS = "extent min_fill max_fill families facets min_resemblance size_range evolve_mass"
 OPERATORS = "crossover_rate mutation_strength mutation_control"
 REWARDS = "reward_improvement reward_rank reward_diversity reward_fitness"
 EARL = f"policy policy_share policy_layers dropout learn learning_rate loss cut_losses {REWARDS}"
@@ -56,10 +56,11 @@ ALWAYS = {
 CROWDING = "survival max_overlap early_stop min_stable"
 CASES = {
     "build": f"{VOXELS} {SEARCH} {CROWDING}",
-    "build --genome parts --method ga": f"{OPERATORS} {CROWDING}",
+    "build --genome parts --method ga": f"{OPERATORS} {CROWDING} evolve_mass",
     "build --meshes parts --method random": f"{READING} max_deformation {CROWDING}",
     "build --method random --survival elitist": f"{VOXELS} survival elites early_stop min_stable",
-    "build --genome parts --planner scorer": f"{SEARCH} {PLANNER} planner_rounds min_stable",
+    "build --genome parts --planner scorer": f"{SEARCH} {PLANNER} planner_rounds min_stable "
+    "evolve_mass",
     "build --objects 9 --method random": f"{VOXELS} {CROWDING} islands_at_once size_spread "
     "mass_spread random_share search_grasps",
     "label parts --protocol table": "rough_share",
@@ -72,7 +73,7 @@ CASES = {
     "scenes SET": "workspace",
     "scenes parts --scene bin": f"{READING} grid bin_size",
     "improve --planner vgn": f"{VOXELS} {SEARCH} {PLANNER} easy_share validation_objects",
-    "improve --planner scorer --train-on random --validation parts": READING,
+    "improve --planner scorer --train-on random --validation parts": f"{READING} evolve_mass",
 }
 """Command lines, each with the further settings that its run reads."""
 OTHER_VALUES = {
