@@ -1,12 +1,14 @@
 """The built-in planners on each level of `builtin:hard-v1`, beside random objects; and its gallery.
 
-python -m benchmarks.hard_v1 scores --vgn vgn_conv.pth [--placements 3]
+python -m benchmarks.hard_v1 scores --vgn vgn_conv.pth [--placements 2]
 python -m benchmarks.hard_v1 gallery docs/results/hard-v1.webp
 
 A level's picks are those of `hardgrasp bench builtin:hard-v1` with as many `--placements`.
 """
 
 import argparse
+import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from PIL import Image, ImageDraw, ImageFont
 from grasp_data import open_generation
 from grasp_data.builtin import levels_of
 from grasp_sim.body import enclosed_volume
+from grasp_sim.solving import solution
 from hardgrasp.pipeline.config.bodies import STEEL
 from hardgrasp.pipeline.config.settings import Settings
 from hardgrasp.pipeline.evaluate.intervals import share_interval
@@ -28,7 +31,7 @@ from hardgrasp.pipeline.runtime.workers import in_this_process
 from hardgrasp.pipeline.search.genomes import shape_space
 
 NAME = "builtin:hard-v1"
-CONTROLS = 40
+CONTROLS = 30
 """The number of random objects in each control."""
 SHOWN = 9
 """How many objects of each level the gallery shows."""
@@ -87,12 +90,16 @@ def scores(args):
         picks = {}
         for name, picker in pickers.items():
             journal = Journal(args.work / name) if args.work else NoJournal()
-            picking = Picking(picker, in_this_process, journal)
+            picking = Picking(replace(picker, solves=False), in_this_process, journal)
             picks[name] = picking.each(bodies, BENCH, args.placements)
         solvable = np.any([[own.solvable for own in each] for each in picks.values()], axis=0)
+        for i, j in np.argwhere(~solvable):  # No planner's own grasp is proof here.
+            body, placement = list(bodies.values())[i], picks["scorer"][i].placement[j]
+            solvable[i, j] = solution(body, setup, placement) is not None
         for rows, counted in zip(tables.values(), (solvable | True, solvable), strict=True):
             cells = [_share(each, counted) for each in picks.values()]
             rows.append([group, str(counted.sum()), *cells])
+        print(*(rows[-1] for rows in tables.values()), file=sys.stderr)
     for title, rows in tables.items():
         for row in [title, "picks", *pickers], *rows:
             print(f"| {' | '.join(row)} |")
@@ -129,7 +136,7 @@ if __name__ == "__main__":
     commands = parser.add_subparsers(required=True)
     sub = commands.add_parser("scores")
     sub.add_argument("--vgn", required=True, help="the vgn_conv.pth of VGN's authors")
-    sub.add_argument("--placements", type=int, default=3)
+    sub.add_argument("--placements", type=int, default=2)
     sub.add_argument("--work", type=Path, help="a folder that keeps the picks, so as to resume")
     sub.set_defaults(run=scores)
     sub = commands.add_parser("gallery")

@@ -25,7 +25,7 @@ def resolved(place: str | os.PathLike[str]) -> str | os.PathLike[str]:
     """Returns the folder or file that a `builtin:` name stands for. Other places stay the same."""
     if not is_builtin(place):
         return place
-    known = {}
+    known: dict[str, Path] = {}
     for manifest in sorted(FOLDER.glob(f"*/{MANIFEST}")):
         name = PREFIX + manifest.parent.name
         known |= {name: manifest.parent} | _level_files(name, manifest.parent)

@@ -197,7 +197,8 @@ class Maker:
         journal, key = Journal(self.work / "labels"), id_of(solid)
         if not (entry := journal.get(key)):
             journal.put(key, entry := Evaluation(proven_labels(solid.body), 0, 0.0).entry())
-        return Evaluation.from_entry(entry).labels
+        done = Evaluation.from_entry(entry)
+        return done.labels if done else None
 
     def _grade(self, one: Candidate) -> float:
         """Returns its mean hardness over all the opponents."""

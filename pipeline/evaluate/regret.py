@@ -113,7 +113,7 @@ class RegretTest:
         same_pose = np.isclose(np.inner(downs, downs), 1)
         return {
             "hardness": sum(regrets) / (sum(weights) + PRIOR_PLACEMENTS),
-            "down": downs[(same_pose @ regrets).argmax()],
+            "down": downs[np.dot(same_pose, regrets).argmax()],
             "solvable": any(solvable.values()),
             "plans": plans,
             "planner_seconds": planning,

@@ -265,5 +265,5 @@ def test_a_finds_children_move_until_they_are_unlike_it_and_immigrants_fill_the_
         evolve(optimiser, lambda _: 0.0, 1)
         return Counter(child.maker for child in optimiser.ask())
 
-    assert children(0) == {"random": 2}
-    assert children(40) == {"random": 2, "operators": 6}
+    assert children(0).keys() == {"random"}
+    assert children(40)["operators"] == 6

@@ -37,7 +37,7 @@ OVERHANG = 0.9
 FACETED_GROWTH = 1.8
 """A random shape starts with this many times the usual volume if facets are to cut it down."""
 MIN_MASS = 0.05
-"""The least mass that a gene may give, in kg. The greatest is that of a part."""
+"""The least mass that a gene may give, in kg. The greatest is a part's, or that of solid steel."""
 SIZE_STEP = 0.04
 """The typical change of the size's logarithm with each edit, at a strength of 1."""
 MASS_STEP = 0.08
@@ -132,7 +132,7 @@ class GridSpace(ShapeSpace):
         if len(facets) and not is_one_piece(*shape.mesh()):
             return None
         volume = enclosed_volume(*shape.mesh())
-        mass = float(genome["mass"]) or s.mass_of(volume)
+        mass = min(float(genome["mass"]), STEEL * volume) or s.mass_of(volume)
         if not s.density and mass > STEEL * volume:
             return None
         if genome["voxel_size"] and not LIGHTEST <= mass <= HEAVIEST:

@@ -92,7 +92,9 @@ def test_a_stored_objects_size_and_mass_become_its_genes(version):
     genes = {"size_range": 1.5, "evolve_mass": True, "min_fill": 0.01, "max_fill": 0.9}
     space = shape_space(ShapeSettings(grid=side, extent=1.2 * side * o.voxel_size, **genes))
     solid = space.solid(space.legalise(space.genome_of(o)))
-    assert (solid.voxel_size, solid.mass) == pytest.approx((o.voxel_size, o.mass))
+    of_steel = 7850 * trimesh.Trimesh(solid.body.vertices, solid.body.faces).volume
+    assert solid.voxel_size == o.voxel_size
+    assert solid.mass == pytest.approx(min(o.mass, of_steel), rel=1e-4)
 
 
 def test_facets_are_flat_and_meet_at_sharp_edges():

@@ -27,7 +27,7 @@ from tests.user import planners
 PLANNER = f"{planners.__file__}:fragile"
 PARTS = small("unused", planner="antipodal", genome="parts", mass=None, population=8)
 SETUP = setup_of(PARTS.physics)
-BRICK = box(0.04, 0.05, 0.09)
+BRICK = box(0.04, 0.05, 0.09, mass=0.1)
 
 
 def picker_of(plan):
