@@ -115,7 +115,7 @@ class StandIn(Island):
 def stand_in(args, _):
     from benchmarks.islands import StandIn  # The workers cannot import it from __main__.
 
-    plain = {"generations": 0, "method": "ga", "objects": args.objects}
+    plain = {"generations": 0, "method": "ga", "objects": args.objects, "islands_at_once": 128}
     with cluster(args.threads) as (address, _):
         settings = load_settings(None, "large", out=args.out, scheduler=address, **plain)
         with open_islands(island := StandIn(settings, sleep=args.sleep)) as coordinator:
