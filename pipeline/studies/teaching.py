@@ -37,9 +37,10 @@ from .findings import Findings
 from .ranking_tests import Ranker, Test, failures, write_test
 from .runs import Run, Runs, stem
 from .teaching_arms import EVOLVED, GENOMES, MIXED, RANDOM, REAL, drawn, pools_of, scenes_of
-from .teaching_findings import HARD, HEAVY, ORDINARY, VALIDATION, findings_of
+from .teaching_findings import HARD, HARDEST, HEAVY, ORDINARY, VALIDATION, findings_of
 
-HARD_SET = "builtin:hard-v1"
+SHIPPED_SETS = {HARD: "builtin:hard-v1", HARDEST: "builtin:hard-v1/level-4"}
+"""The tests whose objects come with the package."""
 HEAVY_MASS = 0.7
 """The mass, in kg, at which ordinary objects are no longer easy: half of what friction bears."""
 TABLE = "parts.csv"
@@ -74,7 +75,7 @@ class Size:
 TINY_SET = {"objects": 12, "population": 3, "grasps": 100, "search_grasps": 12, "min_stable": 1}
 SIZES = {
     "quick": Size(1, (2,), 3, 2, 1, TINY_SET | {"method": "ga", "screen": False, "generations": 3}),
-    "full": Size(3, (250, 700), 400),
+    "full": Size(3, (250, 550), 300),
 }
 
 
@@ -89,7 +90,8 @@ def study(size: Size, runs: Runs) -> Findings:
     if size.control:
         _label_control(size, runs.folder / "control")
 
-    tests = {(name,): (size, name, runs.folder) for name in (ORDINARY, HEAVY, HARD, VALIDATION)}
+    names = ORDINARY, HEAVY, HARD, HARDEST, VALIDATION
+    tests = {(name,): (size, name, runs.folder) for name in names}
     views = {name: run["views"] for (name,), run in runs.each(_make_test, tests).items()}
     tested = [name for name, count in views.items() if count]
 
@@ -131,7 +133,7 @@ def _test_bodies(size: Size, name: str) -> list[Body]:
         reading = MeshSettings(**_masses_in(size.outside)), PhysicsSettings(), in_this_process
         return [o.body for o in load_objects(find_sets(size.outside), *reading)][: size.tested]
     split = "validation" if name == VALIDATION else "test"
-    objects = Selection(HARD_SET if name == HARD else size.set, split=split)
+    objects = Selection(SHIPPED_SETS.get(name, size.set), split=split)
     rows = np.random.default_rng(0).permutation(len(objects))[: size.tested]
     return [stored_body(objects[row]) for row in rows]
 

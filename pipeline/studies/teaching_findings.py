@@ -14,6 +14,7 @@ from .teaching_arms import EVOLVED, MIXED, RANDOM
 ORDINARY = "ordinary objects"
 HEAVY = "heavy objects"
 HARD = "hard objects"
+HARDEST = "the hardest"
 VALIDATION = "validation shapes"
 NETWORKS = "scorer", "PointNet"
 
