@@ -74,7 +74,10 @@ def test_an_example_runs_and_prints(code, desk, monkeypatch, capsys):
         return lambda *a, **own: shrunk(lambda **values: function(*a, **own | values), small)
 
     for name in ("build", "label", "bench", "improve"):
-        monkeypatch.setattr(hardgrasp, name, shrink(getattr(hardgrasp, name), SMALL[name]))
+        small = SMALL[name]
+        if name == "build" and 'split="test"' in code:  # Fewer founders need not fill each split.
+            small = small | {"population": 6}
+        monkeypatch.setattr(hardgrasp, name, shrink(getattr(hardgrasp, name), small))
     if "demo-mjcf" in code:  # The command above it on its page makes this folder.
         run_command(["hardgrasp", "export", "data/builds/demo", "--format=mjcf", "--out=demo-mjcf"])
     exec(code, {})

@@ -89,10 +89,12 @@ def test_a_mirrored_scene_has_the_grid_and_the_labels_of_the_mirrored_object():
         cells = ((moved.centre - vgn.ORIGIN) / vgn.CELL + rng.normal(size=(200, 3))).astype(int)
         cells[:, 2] = rng.integers(15, 21, 200)
         turns = np.diag([1, -1, -1]) @ random_turns(200, 10, 90, rng)
-        expected = marker(vgn.poses_at(cells, turns, PANDA))["width"]
-        assert (expected > 0).sum() > 20
-        # A gripper that pushes its way in moves the wedge, so its width is a simulated one.
-        np.testing.assert_allclose(scene.marks(cells, turns)[1], expected, atol=3e-4)
+        expected = marker(vgn.poses_at(cells, turns, PANDA))
+        errors = abs(scene.marks(cells, turns)[1] - expected["width"])
+        assert (expected["width"][~expected["collides"]] > 0).sum() > 20
+        assert errors[~expected["collides"]].max() < 1e-4
+        # A gripper that pushes its way in shoves the wedge about, where rounding can tell.
+        assert np.mean(errors < 1e-4) > 0.9
 
 
 def test_training_sees_what_the_planner_does():
