@@ -42,7 +42,7 @@ class SetFacts:
         sources = LabelSources.of(selection)
         return cls(
             origin=sources.of_verdicts(),
-            trial=f"{_trial(selection, has_scenes)} {sources.of_chances()}",
+            trial=f"{_trial(selection, has_scenes)} {sources.of_chances()}{_rough(selection)}",
             splits=[
                 {"split": name} | {column: f"{row[column]:,}" for column in columns}
                 for name, row in counts.items()
@@ -75,6 +75,16 @@ def _trial(selection: Selection, has_scenes: bool) -> str:
         turn = math.degrees(physics["max_turn"])
         success += f", and has never moved {shift:g} mm or turned {turn:.0f}°"
     return f"In a trial, {steps}. A grasp holds if {success}."
+
+
+def _rough(selection: Selection) -> str:
+    """Says which of the grasps are not antipodal, after a space, if any are."""
+    if not any(stored.settings.get("rough_share") for stored in selection.sets):
+        return ""
+    return (
+        " Some grasps are near misses or blind ones, which may collide: `sampler` and `collides` "
+        "say which. Figures of how many hold count the antipodal ones alone."
+    )
 
 
 def _split_counts(selection: Selection) -> dict[str, Counter[str]]:

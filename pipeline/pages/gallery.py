@@ -60,7 +60,7 @@ def pictures(generation: Generation, most: int) -> list[Picture]:
     """
     gripper = stored_setup(generation).gripper
     with generation:
-        objects = [generation[i] for i in range(min(most, len(generation)))]
+        objects = [generation[i].antipodal() for i in range(min(most, len(generation)))]
     return [Picture(o, portrait(o, gripper)) for o in objects]
 
 
@@ -73,7 +73,8 @@ def resting_poses(generation: Generation) -> list[tuple[str, list[tuple[Image.Im
     if not setup.on_table or generation.format_version < 3:
         return []
     found = []
-    for o in map(generation.__getitem__, range(min(len(generation), MAX_RESTING_OBJECTS))):
+    for stored in map(generation.__getitem__, range(min(len(generation), MAX_RESTING_OBJECTS))):
+        o = stored.antipodal()
         poses = []
         for i, probability in enumerate(o.resting_probability):
             scene = LabelledScene.of_object(o, i, generation.gripper)

@@ -57,6 +57,7 @@ def page_values(build: Build) -> dict[str, Any]:
         _mass_chart(whole, difficulty),
     ]
     figures = totals(build.manifest)
+    swept = [o.antipodal() for o in objects]
     return {
         "totals": figures,
         "holding": figures["stable_share"],
@@ -64,7 +65,7 @@ def page_values(build: Build) -> dict[str, Any]:
         "population": len(whole),
         "families": len(set(whole.read("objects/family"))),
         "charts": charts,
-        "last": [Picture(o, portrait(o, setup.gripper)) for o in objects],
+        "last": [Picture(o, portrait(o, setup.gripper)) for o in swept],
         "animations": typical_failures(objects, setup),
         "findings": planner_findings(whole),
         "shape_map": shape_map(build),

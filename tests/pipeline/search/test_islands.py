@@ -193,6 +193,9 @@ def test_the_large_preset_mixes_genomes_and_rough_grasps_in_one_shard(tmp_path, 
     np.testing.assert_allclose(
         made[0].stable_shares(), [o.antipodal().stable.mean() for o in objects]
     )
+    report = (made.folder / "report.html").read_text()
+    assert "near misses" in report
+    assert "of 12 hold" in report
     worst = int(np.argmax(objects[0].outcome))  # It collides, or closes on nothing.
     assert replay(objects[0], stored_setup(made[0]), worst).outcome == objects[0].outcome[worst]
     export(Selection(made.folder), "acronym", tmp_path / "acronym")
