@@ -28,7 +28,7 @@ class FamilyTurns(Crowding):
     most_turns: int = 32
     """How many children a find may lead."""
     reserve: int = 16
-    """So many of the best members stay, even if they are not finds and have no turns left."""
+    """The number of best members that always stay, even with no turns left."""
 
     def pairs(self, members: list[Individual], count: int, rng: np.random.Generator) -> list[Pair]:
         """Draws a family for each child, and gives fewer pairs if the members run out of turns.

@@ -76,7 +76,7 @@ class Selection:
             else self._split_wanted[self._split_numbers]
         )
         if difficulty:
-            failing = 1 - np.concatenate([_stable_shares(file) for file in self.files])
+            failing = 1 - _stable_shares(self.files)
             chosen &= (difficulty[0] - 1e-9 <= failing) & (failing <= difficulty[1] + 1e-9)
         self._rows = np.flatnonzero(chosen)
         """The chosen objects' rows, in that numbering."""
@@ -138,7 +138,7 @@ class Selection:
 
     def stable_shares(self) -> NDArray[np.float64]:
         """Returns (K,) the share of each chosen object's antipodal grasps that are stable."""
-        return np.concatenate([_stable_shares(file) for file in self.files])[self._rows]
+        return _stable_shares(self.files)[self._rows]
 
     def stored_scene(self, index: int) -> LabelledScene:
         """Reads one of the stored scenes, and gives its objects their reconciled splits."""
@@ -297,9 +297,13 @@ def _labelling_keys(file: Generation) -> list[object]:
         return [run.tobytes() for run in np.split(ups, file.read("objects/resting_offsets")[1:-1])]
 
 
-def _stable_shares(file: Generation) -> NDArray[np.float64]:
-    with file:
-        return file.stable_shares()
+def _stable_shares(files: Iterable[Generation]) -> NDArray[np.float64]:
+    """Returns the stable share of every object of the files, in their order."""
+    shares = []
+    for file in files:
+        with file:
+            shares.append(file.stable_shares())
+    return np.concatenate(shares)
 
 
 def _check_alike(first: Generation, other: Generation, mixed: bool) -> None:

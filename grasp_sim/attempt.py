@@ -51,7 +51,7 @@ THIN_WIDTH = 0.0015
 FINE_STEP_FACTOR = 16
 """A grip narrower than `THIN_WIDTH` is simulated in steps that are this many times shorter."""
 LIGHT_MASS = 0.02
-"""For a body lighter than this, in kilograms, `THIN_WIDTH` is doubled."""
+"""`THIN_WIDTH` is doubled for a body that weighs less than this many kilograms."""
 PALM_RANGE = 0.001
 """A box of the palm collides once a triangle may come this near within a check, in metres."""
 PALM_LEEWAY = 0.01

@@ -117,7 +117,7 @@ class Candidate:
     founder: Genome
     opponent: Opponent
     hardness: float
-    """For that opponent, as its search measured it."""
+    """How hard the object is for that opponent, as the search against it measured."""
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ LINES = 300
 MOST_TRIALS = 12
 """The most grasps of a pose that are simulated. They stand for the rest."""
 HALVING_COUNT = 3.0
-"""With so many grasps that hold, a pose promises half as much as it would with almost none."""
+"""The number of grasps that hold at which a pose's promise has fallen to half of its greatest."""
 PROMISE_WITH_NO_GRASP = 0.15
 """The promise of a pose in which none of them holds, and which therefore may not be solvable."""
 LOAD_EXPONENT = 0.25

@@ -34,7 +34,7 @@ QUANTITIES: dict[str, tuple[float, float, dict[str, float]]] = {
     ),
     "friction": (0.05, 2, {"": 1}),
 }
-"""For each numeric column: its least and greatest value, and the factor of each unit.
+"""Maps each numeric column to its least value, its greatest, and its units' factors.
 
 The first unit is the default, and the limits are in it.
 """

@@ -49,7 +49,7 @@ UNSUPPORTED_ELEMENTS = ("beamlattice", "booleanshape", "displacementmesh", "leve
 """The extensions that give a shape by other means than triangles."""
 
 Volumes = list[tuple[str | None, Floats, Node]]
-"""For each volume of an object: its role, its transform to the object's frame, and its node."""
+"""An object's volumes. Each has a role, a transform to the object's frame, and a node."""
 
 
 def read_3mf(path: Path) -> Loaded:

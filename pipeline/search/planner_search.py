@@ -51,7 +51,7 @@ class Found(NamedTuple):
     founder: Genome
     split: str
     hardness: float
-    """As in `Regret`. It chose the object, and so flatters it."""
+    """Its `Regret.hardness`. The search selected by this figure, so it tends to be too high."""
 
 
 @dataclass

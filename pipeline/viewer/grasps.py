@@ -49,7 +49,7 @@ class Grasp:
     views: Callable[[], list[View]] | None = None
     """Renders again what a planner saw."""
     solution: "Grasp | None" = None
-    """For a pick that failed, a grasp that works from the same placement, if one is known."""
+    """A grasp that works from the same placement, if this pick failed and one is known."""
     tags: Sequence[Tag] = ()
     """In clutter, one for each body of the scene."""
     target: int = -1

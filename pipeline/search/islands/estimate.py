@@ -43,7 +43,7 @@ MOST_SCREEN_ROUNDS = 2
 MOST_SEARCH_GRASPS = 48
 """The most grasps in their sweeps."""
 TIMED_GRASPS = {"fast": (10, 200), "pybullet": (2, 14)}
-"""For each engine, the two numbers of grasps at which a stored object's sweep is timed."""
+"""Maps each engine to the two numbers of grasps at which a stored object's sweep is timed."""
 STORED_SHARE = 0.9
 """The share of the islands' objects that are graspable and are no near-duplicates."""
 BLOCK = 4096
@@ -62,9 +62,9 @@ class Sample(NamedTuple):
     """What one object costs at the build's real size, in CPU seconds and in bytes."""
 
     searching: Floats
-    """For each generation that was run, the seconds that it took to propose it and to draft it."""
+    """(G,) the seconds of proposing and drafting an object, in each generation that was run."""
     new: Floats
-    """For each of them, the share of its objects that are new."""
+    """(G,) the share of the objects that are new in each of those generations."""
     drafting: float
     confirming: float
     meshing: float
