@@ -135,12 +135,14 @@ def _floating_poses(
         first = (1 + sign * x * x * a, sign * x * y * a, -sign * x)
         second = (x * y * a, sign + y * y * a, -y)
         tilt = math.acos(1 - draws[g, 2] * (1 - math.cos(cone)))  # Even over the cone's directions.
-        bearing, roll = 2 * math.pi * draws[g, 3], 2 * math.pi * draws[g, 4]
+        bearing = 2 * math.pi * draws[g, 3]
+        roll = 2 * math.pi * draws[g, 4]
         cb, sb, cr, sr = math.cos(bearing), math.sin(bearing), math.cos(roll), math.sin(roll)
         ct = math.cos(tilt)
         st = math.sin(tilt)
         for c in range(3):
-            towards, across = cb * first[c] + sb * second[c], cb * second[c] - sb * first[c]
+            towards = cb * first[c] + sb * second[c]
+            across = cb * second[c] - sb * first[c]
             down = ct * towards - st * normals[f, c]
             poses[g, c, 0] = ct * normals[f, c] + st * towards
             poses[g, c, 1] = cr * down + sr * across

@@ -139,12 +139,15 @@ class Attempt:
         self.frames = frames
         self.phase = "approach"
         self.opening = gripper.stroke / 2
+
+        # Make the world, with the bodies in it.
         near = _bodies_near(scene, pose, gripper, push_distance)
         lightest = gripper.force / MOST_FORCE_PER_KG
         self.world = World(client, scene, physics, pose, near, lightest, error)
         client.set(fixedTimeStep=self.check_seconds, numSubSteps=STEPS_A_CHECK)
         client.set(numSolverIterations=motion.iterations, solverResidualThreshold=SOLVER_RESIDUAL)
 
+        # Add the open gripper, on an arm if it has to move.
         self._retreat = retreat_of(physics, motion, self.world.up)
         self._lifts_in_scene = scene.table and (scene.cluttered or self._retreat.backs_out)
         """Whether an arm really lifts the body. If not, the gripper stays and gravity changes."""
@@ -154,6 +157,7 @@ class Attempt:
         self.robot.open(self.opening)
         self.robot.squeeze(0)
 
+        # Start the records that the checks keep during the trial.
         self._palm = np.array(gripper.palm_boxes)
         self._coupling_output = np.empty(9)
         self._followed = {i: self._follow(i) for i in near}
@@ -340,7 +344,8 @@ class Attempt:
             if gripper_velocity is not None:
                 relative = self._relative(place)
                 slip = (linear - gripper_velocity).tolist()
-            moving, turning = math.hypot(*slip), math.hypot(*angular)
+            moving = math.hypot(*slip)
+            turning = math.hypot(*angular)
             followed.watch.see(relative, closing)
             stride = (moving + turning * followed.body.radius) * self.check_seconds
             followed.leeway -= stride

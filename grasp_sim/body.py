@@ -76,6 +76,7 @@ class Body:
 
     @cached_property
     def areas(self) -> Floats:
+        """(F,) the triangles' areas, in square metres."""
         return np.linalg.norm(self._doubled_areas, axis=1) / 2
 
     @cached_property

@@ -36,7 +36,9 @@ Success = Callable[[Trials], Bools]
 """Says which of some trials count as successes."""
 
 KEPT: Success = attrgetter("kept")
+"""Counts a trial as a success if the object stays in the gripper."""
 STEADY: Success = attrgetter("steady")
+"""Counts it as a success only if the object also stays within the limits of motion."""
 
 
 class Chances(NamedTuple):

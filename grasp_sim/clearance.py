@@ -66,6 +66,7 @@ class Surface(NamedTuple):
 
     @classmethod
     def of(cls, body: Body) -> "Surface":
+        """Prepares a body's triangles for compiled code, with working memory for its queries."""
         triangles = np.ascontiguousarray(body.triangles, float)
         return cls(triangles, body.tree, body.tree.scratch(), np.empty((2, 8, 3)))
 

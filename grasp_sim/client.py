@@ -61,6 +61,7 @@ class Client:
         self._reset()
 
     def close(self) -> None:
+        """Disconnects from PyBullet, which frees the world."""
         pb.disconnect(self.id)
 
     def clear(self) -> None:
@@ -71,6 +72,7 @@ class Client:
             self._reset()
 
     def set(self, **parameters: float) -> None:
+        """Sets parameters of the physics engine, by their names in PyBullet."""
         pb.setPhysicsEngineParameter(**parameters, physicsClientId=self.id)
 
     def add(self, shape: int, mass: float = 0.0, links: Sequence[Link] = (), **more: Any) -> int:
@@ -99,6 +101,7 @@ class Client:
         return body
 
     def change(self, body: int, link: int, **dynamics: Any) -> None:
+        """Sets a link's mass, friction or other dynamics, by their names in PyBullet."""
         pb.changeDynamics(body, link, **dynamics, physicsClientId=self.id)
 
     def filter(self, body: int, link: int, group: int, meets: int = 0) -> None:
@@ -175,6 +178,7 @@ class Client:
         return -1 if shape < 0 else self._tiny_visual
 
     def _reset(self) -> None:
+        """Starts an empty world, and forgets every shape that was made in the last one."""
         client = self.id
         pb.resetSimulation(physicsClientId=client)
         self.set(contactSlop=0, deterministicOverlappingPairs=1, collisionFilterMode=1)
@@ -207,4 +211,5 @@ def quaternion_of(rotation: Floats) -> list[float]:
 
 
 def rotation_of(quaternion: Numbers) -> Floats:
+    """Returns the (3, 3) rotation matrix of an (x, y, z, w) quaternion."""
     return np.reshape(pb.getMatrixFromQuaternion(quaternion), (3, 3))

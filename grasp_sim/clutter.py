@@ -97,6 +97,7 @@ class Clutter:
     """(N,) the factor by which each was resized, at the same mass."""
 
     def without(self, indices: Sequence[int] | Ints) -> "Clutter":
+        """Returns a copy from which the bodies with these indices are removed."""
         rows = np.delete(self.rows, indices)
         scales = np.delete(self.scales, indices)
         return Clutter(self.scene.without(list(indices)), rows, scales)

@@ -45,6 +45,7 @@ class Shapes(NamedTuple):
 
     @classmethod
     def of(cls, body: Body, gripper: Gripper) -> "Shapes":
+        """Lays out a body's mesh and a gripper's boxes as the compiled tests read them."""
         boxes = np.array(gripper.finger_boxes + gripper.palm_boxes)
         ends = np.stack([boxes[:, :3] - boxes[:, 3:], boxes[:, :3] + boxes[:, 3:]], axis=2)
         return cls(
@@ -72,6 +73,7 @@ class Scratch(NamedTuple):
 
 @compiled
 def scratch_for(shapes: Shapes) -> Scratch:
+    """Allocates the working memory that a test of one pose needs."""
     count = shapes.vertices.shape[1]
     spans = np.empty((len(shapes.faces) * len(shapes.boxes), 4))
     return Scratch(np.empty((3, count)), np.empty(count, np.int64), spans, np.empty((2, 8, 3)))
@@ -97,7 +99,9 @@ def spans_in_the_way(shapes: Shapes, work: Scratch) -> int:
     """
     xs, ys, zs = work.points[0], work.points[1], work.points[2]
     outside = work.outside
-    boxes, faces, spans = shapes.boxes, shapes.faces, work.spans
+    boxes = shapes.boxes
+    faces = shapes.faces
+    spans = work.spans
 
     # Mark the sides of each box's path on which each vertex lies.
     outside[:] = 0
@@ -255,11 +259,14 @@ def thickness(shapes: Shapes, work: Scratch) -> float:
         (shapes.boxes[0, 2] + shapes.boxes[0, 3]) / 2,
         (shapes.boxes[0, 4] + shapes.boxes[0, 5]) / 2,
     )
-    left, right, inside = -1e9, 1e9, False
+    left = -1e9
+    right = 1e9
+    inside = False
     for f in range(len(shapes.faces)):
         x, facing = crossing(shapes, work, f, y, z)
         if facing and 0 <= x < right:
-            right, inside = x, facing > 0
+            right = x
+            inside = facing > 0
         elif facing and left < x < 0:
             left = x
     return right - left if inside and left > -1e9 else 0.0
@@ -333,7 +340,8 @@ def clip(polygons: Floats, rectangle: tuple[float, float, float, float]) -> int:
                 for c in range(3):
                     polygons[target, kept, c] = polygons[source, k, c]
                 kept += 1
-            last, before = k, depth
+            last = k
+            before = depth
         if not kept:
             return 0
         count = kept

@@ -40,6 +40,7 @@ class Contacts:
 
     @property
     def width(self) -> Floats:
+        """(M,) the gap between the pads at their first contacts, in metres."""
         return self.stops[:, 1] - self.stops[:, 0]
 
     @property
@@ -94,6 +95,7 @@ def contacts_along(
 
 
 def joined(parts: list[Contacts]) -> Contacts:
+    """Concatenates the grasps of several `Contacts`, in order."""
     return Contacts(
         *(np.concatenate([getattr(p, field.name) for p in parts]) for field in fields(Contacts))
     )
@@ -113,6 +115,7 @@ def _contacts_at(
     slopes: Floats,
     verdicts: NDArray[np.uint8],
 ) -> None:
+    """Fills in each pose's verdict and, if it is free, its stops and its two contact patches."""
     work = collision.scratch_for(shapes)
     for g in range(len(poses)):
         collision.view_from(shapes, work, poses[g])
@@ -158,11 +161,9 @@ def _contacts_along(
                 collision.patch(shapes, work, count, -1, left, patches[found, 0], slopes[found, 0])
                 collision.patch(shapes, work, count, 1, right, patches[found, 1], slopes[found, 1])
                 patches[found, :, :, 0] -= middle
-                poses[found], stops[found], sources[found] = (
-                    lines[g],
-                    (left - middle, right - middle),
-                    g,
-                )
+                poses[found] = lines[g]
+                stops[found] = (left - middle, right - middle)
+                sources[found] = g
                 poses[found, :3, 3] += middle * lines[g, :3, 0]
                 found += 1
                 break

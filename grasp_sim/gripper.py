@@ -38,12 +38,11 @@ class Gripper:
 
 def _box_mm(x: tuple[float, float], half_y: float, z: tuple[float, float]) -> Box:
     """Makes a box that is centred on y = 0, from its limits in millimetres."""
-    centre_x, centre_z = (x[0] + x[1]) / 2e3, (z[0] + z[1]) / 2e3
+    centre_x = (x[0] + x[1]) / 2e3
+    centre_z = (z[0] + z[1]) / 2e3
     return (centre_x, 0.0, centre_z, (x[1] - x[0]) / 2e3, half_y / 1e3, (z[1] - z[0]) / 2e3)
 
 
-# The real hand tapers. These steps follow its collision mesh (NVlabs/acronym) so that no point
-# of that mesh is more than 2 mm outside them: see benchmarks/hand_fit.py.
 PANDA = Gripper(
     name="franka_panda",
     stroke=0.08,
@@ -58,9 +57,12 @@ PANDA = Gripper(
         _box_mm((1.5, 25.0), 10.0, (66.0, 94.7)),
     ),
 )
+"""The Franka Panda's gripper.
 
-# After the 2F-85 of MuJoCo Menagerie. The real pads swing 13 mm forward as they close. These stay
-# where the closed ones end, and the other boxes cover the linkage when it is open.
+The real hand tapers. These boxes follow its collision mesh (NVlabs/acronym) in steps, so that no
+point of that mesh is more than 2 mm outside them.
+"""
+
 ROBOTIQ_2F85 = Gripper(
     name="robotiq_2f85",
     stroke=0.085,
@@ -74,6 +76,11 @@ ROBOTIQ_2F85 = Gripper(
         _box_mm((1.5, 32.0), 19.5, (94.0, 126.25)),
     ),
 )
+"""The Robotiq 2F-85, after its model in MuJoCo Menagerie.
+
+The real pads swing 13 mm forward as they close. These stay where the closed ones end, and the other
+boxes cover the linkage when it is open.
+"""
 
 
 def parallel_jaw(

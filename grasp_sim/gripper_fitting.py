@@ -71,7 +71,7 @@ def read_gripper(path: Path) -> Fitted:
         raise GripperError(f"it cannot be read: {error}") from None
     except (KeyError, RecursionError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else "its joints form a loop"
-        raise GripperError(f"it is no valid URDF: {cause}") from None
+        raise GripperError(f"it is not a valid URDF: {cause}") from None
 
 
 def _only_gripper(urdf: Urdf) -> Fitted:
@@ -152,6 +152,7 @@ class _Mechanism:
 
 
 def _fitted(mechanism: _Mechanism) -> Fitted:
+    """Covers a mechanism's palm and fingers with boxes in the hand frame, or refuses it."""
     palm = mechanism.placed(mechanism.palm, mechanism.open)
     whole = np.vstack([*palm, *mechanism.placed_fingers(mechanism.open)])
     size = np.ptp(bounds_of(whole), axis=0).max()

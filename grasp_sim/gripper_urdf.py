@@ -33,6 +33,8 @@ class GripperError(ValueError):
 
 @dataclass(frozen=True, eq=False)
 class Joint:
+    """A joint of a URDF, which attaches one link to its `parent` link."""
+
     name: str
     kind: str
     parent: str
@@ -60,7 +62,7 @@ class Urdf:
         if path.suffix.lower() == ".xacro" or any(e.tag.startswith("xacro:") for e in robot.iter()):
             robot = _expanded(path.resolve(), robot)
         if robot.tag != "robot":
-            raise GripperError(f"it is no URDF: its root is <{robot.tag}>, not <robot>")
+            raise GripperError(f"it is not a URDF: its root is <{robot.tag}>, not <robot>")
         self.name = robot.get("name") or path.stem
         self.links = {link.attrib["name"]: link for link in robot.iterfind("link")}
         if not self.links:
@@ -125,6 +127,7 @@ class Urdf:
         return multiplier * self._position(self._named[leader], positions) + offset
 
     def _mesh(self, shape: ET.Element) -> trimesh.Trimesh:
+        """Returns one collision shape, such as a <box> or a <mesh>, as triangles in metres."""
         radius = float(shape.get("radius", 0))
         length = float(shape.get("length", 0))
         match shape.tag:
@@ -213,6 +216,7 @@ def _content(path: Path) -> bytes:
 
 
 def _joint(element: ET.Element) -> Joint:
+    """Reads a <joint> element."""
     mimic = None
     axis = _three_numbers(_child_attribute(element, "axis", "xyz", "1 0 0"))
     leader = _child_attribute(element, "mimic", "joint")

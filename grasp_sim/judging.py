@@ -49,6 +49,7 @@ class Verdicts:
 
     @classmethod
     def joined(cls, parts: list["Verdicts"]) -> "Verdicts":
+        """Concatenates the verdicts on several batches of grasps, in order."""
         return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
 
 

@@ -43,12 +43,12 @@ class Setup:
 
     @property
     def success(self) -> Success:
-        """Return the rule by which a trial counts as stable."""
+        """The rule by which a trial counts as stable."""
         return STEADY if self.steady else KEPT
 
 
 def physics_on(body: Body, physics: Physics) -> Physics:
-    """With the body's own friction, if it has one."""
+    """Returns the physics with the body's own friction, if it has one, and torsion to match."""
     friction = body.friction or physics.friction
     return replace(
         physics, friction=friction, torsion=physics.torsion * friction / physics.friction
@@ -60,11 +60,13 @@ class Tally:
     """The counts from which an objective is computed. An estimate has fractions in them."""
 
     attempts: int
+    """The closing lines that were tried, whether or not they gave a grasp."""
     reachable: float
+    """The number of collision-free grasps."""
     holding: float
-    """The sum of the chances."""
+    """The sum of those grasps' chances."""
     sound: float
-    """Grasps that held and are confident, so that solver error cannot raise it."""
+    """The number of grasps that are both stable and confident, which solver error cannot raise."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,15 +103,17 @@ class Labels:
 
     @property
     def stable(self) -> Bools:
+        """(M,) whether each grasp's exact trial succeeded, by the sweep's criterion."""
         return np.equal(self.outcome, Outcome.HELD)
 
     @property
     def confident(self) -> Bools:
+        """(M,) whether each grasp's chance agrees with its exact trial."""
         return np.abs(self.chance - self.stable) <= CONFIDENT
 
     @property
     def tally(self) -> Tally:
-        """Count the antipodal grasps alone, since those say how hard the body is."""
+        """The counts of the antipodal grasps alone, since those say how hard the body is."""
         counted = self.sampler == SamplerId.ANTIPODAL
         sound = int((self.stable & self.confident)[counted].sum())
         return Tally(self.attempts, int(counted.sum()), float(self.chance[counted].sum()), sound)
@@ -117,7 +121,9 @@ class Labels:
 
 @dataclass(frozen=True)
 class Sweep:
+    """The result of a sweep, and what it cost."""
+
     labels: Labels | None
-    """None if the sweep was given up."""
+    """The labelled grasps, or None if the sweep was given up."""
     trials: int
     """All the trials that were run, exact or perturbed."""

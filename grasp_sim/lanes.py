@@ -41,6 +41,7 @@ def lane(values: Lanes, index: int) -> float:
 
 
 def where(condition: Lanes, if_true: Lanes, if_false: Lanes) -> Lanes:
+    """Takes `if_true` in each lane where the condition holds, and `if_false` in the others."""
     return np.where(condition, if_true, if_false)
 
 
@@ -53,6 +54,7 @@ def maximum(first: Lanes, second: Lanes) -> Lanes:
 
 
 def copysign(size: Lanes, sign: Lanes) -> Lanes:
+    """Returns each lane's `size` with the sign of its `sign`."""
     return np.copysign(size, sign)
 
 
@@ -90,6 +92,7 @@ class _LanesModel(models.PrimitiveModel):
 
 _BOOLEANS = _LanesType(types.boolean)
 _FAST_MATH_FLAGS = ("contract", "nsz")
+"""These let LLVM fuse a multiplication with an addition, and ignore the sign of zero."""
 
 
 def _lanes_type_among(*kinds: Any) -> Any:

@@ -40,6 +40,8 @@ class Robot:
         self.gripper = gripper
         self._retreat = retreat
         scale = min(gripper.force / WEAK_FORCE, 1)
+
+        # The links are the arm's two slides if there is an arm, the fingers, and the palm's boxes.
         arm = []
         if retreat is not None:
             arm = [Link(-1, LIFT_MASS, -1, retreat.tolist()), Link(-1, WRIST_MASS, LIFT, (0, 0, 1))]
@@ -54,6 +56,8 @@ class Robot:
         """The links of the +x and the -x finger."""
         self._palm = dict.fromkeys(range(len(arm) + 2, len(arm) + 2 + len(palm)), False)
         """Whether each of the palm's links collides at present."""
+
+        # Give every link the pads' surface. At first only the fingers collide.
         client.change(self.id, -1, linearDamping=0, angularDamping=0)
         for link in (*self.fingers, *self._palm):
             client.filter(self.id, link, GRIPPER * (link in self.fingers))
@@ -66,6 +70,8 @@ class Robot:
                 contactDamping=scale * CONTACT_DAMPING,
                 jointDamping=scale * FINGER_DAMPING * (link in self.fingers),
             )
+
+        # A gear keeps the fingers centred, and the arm holds still until it is driven.
         right, left = self.fingers
         gear = pb.createConstraint(
             self.id, right, self.id, left, pb.JOINT_GEAR, (1, 0, 0), ORIGIN, ORIGIN,

@@ -19,6 +19,7 @@ from grasp_sim.scene import Scene
 from grasp_sim.table import lowest_point
 
 DOWN = np.array([0.0, 0.0, -1.0])
+"""The direction of gravity in the table frame."""
 NEAR_MISS_FACTORS = (1.0, 5.0)
 """The range of a near miss's error, in multiples of a robot's ordinary one."""
 COLLIDING_SHARE = 0.15
@@ -57,7 +58,7 @@ class Approaches(NamedTuple):
 
 
 def approaches_at(normals: Floats, ahead: Floats, rng: np.random.Generator) -> Approaches:
-    """Draw a gripper for each normal, which closes along it or comes in along it.
+    """Draws a gripper for each normal, which closes along it or comes in along it.
 
     The gripper comes in about along `ahead`. Flat parts need a level gripper that comes straight
     down, so many are exactly that.
@@ -77,13 +78,13 @@ def approaches_at(normals: Floats, ahead: Floats, rng: np.random.Generator) -> A
 
 
 def near_misses(poses: Floats, gripper: Gripper, count: int, rng: np.random.Generator) -> Floats:
-    """Return `count` of these poses, each shifted and turned at random. They may collide."""
+    """Returns `count` of these poses, each shifted and turned at random. They may collide."""
     draws = rng.normal(size=(count, ERROR_DIMENSIONS)) * rng.uniform(*NEAR_MISS_FACTORS, (count, 1))
     return poses[rng.integers(len(poses), size=count)] @ errors_of(gripper, draws).pose
 
 
 def blind_grasps(scene: Scene, gripper: Gripper, count: int, rng: np.random.Generator) -> Floats:
-    """Return `count` poses at random points of a lone body, all of them clear of the table.
+    """Returns `count` poses at random points of a lone body, all of them clear of the table.
 
     Most are backed away until they clear the body too, with some of it between their fingers.
     """
@@ -103,8 +104,9 @@ def blind_grasps(scene: Scene, gripper: Gripper, count: int, rng: np.random.Gene
 def _at_random_points(
     scene: Scene, gripper: Gripper, count: int, rng: np.random.Generator
 ) -> Floats:
-    """Draw poses whose open fingers have a random point of the surface somewhere between them."""
-    (body,), (placement,) = scene.bodies, scene.poses
+    """Draws poses whose open fingers have a random point of the surface somewhere between them."""
+    (body,) = scene.bodies
+    (placement,) = scene.poses
     normals = body.normals @ placement[:3, :3].T
     weights = body.areas * np.where(normals[:, 2] > LOWEST_VISIBLE_NORMAL, 1, 1e-6)
     faces = rng.choice(len(weights), count, p=weights / weights.sum())
@@ -123,11 +125,16 @@ def _at_random_points(
 def _fitted(
     scene: Scene, gripper: Gripper, poses: Floats, short: Floats, rng: np.random.Generator
 ) -> Floats:
-    """Back each pose away from a touch that is `short` of it, and return those that still close."""
+    """Backs each pose out of the body, centres some, and returns those that still close on it.
+
+    `short` is how far before each pose the gripper first touches the body on its way in, in metres,
+    or 0 if it does not.
+    """
     poses = _backed_away(poses, short, rng)
     stops = first_touches(scene, gripper, poses)[:, 0]
     closes = np.isfinite(stops[:, 0])
-    poses, stops = poses[closes], stops[closes]
+    poses = poses[closes]
+    stops = stops[closes]
 
     centred = rng.random(len(poses)) < CENTRED_SHARE
     slid = poses[centred]
@@ -139,10 +146,12 @@ def _fitted(
 
 
 def _backed_away(poses: Floats, short: Floats, rng: np.random.Generator) -> Floats:
+    """Moves each pose that touches the body back along its approach, until a small gap is left."""
     return backed_off(poses, np.where(short > 0, short + rng.uniform(*BACKING_GAPS, len(poses)), 0))
 
 
 def _above_table(poses: Floats, gripper: Gripper) -> Floats:
+    """Raises, in place, each pose whose gripper is less than `TABLE_GAP` above the table."""
     poses[:, 2, 3] += (TABLE_GAP - lowest_point(poses[:, 2], gripper)).clip(0)
     return poses
 

@@ -34,8 +34,10 @@ class Scene:
         return len(self.bodies) > 1 or bool(self.walls)
 
     def adding(self, body: Body, pose: Floats) -> Self:
+        """Returns a copy with one more body, at this pose."""
         return replace(self, bodies=(*self.bodies, body), poses=np.array([*self.poses, pose]))
 
     def without(self, indices: Collection[int]) -> Self:
+        """Returns a copy from which the bodies with these indices are removed."""
         left = [i for i in range(len(self.bodies)) if i not in indices]
         return replace(self, bodies=tuple(self.bodies[i] for i in left), poses=self.poses[left])

@@ -89,10 +89,8 @@ def _grips(
             load = work[10]
             for axis in range(3):
                 u, v = (axis + 1) % 3, (axis + 2) % 3
-                load[axis], load[3 + axis] = (
-                    force[axis],
-                    centre[u] * force[v] - centre[v] * force[u],
-                )
+                load[axis] = force[axis]
+                load[3 + axis] = centre[u] * force[v] - centre[v] * force[u]
             worst = max(worst, _least_grip(points, load, friction, worst, most, work))
             if worst > most:
                 worst = np.inf
@@ -142,14 +140,16 @@ def _least_grip(
             break
 
         # Pivot: the new force replaces the first of the basis that it drives to zero.
-        leaving, step = 0, 1e30
+        leaving = 0
+        step = 1e30
         for i in range(6):
             total = 0.0
             for j in range(6):
                 total += inverse[i, j] * wrench[j]
             column[i] = total
             if total > 1e-9 and amount[i] < step * total:
-                leaving, step = i, amount[i] / total
+                leaving = i
+                step = amount[i] / total
         scale = 1 / column[leaving]
         for j in range(6):
             inverse[leaving, j] *= scale
@@ -158,7 +158,8 @@ def _least_grip(
                 amount[i] -= step * column[i]
                 for j in range(6):
                     inverse[i, j] -= column[i] * inverse[leaving, j]
-        amount[leaving], cost[leaving] = step, price
+        amount[leaving] = step
+        cost[leaving] = price
     return grip
 
 
@@ -175,10 +176,12 @@ def _best_force(points: Floats, dual: Floats, friction: float, torsion: float) -
         vx, vy, vz = _velocity(dual, x, y, z)
         inwards = 1.0 if nx > 0 else -1.0
         ux = vx - inwards  # With the grip's own price taken off.
-        along, spin = ux * nx + vy * ny + vz * nz, dual[3] * nx + dual[4] * ny + dual[5] * nz
+        along = ux * nx + vy * ny + vz * nz
+        spin = dual[3] * nx + dual[4] * ny + dual[5] * nz
         tx, ty, tz = ux - along * nx, vy - along * ny, vz - along * nz
         rate = np.sqrt(friction**2 * (tx * tx + ty * ty + tz * tz) + (torsion * spin) ** 2) + 1e-30
-        drag, twist = friction**2 / rate, torsion**2 * spin / rate
+        drag = friction**2 / rate
+        twist = torsion**2 * spin / rate
         fx, fy, fz = nx + drag * tx, ny + drag * ty, nz + drag * tz
         price = max(inwards * fx, _LEAST_PRICE)
         gain = (vx * fx + vy * fy + vz * fz + twist * spin) / price

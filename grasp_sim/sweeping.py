@@ -40,19 +40,22 @@ NEAR_MISS_SHARE = 0.3
 """The share of the rough grasps that are near misses. The others are blind."""
 
 GiveUp = Callable[[Tally], bool]
-"""It is shown the best that a tally is likely to become, and says whether to end the sweep."""
+"""A function that is shown the hardest likely tally, and says whether to end the sweep."""
 
 _WHOLE_OBJECT = "attempts", "resting_poses", "resting_probability"
+"""The fields of `Labels` that describe the whole body."""
 _PER_GRASP = [field.name for field in fields(Labels) if field.name not in _WHOLE_OBJECT]
+"""The fields that have a row for each grasp."""
 _FROM_TRIALS = "kept", "steady", "collides", "shift", "turn", "motion", "engine"
 """The labels that are copied from a grasp's exact trial."""
 
 
 def sweep(body: Body, setup: Setup, give_up: GiveUp | None = None) -> Sweep:
-    """Try `setup.grasps` grasps as they are, and then under errors for their chances.
+    """Samples grasps all over a body, and gives each its exact trial and its chance.
 
-    Now and then `give_up` is shown the best that the tally is likely to become (fewest holding,
-    most sound). The sweep ends if it returns true.
+    Now and then `give_up` is shown the most favourable tally that the sweep is likely to end with:
+    the least sum of chances, and the most grasps that are stable and confident. The sweep ends with
+    no labels if it returns true.
     """
     first = draft(body, setup, give_up)
     if not first.labels:
@@ -62,8 +65,9 @@ def sweep(body: Body, setup: Setup, give_up: GiveUp | None = None) -> Sweep:
 
 
 def draft(body: Body, setup: Setup, give_up: GiveUp | None = None) -> Sweep:
-    """Sweep a body's antipodal grasps on the fast engine alone."""
-    labels, done = _antipodal(body, setup), 0
+    """Sweeps a body's antipodal grasps on the fast engine alone."""
+    labels = _antipodal(body, setup)
+    done = 0
     count = len(labels.pose)
     while True:
         if give_up and give_up(_best_case(_subset(labels, slice(done)).tally, count)):
@@ -76,7 +80,10 @@ def draft(body: Body, setup: Setup, give_up: GiveUp | None = None) -> Sweep:
 
 
 def confirm(drafted: Labels, body: Body, setup: Setup) -> Sweep:
-    """Add any rough grasps to a draft, and have PyBullet try all or an audit's sample."""
+    """Adds any rough grasps to a draft, and has PyBullet run the exact trials again.
+
+    With the fast engine, PyBullet only audits a sample, and the draft's labels stay.
+    """
     rng = np.random.default_rng(zlib.crc32(drafted.pose.tobytes()))
     labels = _subset(drafted, np.arange(len(drafted.pose)))  # This is a copy.
     fast_trials = 0
@@ -86,7 +93,8 @@ def confirm(drafted: Labels, body: Body, setup: Setup) -> Sweep:
         fast_trials = len(rough.pose) + int(rough.trials.sum())
         labels = _joined(labels, rough)
 
-    rows, audits = np.arange(len(labels.pose)), setup.engine == "fast"
+    rows = np.arange(len(labels.pose))
+    audits = setup.engine == "fast"
     if audits:
         rows = rng.permutation(rows)[: confirmed_count(len(rows), setup.engine)]
     with open_engine("pybullet", setup.gripper, setup.physics) as engine:
@@ -99,13 +107,13 @@ def confirm(drafted: Labels, body: Body, setup: Setup) -> Sweep:
 
 
 def confirmed_count(grasps: int, engine: EngineName) -> int:
-    """Return how many of a sweep's grasps PyBullet tries."""
+    """Returns how many of a sweep's grasps PyBullet tries."""
     audited = max(LEAST_AUDITED, round(AUDITED_SHARE * grasps))
     return min(audited, grasps) if engine == "fast" else grasps
 
 
 def _antipodal(body: Body, setup: Setup) -> Labels:
-    """Choose a sweep's antipodal grasps."""
+    """Chooses a sweep's antipodal grasps."""
     resting = Hull(body).resting()
     if setup.on_table:
         fits, pose_rows, attempts = cover_resting(body, setup, resting)
@@ -116,16 +124,17 @@ def _antipodal(body: Body, setup: Setup) -> Labels:
 
 
 def _rough(drafted: Labels, body: Body, setup: Setup, rng: np.random.Generator) -> Labels:
-    """Choose the near misses and the blind grasps of a draft, and more for any that it lacks.
+    """Chooses the near misses and the blind grasps that fill a draft up to its total count.
 
-    The resting poses share them by the roots of their probabilities, so that a rare pose is dense
-    too. One with no antipodal grasp gets blind ones alone.
+    The resting poses share them by the square roots of their probabilities, so that a rare pose is
+    dense too. A pose with no antipodal grasp gets blind ones alone.
     """
     resting = Resting(drafted.resting_poses, drafted.resting_probability)
     weights = np.sqrt(resting.probability)
     wanted = setup.grasps + setup.rough_grasps - len(drafted.pose)
     counts = rng.multinomial(wanted, weights / weights.sum())
-    poses, samplers = [], []
+    poses = []
+    samplers = []
     for row, (placement, count) in enumerate(zip(resting.poses, counts.tolist(), strict=True)):
         antipodal = drafted.pose[drafted.resting == row]
         near = round(NEAR_MISS_SHARE * count) if len(antipodal) else 0
@@ -148,10 +157,10 @@ def _untried(
     setup: Setup,
     touching: Bools | None = None,
 ) -> Labels:
-    """Make the labels of these grasps, and leave blank what their trials will tell.
+    """Makes the labels of these grasps, and leaves blank what their trials will tell.
 
-    By default all are `touching`: they come in clear of the body, and close on it. Any other has
-    no contacts and no margin.
+    By default all are `touching`: they come in clear of the body, and close on it. Any other has no
+    contacts and no margin.
     """
     touching = np.ones(len(fits), bool) if touching is None else touching
     placements = resting.poses[pose_rows[touching]] if setup.on_table else None
@@ -181,7 +190,7 @@ def _untried(
 
 
 def _simulate(labels: Labels, rows: Ints, body: Body, setup: Setup) -> None:
-    """Give these rows their exact trials and their chances, on the fast engine."""
+    """Gives these rows their exact trials and their chances, on the fast engine."""
     most_trials = math.ceil(setup.chance_trials)
     with open_engine("fast", setup.gripper, setup.physics) as engine:
         _note(labels, rows, _exact_trials(engine, body, labels, rows), setup)
@@ -193,7 +202,7 @@ def _simulate(labels: Labels, rows: Ints, body: Body, setup: Setup) -> None:
 def _by_resting_pose(
     body: Body, labels: Labels, rows: Ints
 ) -> Iterator[tuple[Scene, Ints, Floats]]:
-    """Yield each scene that these grasps are tried in, with its own rows and their poses there."""
+    """Yields each scene that these grasps are tried in, with its own rows and their poses there."""
     for resting in np.unique(labels.resting[rows]):
         scene = Scene.of(body, None if resting < 0 else labels.resting_poses[resting])
         own = rows[labels.resting[rows] == resting]
@@ -201,7 +210,7 @@ def _by_resting_pose(
 
 
 def _exact_trials(engine: Engine, body: Body, labels: Labels, rows: Ints) -> Trials:
-    """Run these grasps as they are. An antipodal one is known to be collision-free and centred."""
+    """Runs these grasps as they are. An antipodal one is known to be collision-free and centred."""
     trials = np.zeros(len(labels.pose), TRIAL).view(np.recarray)
     is_antipodal = labels.sampler[rows] == SamplerId.ANTIPODAL
     for scene, own, poses in _by_resting_pose(body, labels, rows[is_antipodal]):
@@ -212,7 +221,7 @@ def _exact_trials(engine: Engine, body: Body, labels: Labels, rows: Ints) -> Tri
 
 
 def _note(labels: Labels, rows: Ints, trials: Trials, setup: Setup) -> None:
-    """Write exact trials into these rows of the labels."""
+    """Writes exact trials into these rows of the labels."""
     for name in _FROM_TRIALS:
         getattr(labels, name)[rows] = trials[name]
     is_rough = labels.sampler[rows] != SamplerId.ANTIPODAL
@@ -220,11 +229,12 @@ def _note(labels: Labels, rows: Ints, trials: Trials, setup: Setup) -> None:
     stable = setup.success(trials)
     labels.outcome[rows] = np.where(stable, Outcome.HELD, trials.outcome)
     if not setup.chance_trials:
-        labels.chance[rows], labels.chance_engine[rows] = stable, trials.engine
+        labels.chance[rows] = stable
+        labels.chance_engine[rows] = trials.engine
 
 
 def _converged(labels: Labels) -> Labels:
-    """Leave out each grasp on which a solver diverged, since that is no label of either kind."""
+    """Leaves out each grasp on which a solver diverged, since that is no label of either kind."""
     return _subset(labels, labels.outcome != Outcome.DIVERGED)
 
 
@@ -240,7 +250,10 @@ def _joined(labels: Labels, more: Labels) -> Labels:
 
 
 def _best_case(so_far: Tally, whole: int) -> Tally:
-    """The trials so far are a fair sample of the rest. The bounds are Wilson's."""
+    """Returns the most favourable tally that is likely once all `whole` grasps are tried.
+
+    The trials so far are a fair sample of the rest. The bounds are those of Wilson's interval.
+    """
 
     def bound(count: float, sign: int) -> float:
         n, z = so_far.reachable, sign * STANDARD_ERRORS

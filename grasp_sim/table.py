@@ -147,7 +147,10 @@ class Hull:
         return _pose(-self._normals[face], self._heights[face])
 
     def _outline(self, face: int) -> Floats:
-        """(BEARINGS, 3) how far it reaches all round: downwards, level and upwards."""
+        """Returns (BEARINGS, 3) how far the body reaches when it lies on this face.
+
+        The three columns look downwards, level and upwards along each bearing.
+        """
         bearings = np.linspace(0, 2 * np.pi, BEARINGS, endpoint=False)[:, None]
         ways = np.stack(np.broadcast_arrays(np.cos(bearings), np.sin(bearings), (-1, 0, 1)), axis=2)
         return (ways @ self._pose_on(face)[:3, :3] @ self._corners.T).max(axis=2)

@@ -38,6 +38,7 @@ class Trajectory:
 
     @classmethod
     def of(cls, frames: list[Frame], outcome: str | Outcome) -> "Trajectory":
+        """Stacks the frames that a trial recorded into arrays."""
         poses, gripper, opening, steps, phase = zip(*frames, strict=True)
         arrays = np.array(poses), np.array(gripper), np.clip(opening, 0, None)
         return cls(*arrays, np.cumsum(steps) - steps[0], list(phase), outcome)

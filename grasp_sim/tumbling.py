@@ -112,14 +112,16 @@ def _drop(
 @inlined
 def _lowest_corner(corners: Floats, offsets: Ints, adjacent: Ints, up: Vector, start: int) -> int:
     """Walks downhill along the edges, which on a convex hull ends at the lowest corner."""
-    lowest, least = start, dot(vector(corners[start]), up)
+    lowest = start
+    least = dot(vector(corners[start]), up)
     here = -1
     while here != lowest:
         here = lowest
         for edge in range(offsets[here], offsets[here + 1]):
             level = dot(vector(corners[adjacent[edge]]), up)
             if level < least:
-                lowest, least = adjacent[edge], level
+                lowest = adjacent[edge]
+                least = level
     return lowest
 
 

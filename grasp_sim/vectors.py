@@ -48,6 +48,7 @@ def put(array: Any, a: Vector) -> None:
 
 @inlined
 def put_matrix(array: Any, m: Matrix) -> None:
+    """Writes a matrix into the top left 3 x 3 places of an array."""
     put(array[0], m[0])
     put(array[1], m[1])
     put(array[2], m[2])

@@ -91,9 +91,11 @@ class World:
         self.set_gravity(-GRAVITY * scene.table * self.up)
 
     def set_gravity(self, gravity: Floats) -> None:
+        """Sets the acceleration of gravity, as a (3,) vector in m/s²."""
         pb.setGravity(*gravity.tolist(), self.client.id)
 
     def remove_table(self) -> None:
+        """Stops the table from colliding with anything, if there is a table."""
         if self.table is not None:
             self.client.filter(self.table, -1, 0)
 
@@ -145,6 +147,9 @@ class World:
         turn = pose[:3, :3]
         centre = turn @ self.centres[i]
         principal = quaternion_of(turn @ axes)
+
+        # The base has the triangles, which meet the gripper. A link has the convex pieces, which
+        # meet the table, the walls and other bodies.
         links = []
         if scene.table or scene.cluttered:
             shape = client.pieces(body, hull=not scene.cluttered)

@@ -60,8 +60,11 @@ CONTACTS = np.dtype(
     ],
     align=True,
 )
+"""The contacts of one step. Each array's last axis has a place for each contact."""
 PALM = 0.0
+"""The `part` of a contact with the palm."""
 TABLE = 2.0
+"""The `part` of a contact with the table."""
 
 NORMAL_TOLERANCE = 0.2
 """How far a contact's normal may lie outside its features' normal cones, in radians.
@@ -83,7 +86,9 @@ TABLE_TILT = 0.01
 """The table meets the corners that would be lowest if it were tilted by this many radians."""
 
 _TILTS = ((0.0, 0.0), *((math.cos(a), math.sin(a)) for a in np.arange(6) * math.tau / 6))
+"""The directions in which the table is tilted: not at all, and towards six bearings."""
 _CORNERS = tuple(itertools.product((-1.0, 1.0), repeat=3))
+"""The signs of the coordinates of a box's eight corners."""
 
 
 class NearBox(NamedTuple):
@@ -91,18 +96,22 @@ class NearBox(NamedTuple):
 
     centre: Vector
     half: Vector
+    """The box's half extents."""
     reach: Vector
     """How far outside the box a feature counts, along each axis."""
     part: float
+    """Which part of the gripper the box belongs to, as in `CONTACTS`."""
     rotation: Matrix
+    """The body's rotation in the hand frame."""
     origin: Vector
+    """The origin of the object frame, measured from the box's centre."""
 
 
 @inlined
 def touch_leaf(
     contacts: Any, leaf: Any, own: Any, mask: int, features: Features, box: NearBox
 ) -> None:
-    """Add a box's contacts with the triangles of one leaf, and the corners and edges that they own.
+    """Adds a box's contacts with one leaf's triangles, and the corners and edges that they own.
 
     `own` holds the leaf's `FEATURES`, and `mask` says which of its lanes lie near the box.
     """
@@ -126,7 +135,7 @@ def touch_leaf(
 def _corners_on_box(
     contacts: Any, rows: Any, spokes: Floats, mask: int, points: Vector, box: NearBox
 ) -> None:
-    """Test corners of the mesh against the face of the box that is nearest to each."""
+    """Tests corners of the mesh against the face of the box that is nearest to each."""
     x, y, z = subtract(absolute(points), box.half)
     middle = maximum(minimum(x, y), minimum(maximum(x, y), z))
     near = (x < box.reach[0]) & (y < box.reach[1]) & (z < box.reach[2])
@@ -139,7 +148,8 @@ def _corners_on_box(
         gap = max(outside[0], outside[1], outside[2])
         axis = 0 if outside[0] == gap else 1 if outside[1] == gap else 2
         side = math.copysign(1.0, point[axis])
-        own_normal, least = scale(side, box.rotation[axis]), 0.0
+        own_normal = scale(side, box.rotation[axis])
+        least = 0.0
         for spoke in range(rows[i, 0], rows[i, 1]):
             least = min(least, dot(own_normal, vector(spokes[spoke])))
         if least > -NORMAL_TOLERANCE:
@@ -151,13 +161,16 @@ def _corners_on_box(
 def _edges_on_box(
     contacts: Any, wings: Any, mask: int, start: Vector, end: Vector, box: NearBox
 ) -> None:
-    """Test edges of the mesh against the box's edges along z, then along x, then along y.
+    """Tests edges of the mesh against the box's edges along z, then along x, then along y.
 
     The axes are renamed in turn, so that the box's edges always run along the last.
     """
     first = apply(box.rotation, lane_vectors(wings[0]))
     second = apply(box.rotation, lane_vectors(wings[1]))
-    p, d, half, reach = start, subtract(end, start), box.half, box.reach
+    p = start
+    d = subtract(end, start)
+    half = box.half
+    reach = box.reach
     for shifts in range(3):
         square = d[0] * d[0] + d[1] * d[1]
         inverse = copysign(1.0 / sqrt(square), d[1] * p[0] - d[0] * p[1])
@@ -189,18 +202,22 @@ def _edges_on_box(
             facing &= bitmask(minimum(abs(nx), abs(ny)) < NORMAL_TOLERANCE)
             along_y = abs(nx) < abs(ny)
             sx, sy = where(along_y, -sx, sx), where(along_y, sy, -sy)
-        p, d, half, reach = _shifted(p), _shifted(d), _shifted(half), _shifted(reach)
+        p = _shifted(p)
+        d = _shifted(d)
+        half = _shifted(half)
+        reach = _shifted(reach)
         first, second = _shifted(first), _shifted(second)
 
 
 @inlined
 def _shifted(a: Vector) -> Vector:
-    """Rename the axes, so that y becomes x, z becomes y, and x becomes z."""
+    """Renames the axes, so that y becomes x, z becomes y, and x becomes z."""
     return a[1], a[2], a[0]
 
 
 @inlined
 def _shifted_back(a: Vector, shifts: int) -> Vector:
+    """Undoes so many calls of `_shifted`."""
     return a if shifts == 0 else _shifted(a) if shifts == 2 else _shifted(_shifted(a))
 
 
@@ -208,7 +225,7 @@ def _shifted_back(a: Vector, shifts: int) -> Vector:
 def _box_corners_on_faces(
     contacts: Any, leaf: Any, own: Any, mask: int, a: Vector, is_open: bool, box: NearBox
 ) -> None:
-    """Test the corners of the box that point at each triangle, whose first corner is `a`."""
+    """Tests the corners of the box that point at each triangle, whose first corner is `a`."""
     outwards = apply(box.rotation, lane_vectors(leaf.normal))
     height = dot(outwards, a)
     mask &= bitmask(dot(outwards, outwards) > 0.5)
@@ -243,12 +260,13 @@ def _box_corners_on_faces(
 def touch_table(
     contacts: Any, corners: Any, rotation: Matrix, origin: Vector, table: Any, reach: float
 ) -> None:
-    """Add the body's lowest corner, and the outermost of those that are nearly as low.
+    """Adds the body's lowest corner, and the outermost of those that are nearly as low.
 
     `table` holds its upward normal, and then the height of the hand frame's origin above it.
     """
     up = vector(table)
-    own_up, height = unapply(rotation, up), dot(up, origin) + table[3]
+    own_up = unapply(rotation, up)
+    height = dot(up, origin) + table[3]
     east = cross(own_up, (0.0, 0.0, 1.0) if abs(own_up[2]) < 0.7 else (1.0, 0.0, 0.0))
     east = scale(TABLE_TILT / length(east), east)
     north = cross(own_up, east)
@@ -262,7 +280,9 @@ def touch_table(
 
 @inlined
 def _lowest(corners: Any, up: Vector) -> Vector:
-    best, least = (0.0, 0.0, 0.0), math.inf
+    """Returns the one of the (3, C) corners that lies lowest along `up`."""
+    best = (0.0, 0.0, 0.0)
+    least = math.inf
     for start in range(0, corners.shape[1], LANES):
         lower = bitmask(dot(lane_vectors(corners, start), up) < least)
         while lower:
@@ -270,13 +290,14 @@ def _lowest(corners: Any, up: Vector) -> Vector:
             lower &= lower - 1
             corner = np.float64(corners[0, i]), np.float64(corners[1, i]), np.float64(corners[2, i])
             if dot(corner, up) < least:
-                best, least = corner, dot(corner, up)
+                best = corner
+                least = dot(corner, up)
     return best
 
 
 @subroutine
 def _add(contacts: Any, point: Vector, normal: Vector, gap: float, part: float) -> None:
-    """Add a contact. Of two that are nearly the same, the one with the lesser gap stays."""
+    """Adds a contact. Of two that are nearly the same, the one with the lesser gap stays."""
     place = count = contacts.count
     for i in range(count):
         apart = subtract(point, vector(contacts.point[:, i]))
@@ -291,14 +312,16 @@ def _add(contacts: Any, point: Vector, normal: Vector, gap: float, part: float) 
     if place == count or gap < contacts.gap[place]:
         put(contacts.point[:, place], point)
         put(contacts.normal[:, place], normal)
-        contacts.gap[place], contacts.part[place] = gap, part
+        contacts.gap[place] = gap
+        contacts.part[place] = part
     contacts.count += place == count
 
 
 @inlined
 def pad_to_whole_lanes(contacts: Any) -> None:
-    """Fill the last lanes with contacts that are too far apart to matter."""
+    """Fills the last lanes with contacts that are too far apart to matter."""
     for place in range(contacts.count, contacts.count + -contacts.count % LANES):
         put(contacts.point[:, place], (0.0, 0.0, 0.0))
         put(contacts.normal[:, place], (0.0, 0.0, 1.0))
-        contacts.gap[place], contacts.part[place] = 1e3, TABLE
+        contacts.gap[place] = 1e3
+        contacts.part[place] = TABLE

@@ -39,6 +39,8 @@ WELD = 1e-9
 
 
 class Features(NamedTuple):
+    """The faces, edges and corners of one body that can touch a box or the table."""
+
     leaves: Any
     """The `FEATURES` of each leaf of the body's tree."""
     spokes: Floats
@@ -51,20 +53,24 @@ class Features(NamedTuple):
 
 @lru_cache(maxsize=8)
 def features_of(body: Body) -> Features:
-    """Find a body's features. The last few bodies' are kept."""
+    """Finds a body's features. Those of the last few bodies are cached."""
+    # Weld the vertices that coincide, so that neighbouring faces share their numbers.
     places = np.round(body.vertices / WELD).astype(np.int64)
     order = np.lexsort(places.T)
     welded = np.empty(len(places), np.int64)
     welded[order] = np.r_[0, np.diff(places[order], axis=0).any(axis=1).cumsum()]
     vertices = welded[body.faces]
 
+    # Index the edges by the vertex that they leave, and the faces by their lane in the tree.
     starts = np.r_[0, np.bincount(vertices.ravel()).cumsum()]
     edges = _Edges(vertices, np.argsort(vertices.ravel(), kind="stable"), starts)
     faces_by_lane = body.tree.leaves["face"].ravel()
     slots = np.empty(len(vertices) + 1, np.int64)
     slots[faces_by_lane] = np.arange(len(faces_by_lane))  # Empty lanes all go to the spare place.
 
-    leaves, triangles = np.zeros(len(body.tree.leaves), FEATURES), body.triangles.astype(float)
+    # A vertex at which two or more bent edges meet is a corner.
+    leaves = np.zeros(len(body.tree.leaves), FEATURES)
+    triangles = body.triangles.astype(float)
     twins = _twins_of(edges)
     is_corner = _describe_edges(leaves, slots, triangles, body.normals, edges, twins) >= 2
     spokes = _describe_corners(leaves, slots, triangles, is_corner, edges, twins)
@@ -89,8 +95,9 @@ class _Edges(NamedTuple):
 
 @compiled
 def _twins_of(edges: _Edges) -> Ints:
-    """For each edge, find the one that runs back between the same vertices; -1 if there is none."""
-    vertices, twins = edges.vertices, np.full(len(edges.by_start), -1)
+    """Finds for each edge the one that runs back between the same vertices, or -1 if none does."""
+    vertices = edges.vertices
+    twins = np.full(len(edges.by_start), -1)
     for edge in range(len(twins)):
         start, end = vertices[edge // 3, edge % 3], vertices[edge // 3, (edge + 1) % 3]
         for other in edges.by_start[edges.starts[end] : edges.starts[end + 1]]:
@@ -103,16 +110,18 @@ def _twins_of(edges: _Edges) -> Ints:
 def _describe_edges(
     leaves: Any, slots: Ints, triangles: Floats, normals: Floats, edges: _Edges, twins: Ints
 ) -> Ints:
-    """Fill in the wings, the mitres and the owners. Returns how many bent edges each vertex has.
+    """Fills in the wings, the mitres and the owners, and counts each vertex's bent edges.
 
     `slots` gives each face's place among the lanes of all the leaves.
     """
-    is_open, bent_edges = twins.min() < 0, np.zeros(len(edges.starts) - 1, np.int64)
+    is_open = twins.min() < 0
+    bent_edges = np.zeros(len(edges.starts) - 1, np.int64)
     for edge in range(len(twins)):
         face, e = divmod(edge, 3)
         twin = twins[edge] if twins[edge] >= 0 else edge
         leaf, lane = leaves[slots[face] // LANES], slots[face] % LANES
-        normal, other_normal = vector(normals[face]), vector(normals[twin // 3])
+        normal = vector(normals[face])
+        other_normal = vector(normals[twin // 3])
         other_wing = cross(other_normal, _towards(triangles, twin, 1))
         put(leaf.wings[e, 0, :, lane], cross(normal, _towards(triangles, edge, 1)))
         put(leaf.wings[e, 1, :, lane], other_wing)
@@ -131,8 +140,9 @@ def _describe_edges(
 def _describe_corners(
     leaves: Any, slots: Ints, triangles: Floats, is_corner: Bools, edges: _Edges, twins: Ints
 ) -> Floats:
-    """Give each corner to the first of its faces, and return the spokes of them all."""
-    spokes, count = np.empty((2 * len(twins), 3)), 0
+    """Gives each corner to the first of its faces, and returns the spokes of them all."""
+    spokes = np.empty((2 * len(twins), 3))
+    count = 0
     for vertex in range(len(is_corner)):
         if not is_corner[vertex]:
             continue
@@ -154,7 +164,7 @@ def _describe_corners(
 
 @subroutine
 def _towards(triangles: Floats, edge: int, ahead: int) -> Vector:
-    """Return the unit vector from an edge's start to the corner that is so many `ahead` of it."""
+    """Returns the unit vector from an edge's start to the corner that is so many `ahead` of it."""
     corners = triangles[edge // 3]
     along = subtract(vector(corners[(edge + ahead) % 3]), vector(corners[edge % 3]))
     return scale(1 / (length(along) + 1e-300), along)

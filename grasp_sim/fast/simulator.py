@@ -22,13 +22,16 @@ from grasp_sim.trial import EngineId, Frame, Trials, untried
 MOST_MOMENTS = 20_000
 """The most steps of one trial that are recorded."""
 COMPILING = "Compiling the fast engine. This takes about half a minute, and is done only once."
+"""The message that a user sees while the engine compiles."""
 
 
 class FastSimulator:
     """An `Engine` for one body. It hands a scene of clutter, where neighbours move, to PyBullet."""
 
     def __init__(self, gripper: Gripper, physics: Physics, motion: Motion = ROBOT) -> None:
-        self.gripper, self.physics, self.motion = gripper, physics, motion
+        self.gripper = gripper
+        self.physics = physics
+        self.motion = motion
         self.frames: list[Frame] | None = None
         fingers = [
             ((side * x, y, z), half, side)
@@ -50,12 +53,12 @@ class FastSimulator:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        """There is nothing to free."""
+        """Does nothing, since this engine holds nothing that needs to be freed."""
 
     def run(
         self, scene: Scene, poses: Floats, errors: Error = EXACT, stops: Floats | None = None
     ) -> Trials:
-        """Run a batch of grasps. See `Engine.run`."""
+        """Runs a batch of grasps. See `Engine.run`."""
         if scene.cluttered:
             return self._run_in_pybullet(scene, poses, errors, stops)
         arrived = arrivals(scene, self.gripper, self.motion, poses @ errors.pose, stops is not None)
@@ -66,7 +69,8 @@ class FastSimulator:
         for row, load in enumerate(loads):
             schedule[:, row, :3], schedule[:, row, 3] = load.acceleration, load.seconds
 
-        trials, (body,) = untried(arrived.collides, EngineId.FAST), scene.bodies
+        trials = untried(arrived.collides, EngineId.FAST)
+        (body,) = scene.bodies
         if self.frames is None:
             self._simulate(body, grasps, schedule, trials)
             return trials
@@ -79,7 +83,9 @@ class FastSimulator:
     def _grasps_of(
         self, scene: Scene, arrived: Arrivals, errors: Error, stops: Floats | None
     ) -> Any:
-        (body,), grasps = scene.bodies, np.zeros(len(arrived.poses), GRASP)
+        """Returns a `GRASP` record for each pose at which the gripper has arrived."""
+        (body,) = scene.bodies
+        grasps = np.zeros(len(arrived.poses), GRASP)
         grasps["pose"] = np.linalg.inv(scene.poses[0]) @ arrived.poses
         grasps["push"] = arrived.push
         grasps["blocked"] = arrived.blocked
@@ -92,7 +98,7 @@ class FastSimulator:
     def _simulate(
         self, body: Body, grasps: Any, schedule: Floats, trials: Trials, room: int = 0
     ) -> Any:
-        """Fill in the trials, and return at most `room` of their moments."""
+        """Fills in the trials, and returns at most `room` of their `MOMENT` records."""
         inertia = np.array(body.inertia, float, order="C")
         model = Model(
             surface=Surface.of(body),
@@ -105,7 +111,8 @@ class FastSimulator:
             table_friction=float(self.physics.table_friction),
             torsion_radius=self.physics.torsion / self.physics.friction,
         )
-        states, moments = np.zeros(1, STATE), np.empty(room, MOMENT)
+        states = np.zeros(1, STATE)
+        moments = np.empty(room, MOMENT)
         is_loaded = run_trials.signatures  # type: ignore[attr-defined]
         with nullcontext() if is_loaded else compiling_once(run_trials, COMPILING):
             arrays = states, grasps, schedule, np.asarray(trials), moments
@@ -122,10 +129,12 @@ class FastSimulator:
 
 
 def _frames_of(moments: Any, start: Floats, loads: list[Load]) -> Iterator[Frame]:
-    """Put one trial's moments into the scene's frame, in which its gripper started at `start`."""
+    """Puts one trial's moments into the scene's frame, in which its gripper started at `start`."""
     names = {APPROACH: "approach", CLOSING: "closing"} | {i: x.name for i, x in enumerate(loads)}
     for moment in moments:
-        gripper, body = backed_off(start, -moment["travel"]), np.eye(4)
+        gripper = backed_off(start, -moment["travel"])
+        body = np.eye(4)
         body[:3, :3], body[:3, 3] = moment["rotation"], moment["origin"]
-        opening, seconds = float(moment["opening"]), float(moment["seconds"])
+        opening = float(moment["opening"])
+        seconds = float(moment["seconds"])
         yield Frame((gripper @ body)[None], gripper, opening, seconds, names[moment["phase"]])

@@ -56,6 +56,7 @@ PROBLEM = np.dtype(
     ],
     align=True,
 )
+"""One step's convex problem, with its solution and the solver's working memory."""
 
 MOST_ITERATIONS = 100
 """A solve that needs more Newton steps than this has diverged. It usually needs two or three."""
@@ -83,7 +84,7 @@ class Response(NamedTuple):
 
 @subroutine
 def solve(problem: Any) -> bool:
-    """Replace the guess of the velocity by the solution. Returns whether it converged."""
+    """Replaces the guess of the velocity by the solution. Returns whether it converged."""
     for start in range(0, problem.count, LANES):
         friction = load(problem.friction, start)
         compliance = problem.normal_compliance + friction * friction * problem.tangent_compliance
@@ -106,7 +107,7 @@ def solve(problem: Any) -> bool:
 
 @inlined
 def _rows_of(array: Any, start: int) -> Rows:
-    """Read the four rows of eight contacts."""
+    """Reads the four rows of eight contacts."""
     return (
         load(array[0], start),
         load(array[1], start),
@@ -117,7 +118,7 @@ def _rows_of(array: Any, start: int) -> Rows:
 
 @inlined
 def _column(problem: Any, degree: int, start: int) -> Rows:
-    """Read how one of the seven velocities moves the four rows of eight contacts."""
+    """Reads how one of the seven velocities moves the four rows of eight contacts."""
     jacobian = problem.jacobian
     return (
         load(jacobian[0, degree], start),
@@ -129,12 +130,13 @@ def _column(problem: Any, degree: int, start: int) -> Rows:
 
 @inlined
 def _tangent_dot(a: Rows, b: Rows) -> Lanes:
+    """Returns the dot product of the three friction rows alone."""
     return a[1] * b[1] + a[2] * b[2] + a[3] * b[3]
 
 
 @inlined
 def rate_of(problem: Any, row: int, start: int, velocity: Any) -> Lanes:
-    """Multiply one row of eight contacts' Jacobians by seven velocities."""
+    """Multiplies one row of eight contacts' Jacobians by seven velocities."""
     rate = load(problem.jacobian[row, 0], start) * velocity[0]
     for i in range(1, DEGREES):
         rate += load(problem.jacobian[row, i], start) * velocity[i]
@@ -143,7 +145,7 @@ def rate_of(problem: Any, row: int, start: int, velocity: Any) -> Lanes:
 
 @inlined
 def _response(problem: Any, start: int, rates: Rows) -> Response:
-    """Project each contact's unconstrained impulse onto its friction cone."""
+    """Projects each contact's unconstrained impulse onto its friction cone."""
     friction = load(problem.friction, start)
     slip = sqrt(_tangent_dot(rates, rates) + 1e-40)
     inverse_slip = 1.0 / slip
@@ -164,7 +166,7 @@ def _response(problem: Any, start: int, rates: Rows) -> Response:
 
 @inlined
 def _motor(problem: Any, speed: float) -> tuple[float, float]:
-    """Return the motor's impulse at this speed, and how fast that falls as the speed grows."""
+    """Returns the motor's impulse at this speed, and how fast that falls as the speed grows."""
     wanted = (problem.motor_speed - speed) / problem.tangent_compliance
     limit = problem.motor_impulse
     return min(max(wanted, -limit), limit), (abs(wanted) < limit) / problem.tangent_compliance
@@ -172,6 +174,7 @@ def _motor(problem: Any, speed: float) -> tuple[float, float]:
 
 @inlined
 def _find_gradient(problem: Any) -> None:
+    """Fills in the cost's gradient, and each contact's push, at the present velocity."""
     for i in range(DEGREES):
         momentum = -problem.free_momentum[i]
         for j in range(DEGREES):
@@ -190,7 +193,7 @@ def _find_gradient(problem: Any) -> None:
 
 @inlined
 def _squared_error(problem: Any) -> float:
-    """Return g' M^-1 g, which bounds twice the kinetic energy of the velocity's error."""
+    """Returns g' M^-1 g, which bounds twice the kinetic energy of the velocity's error."""
     gradient = problem.gradient
     force, torque = vector(gradient), (gradient[3], gradient[4], gradient[5])
     return (
@@ -202,7 +205,7 @@ def _squared_error(problem: Any) -> float:
 
 @inlined
 def _find_hessian(problem: Any) -> None:
-    """Fill the lower triangle of M + J' G J, in which G is minus the impulses' derivative."""
+    """Fills the lower triangle of M + J' G J, in which G is minus the impulses' derivative."""
     hessian = problem.hessian
     for i in range(DEGREES):
         for j in range(DEGREES):
@@ -220,7 +223,7 @@ def _find_hessian(problem: Any) -> None:
 
 @inlined
 def _resistance(response: Response, rates: Rows, change: Rows) -> Rows:
-    """Multiply a change of the contacts' rates by G."""
+    """Multiplies a change of the contacts' rates by G."""
     along_slip = _tangent_dot(rates, change) * response.inverse_slip
     normal = response.stiffness * (change[0] - response.lean * along_slip)
     # Friction that slides resists a turn of the slip, and not its growth.
@@ -236,8 +239,9 @@ def _resistance(response: Response, rates: Rows, change: Rows) -> Rows:
 
 @inlined
 def _find_direction(problem: Any) -> None:
-    """Solve H d = -g by factoring H as L D L' in place, with 1 / D on the diagonal."""
-    h, direction = problem.hessian, problem.direction
+    """Solves H d = -g by factoring H as L D L' in place, with 1 / D on the diagonal."""
+    h = problem.hessian
+    direction = problem.direction
     for i in range(DEGREES):
         direction[i] = -problem.gradient[i]
     for k in range(DEGREES):
@@ -256,7 +260,9 @@ def _find_direction(problem: Any) -> None:
 
 @inlined
 def _rates_along(problem: Any, start: int, distance: float) -> Rows:
-    rates, changes = _rows_of(problem.rates, start), _rows_of(problem.rate_changes, start)
+    """Returns eight contacts' rates after a move of this distance along the Newton direction."""
+    rates = _rows_of(problem.rates, start)
+    changes = _rows_of(problem.rate_changes, start)
     return (
         rates[0] + distance * changes[0],
         rates[1] + distance * changes[1],
@@ -267,8 +273,9 @@ def _rates_along(problem: Any, start: int, distance: float) -> Rows:
 
 @inlined
 def _search_line(problem: Any) -> float:
-    """Find how far along the direction the cost is least, by Newton's method within a bracket."""
-    direction, joint = problem.direction, problem.direction[JOINT]
+    """Finds how far along the direction the cost is least, by Newton's method within a bracket."""
+    direction = problem.direction
+    joint = problem.direction[JOINT]
     first_slope = inertial_slope = inertial_curvature = 0.0
     for i in range(DEGREES):
         first_slope += problem.gradient[i] * direction[i]
@@ -279,7 +286,9 @@ def _search_line(problem: Any) -> float:
         for row in range(ROWS):
             store(problem.rate_changes[row], start, rate_of(problem, row, start, direction))
 
-    distance, low, high = 1.0, 0.0, 2.0
+    distance = 1.0
+    low = 0.0
+    high = 2.0
     for _ in range(MOST_LINE_STEPS):
         motor, motor_stiffness = _motor(problem, problem.velocity[JOINT] + distance * joint)
         slope = inertial_slope + distance * inertial_curvature - motor * joint

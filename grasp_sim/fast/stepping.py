@@ -71,7 +71,7 @@ SINKING = 5e-5
 RELAXATION = 0.002
 """A contact's damping over its stiffness, in seconds."""
 MOST_RECOVERY = 3e-4
-"""A deeper overlap than this, in metres, pushes no harder. It would else fling the body."""
+"""A deeper overlap than this, in metres, pushes no harder, or it would fling the body."""
 CREEP = 3e-4
 """How fast a contact that sticks would creep under one finger's force, in m/s."""
 LANDING = 1.8
@@ -118,6 +118,7 @@ STATE = np.dtype(
     ],
     align=True,
 )
+"""All that changes during a trial, in the hand frame."""
 
 
 class Model(NamedTuple):
@@ -138,39 +139,45 @@ class Model(NamedTuple):
 
 
 class Drive(NamedTuple):
-    """What acts during a phase."""
+    """The load and the motor that act during one phase of a trial."""
 
     gravity: Vector
     moves_arm: bool
     """Whether the driven joint is the arm's, and not the fingers'."""
     mass: float
+    """The mass that the driven joint moves, in kg."""
     damping: float
+    """The driven joint's damping, in N s/m."""
     speed: float
+    """The speed that the joint's motor aims at, in m/s."""
     force: float
-    """The joint's motor aims at `speed`, with at most this force."""
+    """The greatest force of that motor, in newtons."""
 
 
 @inlined
 def linear_velocity(state: Any) -> Vector:
+    """Returns the velocity of the body's centre of mass, in m/s."""
     return vector(state.problem.velocity)
 
 
 @inlined
 def angular_velocity(state: Any) -> Vector:
+    """Returns the body's angular velocity, in rad/s."""
     velocity = state.problem.velocity
     return velocity[3], velocity[4], velocity[5]
 
 
 @inlined
 def origin_of(state: Any) -> Vector:
-    """Return where the origin of the object frame is."""
+    """Returns where the origin of the object frame is."""
     return subtract(vector(state.position), apply(matrix(state.rotation), vector(state.centre)))
 
 
 @inlined
 def step_length(model: Model, state: Any) -> float:
-    """Choose a step in which the body neither turns nor slides far in the grip."""
-    spin, pad = angular_velocity(state), vector(model.boxes[0].centre)
+    """Chooses a step in which the body neither turns nor slides far in the grip."""
+    spin = angular_velocity(state)
+    pad = vector(model.boxes[0].centre)
     at_pads = cross(spin, subtract((0.0, pad[1], pad[2]), vector(state.position)))
     sliding = length(add(linear_velocity(state), at_pads))
     steps_a_second = max(length(spin) / MOST_TURN, sliding / MOST_SLIDE, 1 / LONGEST_STEP)
@@ -179,7 +186,7 @@ def step_length(model: Model, state: Any) -> float:
 
 @subroutine
 def step(model: Model, state: Any, drive: Drive, seconds: float) -> bool:
-    """Advance by this many seconds. Returns false if the solver did not converge."""
+    """Advances by this many seconds. Returns false if the solver did not converge."""
     _set_inertia(model, state, drive, seconds)
     motion = _pad_motion(model, state, drive, seconds)
     for _ in range(MOST_SOLVES):
@@ -201,15 +208,16 @@ def step(model: Model, state: Any, drive: Drive, seconds: float) -> bool:
 
 @inlined
 def _overrun(state: Any, motion: Vector) -> float:
-    """Return how far this motion at the pads goes past where the contacts were sought."""
+    """Returns how far this motion at the pads goes past where the contacts were sought."""
     beyond = subtract(motion, vector(state.reach))
     return max(beyond[0], beyond[1], beyond[2])
 
 
 @inlined
 def _set_inertia(model: Model, state: Any, drive: Drive, seconds: float) -> None:
-    """Give the solver all of its problem but the contacts."""
-    problem, rotation = state.problem, matrix(state.rotation)
+    """Gives the solver all of its problem but the contacts."""
+    problem = state.problem
+    rotation = matrix(state.rotation)
     inertia = product(product(rotation, matrix(model.inertia)), transpose(rotation))
     inverse = product(product(rotation, matrix(model.inverse_inertia)), transpose(rotation))
     put_matrix(problem.inverse_inertia, inverse)
@@ -236,7 +244,7 @@ def _set_inertia(model: Model, state: Any, drive: Drive, seconds: float) -> None
 
 @inlined
 def _motion_near(state: Any, centre: Vector, half: Vector, own: Vector, seconds: float) -> Vector:
-    """Bound how far the body moves within a box, along each axis, against the box's `own` speed."""
+    """Bounds the body's motion along each axis within a box that moves at its `own` velocity."""
     spin = angular_velocity(state)
     at_centre = add(linear_velocity(state), cross(spin, subtract(centre, vector(state.position))))
     x, y, z = absolute(spin)
@@ -246,8 +254,9 @@ def _motion_near(state: Any, centre: Vector, half: Vector, own: Vector, seconds:
 
 @inlined
 def _box_motion(state: Any, box: Any, drive: Drive, seconds: float) -> tuple[Vector, Vector]:
-    """Return where a box's centre is, and how far the body moves within it in this time."""
-    side, speed = box.part, state.problem.velocity[JOINT]
+    """Returns where a box's centre is, and how far the body moves within it in this time."""
+    side = box.part
+    speed = state.problem.velocity[JOINT]
     centre = add(vector(box.centre), (side * state.opening, 0.0, 0.0))
     own = (0.0, 0.0, speed) if drive.moves_arm else (side * speed, 0.0, 0.0)
     return centre, _motion_near(state, centre, vector(box.half), own, seconds)
@@ -255,7 +264,7 @@ def _box_motion(state: Any, box: Any, drive: Drive, seconds: float) -> tuple[Vec
 
 @inlined
 def _pad_motion(model: Model, state: Any, drive: Drive, seconds: float) -> Vector:
-    """Bound how far the body moves within either pad in this time, along each axis."""
+    """Bounds how far the body moves within either pad in this time, along each axis."""
     a = _box_motion(state, model.boxes[0], drive, seconds)[1]
     b = _box_motion(state, model.boxes[1], drive, seconds)[1]
     return max(a[0], b[0]), max(a[1], b[1]), max(a[2], b[2])
@@ -263,15 +272,18 @@ def _pad_motion(model: Model, state: Any, drive: Drive, seconds: float) -> Vecto
 
 @subroutine
 def _find_contacts(model: Model, state: Any, drive: Drive, seconds: float) -> None:
-    """Find the contacts that may close within this time at the present velocity."""
-    contacts, surface = state.contacts, model.surface
-    rotation, origin = matrix(state.rotation), origin_of(state)
+    """Finds the contacts that may close within this time at the present velocity."""
+    contacts = state.contacts
+    surface = model.surface
+    rotation = matrix(state.rotation)
+    origin = origin_of(state)
     margin = MARGIN, MARGIN, MARGIN
     contacts.count = 0
     for row in range(len(model.boxes)):
         box = model.boxes[row]
         centre, motion = _box_motion(state, box, drive, seconds)
-        reach, half = add(motion, margin), vector(box.half)
+        reach = add(motion, margin)
+        half = vector(box.half)
         near = NearBox(centre, half, reach, box.part, rotation, subtract(origin, centre))
         high = add(half, reach)
         low = scale(-1.0, high)
@@ -294,11 +306,13 @@ def _find_contacts(model: Model, state: Any, drive: Drive, seconds: float) -> No
 
 @inlined
 def _set_contacts(model: Model, state: Any, drive: Drive, seconds: float) -> None:
-    """Give the solver each contact's rows, and their rates at the present velocity."""
-    contacts, problem = state.contacts, state.problem
+    """Gives the solver each contact's rows, and their rates at the present velocity."""
+    contacts = state.contacts
+    problem = state.problem
     problem.count = contacts.count
     for start in range(0, contacts.count, LANES):
-        part, gap = load(contacts.part, start), load(contacts.gap, start)
+        part = load(contacts.part, start)
+        gap = load(contacts.gap, start)
         n = lane_vectors(contacts.normal, start)
         arm = subtract(lane_vectors(contacts.point, start), vector(state.position))
         on_table = part > TABLE - 0.5
@@ -327,7 +341,10 @@ def _set_contacts(model: Model, state: Any, drive: Drive, seconds: float) -> Non
 
 @inlined
 def _tangents(normal: Vector) -> tuple[Vector, Vector]:
-    """Complete a basis with no branch (Duff et al., "Building an Orthonormal Basis, Revisited")."""
+    """Returns two unit tangents that complete a normal's basis.
+
+    The method has no branch (Duff et al., "Building an Orthonormal Basis, Revisited").
+    """
     x, y, z = normal
     sign = where(z < 0.0, -1.0, 1.0)
     a = -1.0 / (sign + z)
@@ -336,14 +353,16 @@ def _tangents(normal: Vector) -> tuple[Vector, Vector]:
 
 @inlined
 def _follow_contacts(state: Any, seconds: float) -> None:
-    """Bring the gaps up to date, and note which fingers press."""
-    contacts, problem = state.contacts, state.problem
+    """Brings the gaps up to date, and notes which fingers press."""
+    contacts = state.contacts
+    problem = state.problem
     state.idle_seconds[0] += seconds
     state.idle_seconds[1] += seconds
     for start in range(0, contacts.count, LANES):
         opened = seconds * rate_of(problem, 0, start, problem.velocity)
         store(contacts.gap, start, load(contacts.gap, start) + opened)
-        part, presses = load(contacts.part, start), load(problem.push, start) > 0.0
+        part = load(contacts.part, start)
+        presses = load(problem.push, start) > 0.0
         for finger, side in enumerate((-1.0, 1.0)):
             if bitmask(presses & (abs(part - side) < 0.5)):
                 state.idle_seconds[finger] = 0.0
@@ -351,14 +370,15 @@ def _follow_contacts(state: Any, seconds: float) -> None:
 
 @inlined
 def is_pressed(state: Any) -> bool:
-    """Say whether either finger pressed on the body in the last step."""
+    """Says whether either finger pressed on the body in the last step."""
     return min(state.idle_seconds[0], state.idle_seconds[1]) == 0
 
 
 @inlined
 def _move(state: Any, drive: Drive, seconds: float) -> None:
-    """Move the centre of mass and the driven joint."""
-    linear, spin = linear_velocity(state), angular_velocity(state)
+    """Moves the centre of mass and the driven joint."""
+    linear = linear_velocity(state)
+    spin = angular_velocity(state)
     shift = scale(seconds, linear)
     if is_pressed(state):  # A straight step would carry a swinging body out of the grip.
         bend = scale(seconds / 2, cross(spin, shift))
@@ -375,7 +395,7 @@ def _move(state: Any, drive: Drive, seconds: float) -> None:
 
 @inlined
 def _turn(model: Model, state: Any, seconds: float) -> None:
-    """Turn the body, which keeps its angular momentum as it does so."""
+    """Turns the body, which keeps its angular momentum as it does so."""
     spin = angular_velocity(state)
     before = matrix(state.rotation)
     momentum = apply(before, apply(matrix(model.inertia), unapply(before, spin)))
@@ -383,7 +403,8 @@ def _turn(model: Model, state: Any, seconds: float) -> None:
     put_matrix(state.rotation, rotation)
     new_spin = apply(rotation, apply(matrix(model.inverse_inertia), unapply(rotation, momentum)))
     # A turn at constant momentum must not raise the energy, as it would for a slender body.
-    energy, new_energy = dot(momentum, spin), dot(momentum, new_spin)
+    energy = dot(momentum, spin)
+    new_energy = dot(momentum, new_spin)
     kept = math.sqrt(energy / new_energy) if new_energy > energy > 0 else 1.0
     put(state.angular_momentum, scale(kept, momentum))
     put(state.problem.velocity[3:], scale(kept, new_spin))
@@ -391,7 +412,7 @@ def _turn(model: Model, state: Any, seconds: float) -> None:
 
 @inlined
 def bring_to_rest(state: Any) -> None:
-    """Stop everything, and forget all contacts, so that no trial depends on the one before."""
+    """Stops everything, and forgets all contacts, so that no trial depends on the one before."""
     for i in range(DEGREES):
         state.problem.velocity[i] = 0.0
     put(state.angular_momentum, ZERO)

@@ -69,6 +69,7 @@ GRASP = np.dtype(
     ],
     align=True,
 )
+"""What one trial starts from."""
 MOMENT = np.dtype(
     [
         ("rotation", "f8", (3, 3)),
@@ -80,9 +81,11 @@ MOMENT = np.dtype(
     ],
     align=True,
 )
-"""The state after a step of so many seconds. The `phase` is a load's row, or one of these two."""
+"""The state after a step of so many seconds. Its `phase` is a load's row, or one of these two."""
 APPROACH = -2
+"""The `phase` in which the open gripper pushes its way in."""
 CLOSING = -1
+"""The `phase` in which the fingers close."""
 
 PRESSED_WITHIN = 0.01
 """A finger that pressed this many seconds ago still counts as pressing, since contacts rattle."""
@@ -92,6 +95,7 @@ ARRIVED = 1e-4
 """An arm that is this close to its goal, in metres, is there."""
 
 Place = tuple[Matrix, Vector]
+"""The body's rotation, and the position of its centre of mass."""
 
 
 class Rules(NamedTuple):
@@ -125,7 +129,7 @@ class Run(NamedTuple):
 def run_trials(
     model: Model, rules: Rules, states: Any, grasps: Any, loads: Floats, trials: Any, moments: Any
 ) -> int:
-    """Fill in a trial for each `GRASP`. Returns how many `moments` were recorded.
+    """Fills in a trial for each `GRASP`. Returns how many `moments` were recorded.
 
     `states` holds one `STATE` to work in. `loads` (K, L, 4) are each grasp's accelerations, each
     with the seconds for which it acts.
@@ -139,7 +143,9 @@ def run_trials(
 
 @subroutine
 def _run(run: Run, grasp: Any, loads: Floats) -> None:
-    state, trial = run.state, run.trial
+    """Runs one trial from the approach to the last load, and writes its result to `run.trial`."""
+    state = run.state
+    trial = run.trial
     _set_up(run, grasp)
     if grasp.push and not _push_in(run, grasp.push):
         trial.outcome = Outcome.DIVERGED.value
@@ -153,14 +159,17 @@ def _run(run: Run, grasp: Any, loads: Floats) -> None:
     begin(trial)
     trial.width = max(right - left, 0.0)
 
+    # The fingers start at the first contact, and close until the body has settled.
     state.opening = min(max(-left, right), state.opening)
     state.problem.velocity[JOINT] = -TOUCHING_SPEED
     state.drift = math.inf
     start = _place_of(state)
     closing = _squeezing(run, scale(-GRAVITY, vector(state.table)), TOUCHING_SPEED)
     held = _bear(run, closing, state.opening / TOUCHING_SPEED + LOAD_SECONDS, CLOSING, start)
-    closed, loaded = _place_of(state), held
+    closed = _place_of(state)
+    reached_loads = held
 
+    # The loads act on a body that hangs free, so any table is taken away.
     if dot(vector(state.table), vector(state.table)) > 0:
         put(state.table, ZERO)
         state.drift = math.inf
@@ -173,11 +182,12 @@ def _run(run: Run, grasp: Any, loads: Floats) -> None:
     if trial.outcome != Outcome.DIVERGED.value:
         pressed = max(state.idle_seconds[0], state.idle_seconds[1]) < PRESSED_WITHIN
         wide = not run.rules.least_width or 2 * state.opening > run.rules.least_width
-        conclude(trial, held and pressed and wide, loaded, 0)
+        conclude(trial, held and pressed and wide, reached_loads, 0)
 
 
 @inlined
 def _set_up(run: Run, grasp: Any) -> None:
+    """Puts the body at rest in the open gripper, with this trial's errors."""
     state = run.state
     rotation, origin = inverse_of(grasp.pose)
     put_matrix(state.rotation, rotation)
@@ -193,20 +203,21 @@ def _set_up(run: Run, grasp: Any) -> None:
 
 @inlined
 def _stops(run: Run, backed_off: float) -> tuple[float, float]:
-    """Find where the pads would first touch, if the gripper were this far further back."""
-    rotation, origin = matrix(run.state.rotation), add(origin_of(run.state), (0.0, 0.0, backed_off))
+    """Finds where the pads would first touch, if the gripper were this far further back."""
+    rotation = matrix(run.state.rotation)
+    origin = add(origin_of(run.state), (0.0, 0.0, backed_off))
     return pad_stops(run.model.surface, rotation, origin, run.rules.fingers, run.rules.half_stroke)
 
 
 @inlined
 def _finger_scale(run: Run) -> float:
-    """Return the two fingers' mass and damping, in units of one ordinary finger's."""
+    """Returns the two fingers' mass and damping, in units of one ordinary finger's."""
     return 2 * min(run.model.force / WEAK_FORCE, 1.0)
 
 
 @inlined
 def _squeezing(run: Run, gravity: Vector, speed: float) -> Drive:
-    """Drive both fingers inwards. The gear makes them one joint of twice the mass and force."""
+    """Drives both fingers inwards. The gear makes them one joint of twice the mass and force."""
     both = _finger_scale(run)
     return Drive(
         gravity, False, both * FINGER_MASS, both * FINGER_DAMPING, -speed, 2 * run.model.force
@@ -215,8 +226,9 @@ def _squeezing(run: Run, gravity: Vector, speed: float) -> Drive:
 
 @subroutine
 def _push_in(run: Run, distance: float) -> bool:
-    """Come in until the arm is there or stalls. Returns false if the solver did not converge."""
-    state, mass = run.state, WRIST_MASS + _finger_scale(run) * FINGER_MASS
+    """Comes in until the arm is there or stalls. Returns false if the solver did not converge."""
+    state = run.state
+    mass = WRIST_MASS + _finger_scale(run) * FINGER_MASS
     gravity = scale(-GRAVITY, vector(state.table))
     drive = Drive(gravity, True, mass, 0.0, TOUCHING_SPEED, run.rules.push_force)
     state.problem.velocity[JOINT] = TOUCHING_SPEED
@@ -232,9 +244,11 @@ def _push_in(run: Run, distance: float) -> bool:
 
 @subroutine
 def _bear(run: Run, drive: Drive, duration: float, phase: int, start: Place) -> bool:
-    """Step until the body has settled or the time is up. Returns false if the body is lost."""
-    state, creep = run.state, run.rules.creep
-    pace_before, elapsed = 0.0, 0.0
+    """Steps until the body has settled or the time is up. Returns false if the body is lost."""
+    state = run.state
+    creep = run.rules.creep
+    pace_before = 0.0
+    elapsed = 0.0
     while duration - elapsed > 1e-9:
         steps_left = math.ceil((duration - elapsed) / step_length(run.model, state) - 1e-9)
         seconds = (duration - elapsed) / steps_left
@@ -258,11 +272,14 @@ def _bear(run: Run, drive: Drive, duration: float, phase: int, start: Place) -> 
 
 @inlined
 def _is_empty(run: Run) -> bool:
-    """Say whether the fingers press on nothing, and have nothing left between them."""
-    state, surface, fingers = run.state, run.model.surface, run.rules.fingers
+    """Says whether the fingers press on nothing, and have nothing left between them."""
+    state = run.state
+    surface = run.model.surface
+    fingers = run.rules.fingers
     if is_pressed(state):
         return False
-    rotation, origin = matrix(state.rotation), origin_of(state)
+    rotation = matrix(state.rotation)
+    origin = origin_of(state)
     for b in range(len(fingers)):
         high = add(vector(fingers[b, 1]), (state.opening, 0.0, 0.0))
         low = -high[0], fingers[b, 0, 1], fingers[b, 0, 2]
@@ -278,17 +295,21 @@ def _place_of(state: Any) -> Place:
 
 @inlined
 def _between(a: Place, b: Place) -> tuple[float, float]:
-    """Return the shift and the turn from one place of the body to another."""
+    """Returns the shift and the turn from one place of the body to another."""
     trace = dot(a[0][0], b[0][0]) + dot(a[0][1], b[0][1]) + dot(a[0][2], b[0][2])
     return length(subtract(a[1], b[1])), math.acos(min(max((trace - 1) / 2, -1.0), 1.0))
 
 
 @inlined
 def _record(run: Run, seconds: float, phase: int) -> None:
+    """Records the present state as a `MOMENT`, if there is room for one."""
     if run.recorded[0] < len(run.moments):
-        state, moment = run.state, run.moments[run.recorded[0]]
+        state = run.state
+        moment = run.moments[run.recorded[0]]
         put_matrix(moment.rotation, matrix(state.rotation))
         put(moment.origin, origin_of(state))
-        moment.opening, moment.travel = state.opening, state.travel
-        moment.seconds, moment.phase = seconds, phase
+        moment.opening = state.opening
+        moment.travel = state.travel
+        moment.seconds = seconds
+        moment.phase = phase
         run.recorded[0] += 1

@@ -72,6 +72,7 @@ FAMILIES: dict[str, Family] = {
     "limbs": _limbs,
     "plates": _plates,
 }
+"""Each family of random shapes, by the name that the setting `families` uses."""
 
 
 def random_shape(

@@ -83,6 +83,7 @@ class Primitive:
 
     @classmethod
     def from_genes(cls, genes: Floats) -> Self:
+        """Makes the primitive that one row of a part's genome describes."""
         g = genes.tolist()
         return cls(
             size=(g[0], g[1], g[2]),

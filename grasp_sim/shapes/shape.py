@@ -21,7 +21,8 @@ class Shape(Protocol):
         """Text that tells it apart from other shapes that have the same voxels."""
 
     @property
-    def voxels(self) -> Voxels: ...
+    def voxels(self) -> Voxels:
+        """The cubic grid of booleans that approximates the surface's inside."""
 
     @property
     def voxel_size(self) -> float:
