@@ -25,6 +25,11 @@ class Gripper:
         """The z of the pad's centre in the hand frame, in metres."""
         return self.finger_boxes[0][2]
 
+    @property
+    def fingertip_depth(self) -> float:
+        """The z of the fingertips in the hand frame, in metres."""
+        return max(box[2] + box[5] for box in self.finger_boxes)
+
     def boxes(self, opening: float | None = None) -> list[Box]:
         """Returns all the boxes, with each finger `opening` from the middle, or else fully open."""
         out = self.stroke / 2 if opening is None else opening

@@ -113,7 +113,7 @@ def _at_random_points(
     points = (rng.dirichlet((1, 1, 1), count)[..., None] * body.triangles[faces]).sum(axis=1)
     axes, bites = approaches_at(normals[faces], DOWN, rng)
 
-    tip = max(box[2] + box[5] for box in gripper.finger_boxes)
+    tip = gripper.fingertip_depth
     sideways = rng.uniform(-0.5, 0.5, count) * gripper.stroke
     poses = np.tile(np.eye(4), (count, 1, 1))
     poses[:, :3, :3] = axes

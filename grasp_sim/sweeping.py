@@ -65,7 +65,10 @@ def sweep(body: Body, setup: Setup, give_up: GiveUp | None = None) -> Sweep:
 
 
 def draft(body: Body, setup: Setup, give_up: GiveUp | None = None) -> Sweep:
-    """Sweeps a body's antipodal grasps on the fast engine alone."""
+    """Sweeps a body's antipodal grasps on the fast engine alone.
+
+    The draft of a floating body has no resting poses. `with_resting_poses` adds them.
+    """
     labels = _antipodal(body, setup)
     done = 0
     count = len(labels.pose)
@@ -86,6 +89,7 @@ def confirm(drafted: Labels, body: Body, setup: Setup) -> Sweep:
     """
     rng = np.random.default_rng(zlib.crc32(drafted.pose.tobytes()))
     labels = _subset(drafted, np.arange(len(drafted.pose)))  # This is a copy.
+    labels = with_resting_poses(labels, body)
     fast_trials = 0
     if setup.rough_grasps and setup.on_table:
         rough = _rough(drafted, body, setup, rng)
@@ -106,6 +110,14 @@ def confirm(drafted: Labels, body: Body, setup: Setup) -> Sweep:
     return Sweep(_converged(labels), fast_trials + len(rows))
 
 
+def with_resting_poses(labels: Labels, body: Body) -> Labels:
+    """Returns the labels with the body's resting poses, which a floating draft lacks."""
+    if len(labels.resting_poses):
+        return labels
+    resting = Hull(body).resting()
+    return replace(labels, resting_poses=resting.poses, resting_probability=resting.probability)
+
+
 def confirmed_count(grasps: int, engine: EngineName) -> int:
     """Returns how many of a sweep's grasps PyBullet tries."""
     audited = max(LEAST_AUDITED, round(AUDITED_SHARE * grasps))
@@ -114,10 +126,11 @@ def confirmed_count(grasps: int, engine: EngineName) -> int:
 
 def _antipodal(body: Body, setup: Setup) -> Labels:
     """Chooses a sweep's antipodal grasps."""
-    resting = Hull(body).resting()
     if setup.on_table:
+        resting = Hull(body).resting()
         fits, pose_rows, attempts = cover_resting(body, setup, resting)
     else:
+        resting = Resting(np.empty((0, 4, 4)), np.empty(0))
         fits, attempts = cover(body, setup, setup.grasps, None)
         pose_rows = np.full(len(fits), -1)
     return replace(_untried(fits, pose_rows, resting, body, setup), attempts=attempts)

@@ -12,6 +12,7 @@ from grasp_data.writer import Header
 from grasp_sim import Labels, Outcome, Setup, Solid
 from grasp_sim.body import enclosed_volume
 from grasp_sim.protocol import LOAD_SECONDS
+from grasp_sim.sweeping import with_resting_poses
 
 from .simulation import id_of
 
@@ -20,6 +21,7 @@ def record(
     solid: Solid, labels: Labels, fitness: float, setup: Setup, **lineage: Any
 ) -> GraspObject:
     """`lineage` gives the `family` and the `split`, and any other field, such as `parents`."""
+    labels = with_resting_poses(labels, solid.body)
     lineage.setdefault("volume", enclosed_volume(solid.body.vertices, solid.body.faces))
     return GraspObject(
         id=id_of(solid),
