@@ -31,6 +31,7 @@ class Row(UserDict[str, torch.Tensor]):
 
     @cached_property
     def data(self) -> Sample:  # type: ignore[override]
+        """The sample's tensors by name, which is where a `UserDict` looks for its content."""
         return {key: values[self.index] for key, values in self.batch.items()}
 
     def __copy__(self) -> Any:

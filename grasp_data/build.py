@@ -39,6 +39,7 @@ class Build:
         return (self[i] for i in range(len(self)))
 
     def __getitem__(self, index: int) -> Generation:
+        """Opens one generation. A negative index counts from the last."""
         if self.manifest.exported:
             raise DataError(f"{self.address or self.folder} is an export, and not a hardgrasp set")
         if not len(self):

@@ -9,7 +9,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def compiled_with(**options: Any) -> Callable[[Function], Function]:
-    """Return a decorator that compiles a function with these options of `numba.njit`."""
+    """Returns a decorator that compiles a function with these options of `numba.njit`."""
 
     def decorate(function: Function) -> Function:
         try:

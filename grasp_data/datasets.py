@@ -75,6 +75,7 @@ class GraspDataset(Dataset[Sample]):
             for file in objects.files
         ]
 
+        # Number the samples, owner by owner.
         self._places = np.vstack([objects.places, objects.scene_places])
         """(K, 2) the number of each owner's file, and the owner's row in that file."""
         self._spans = self._grasp_spans()

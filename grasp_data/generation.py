@@ -38,18 +38,22 @@ class Generation:
 
     @property
     def header(self) -> Header:
+        """The settings, the gripper and the physics with which the labels were made."""
         return self._contents.header
 
     @property
     def settings(self) -> dict[str, Any]:
+        """The settings that decided the data, by their flat names."""
         return dict(self.header.settings)
 
     @property
     def gripper(self) -> dict[str, Any]:
+        """The gripper's name, stroke, force and boxes, as the file stores them."""
         return dict(self.header.gripper)
 
     @property
     def physics(self) -> dict[str, Any]:
+        """The protocol, the frictions and the limits of a trial, as the file stores them."""
         return dict(self.header.physics)
 
     @property
@@ -73,6 +77,7 @@ class Generation:
 
     @cached_property
     def ids(self) -> list[str]:
+        """Each object's id, in the order of the file."""
         return self.read("objects/id").tolist()
 
     @cached_property
@@ -140,6 +145,7 @@ class Generation:
         self.close()
 
     def _object(self, i: int) -> GraspObject:
+        """Reads all the arrays of the object in row `i`."""
         fields = self._fields(OBJECTS, i)
         fields.setdefault("kept", None)
         fields |= {name: tuple(fields[name].tolist()) for name in ("parents", "names")}

@@ -39,8 +39,11 @@ OBJECTS = Layout(
         "objects/name_offsets": _in_group("objects", "names"),
     },
 )
+"""Where the fields of a `GraspObject` lie, other than its pieces, its source and its picks."""
 SOURCES = Layout(_in_group("sources", *Source.__match_args__), {})
+"""Where the record of a labelled mesh's file lies."""
 PICKS = Layout({}, {"objects/pick_offsets": _in_group("picks", *Picks.__match_args__)})
+"""Where the picks of a search against a planner lie."""
 SCENES = Layout(
     _in_group("scenes", "id", "kind", "seed", "views"),
     {
@@ -49,6 +52,7 @@ SCENES = Layout(
         "scenes/grasp_offsets": _in_group("scene_grasps", *SCENE_GRASP_ARRAYS),
     },
 )
+"""Where the fields of a `LabelledScene` lie, other than its objects."""
 
 _HAND_TO_OBJECT = "hand to object"
 _OBJECT_TO_TABLE = "object to table"

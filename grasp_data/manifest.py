@@ -78,6 +78,7 @@ class Manifest:
 
     @property
     def entries(self) -> list[Entry]:
+        """The entry of every data file, whether it is a generation or a shard."""
         return [*self.generations, *self.parts]
 
     @classmethod

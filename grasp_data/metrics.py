@@ -61,6 +61,7 @@ def score(
 
 
 def _score_ranking(model: Model | ArrayLike, dataset: GraspDataset) -> Score:
+    """Scores every grasp by the model, and measures the order of each object's grasps."""
     if callable(model):
         outputs = _outputs(model, dataset)
         scores = np.concatenate([_checked_scores(s, len(batch["stable"])) for batch, s in outputs])

@@ -109,7 +109,9 @@ class Tsdf:
 
     def __post_init__(self) -> None:
         if not (4 <= self.resolution <= 256 and self.views >= 1 and self.truncation > 0):
-            raise ValueError("a TSDF has 4 to 256 cells a side, 1 view or more, and a truncation")
+            raise ValueError(
+                "a TSDF needs 4 to 256 cells a side, 1 view or more, and a positive truncation"
+            )
 
     def __call__(self, scene: Renderer, rng: np.random.Generator) -> Arrays:
         extent = np.ptp(scene.bounds, axis=0).max()

@@ -48,7 +48,8 @@ def cached_set(place: str | os.PathLike[str]) -> tuple[str, Path]:
     with _reaching(address, "read") as (fs, root):
         if address.endswith(f"/{LATEST}") and fs.isfile(root):
             name = fs.cat_file(root).decode()
-            address, root = address.removesuffix(LATEST) + name, root.removesuffix(LATEST) + name
+            address = address.removesuffix(LATEST) + name
+            root = root.removesuffix(LATEST) + name
         try:
             manifest = fs.cat_file(f"{root}/{MANIFEST}")
         except FileNotFoundError:

@@ -34,9 +34,9 @@ class SceneDataset(Dataset[Sample]):
     ) -> None:
         self.grasps = grasps = GraspDataset(sources, *arguments, **options)
         if isinstance(grasps.view, HandCloud):
-            raise ValueError("a HandCloud is of one grasp: give a scene a Cloud")
+            raise ValueError("a HandCloud is cropped to one grasp, so a SceneDataset needs a Cloud")
         if grasps._has_scenes and not grasps.view:
-            raise ValueError("a scene has no one voxel grid: give a view, such as Cloud()")
+            raise ValueError("a scene has no single voxel grid: give a view, such as Cloud()")
         self.objects = grasps.objects
         self.positives_only = positives_only
         self._viewpoints = grasps.viewpoints if grasps.view else 1
@@ -53,6 +53,7 @@ class SceneDataset(Dataset[Sample]):
         return len(self._scenes) * self._viewpoints
 
     def __getitem__(self, index: int) -> Sample:
+        """Returns one view of one scene, with all its grasps padded to a common length."""
         grasps = self.grasps
         number, viewpoint = divmod(range(len(self))[index], self._viewpoints)
         owner, resting = self._scenes[number]
@@ -60,6 +61,7 @@ class SceneDataset(Dataset[Sample]):
         file = grasps._files[file_number]
         rows = self._rows_of(owner, resting)
 
+        # Read the grasps' labels, and the facts about the object. A stored scene has no one object.
         if isinstance(file, SceneGrasps):
             labels = {"target": file.label("target", rows)}
             body = {"up": np.eye(3)[[2]], "object": np.array([-1]), "mass": np.full(1, np.nan)}
@@ -71,12 +73,15 @@ class SceneDataset(Dataset[Sample]):
         names = [*grasps._labels, "contacts"] if grasps._has_contacts else grasps._labels
         labels |= {name: file.label(name, rows) for name in names}
 
+        # Render the view, and move the poses into its frame.
         sample = grasps._view_of(owner, resting, viewpoint) if grasps.view else {}
         for key in PER_GRASP_KEYS & set(sample):
             labels[key] = sample.pop(key)[rows - grasps._spans[owner, 0]]
         placement = sample.get("placement", np.eye(4))
         labels |= moved_into_view(labels, placement)
         body |= moved_into_view(body, placement)
+
+        # Pad the labels, so that views with different numbers of grasps stack into a batch.
         labels["valid"] = np.ones(len(rows), np.bool_)
         for key, values in labels.items():
             sample[key] = np.zeros((self._padded_length, *values.shape[1:]), values.dtype)

@@ -67,6 +67,7 @@ class Selection:
         if check:
             self.check()
 
+        # Choose the objects by split and by difficulty, and then drop repeats.
         self._split_wanted = np.array([name in splits for name in SPLITS])
         self._file_starts = np.cumsum([0, *map(len, self.files)])
         """Each file's first row, when the objects of all the files are numbered together."""
@@ -89,6 +90,7 @@ class Selection:
 
     @cached_property
     def ids(self) -> list[str]:
+        """The id of each chosen object, in order."""
         return self.read("objects/id").tolist()
 
     @cached_property

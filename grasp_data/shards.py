@@ -30,6 +30,7 @@ class Shard(Generation):
         self.grasp_offsets = np.cumsum([0, *entry.grasps])
 
     def array(self, name: str) -> NDArray[Any]:
+        """Returns an array, but first checks that the manifest describes this shard rightly."""
         if not self._agrees_with_manifest:
             raise DataError(f"the manifest is damaged: it misdescribes {self.path}")
         return super().array(name)

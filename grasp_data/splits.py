@@ -13,6 +13,7 @@ from grasp_data.mesh import Bools, Floats, Ints
 SPLITS = ("train", "validation", "test")
 """The splits, from the least held-out to the most."""
 TRAIN = SPLITS.index("train")
+"""The number of the train split. A split with a higher number is more held out."""
 VALIDATION = SPLITS.index("validation")
 TEST = SPLITS.index("test")
 

@@ -62,6 +62,7 @@ class Viewer:
         return self.cache.get(name, lambda: self._render(file, row, resting, viewpoint))
 
     def _render(self, file: Generation, row: int, resting: int, viewpoint: int) -> Arrays:
+        """Renders one view of an object or a scene, and notes which of its grasps can be seen."""
         owner = file.scene(row) if file.scene_count else file[row]
         rng = np.random.default_rng(
             [self.seed, zlib.crc32(owner.id.encode()), resting + 1, viewpoint, self.epoch]

@@ -63,9 +63,9 @@ class Camera:
 
     def __post_init__(self) -> None:
         if not (0 < self.width <= 4096 and 0 < self.height <= 4096 and 0 < self.focal < np.inf):
-            raise ValueError("a camera has 1 to 4096 pixels a side, and a positive focal length")
+            raise ValueError("a camera needs 1 to 4096 pixels a side, and a positive focal length")
         if not (0 <= self.noise < 0.1 and 0 <= self.dropout < 1):
-            raise ValueError("noise must be from 0 to under 0.1 m, and dropout to under 1")
+            raise ValueError("noise must be from 0 to under 0.1 m, and dropout from 0 to under 1")
 
     @property
     def intrinsic(self) -> Floats:

@@ -44,12 +44,14 @@ class Export:
 
     @property
     def judge(self) -> Judge:
+        """The function that simulates grasps. Reading it raises if none was given."""
         if not self.simulator:
             raise DataError("this export has to simulate grasps: run `hardgrasp export`")
         return self.simulator
 
     @property
     def cut(self) -> Cutter:
+        """The function that cuts convex pieces. Reading it raises if none was given."""
         if not self.cutter:
             raise DataError("this export has to cut convex pieces: run `hardgrasp export`")
         return self.cutter
@@ -95,6 +97,7 @@ class Export:
             raise DataError("no object is left to export: none has a grasp")
 
     def stored_scenes(self) -> Iterator[LabelledScene]:
+        """Yields each stored scene, without its doubtful grasps if `confident_only` is set."""
         for scene in map(self.selection.stored_scene, range(len(self.selection.scene_places))):
             yield scene.with_grasps(is_sure(scene.chance)) if self.confident_only else scene
 
@@ -126,8 +129,10 @@ def with_parents(path: Path) -> Path:
 
 
 def write_json(path: Path, data: object) -> None:
+    """Writes data as JSON, and makes the file's folder if need be."""
     with_parents(path).write_text(json.dumps(data), "utf-8")
 
 
 def write_obj(path: Path, o: GraspObject) -> None:
+    """Writes an object's simulated surface as an OBJ file, in metres and in its own frame."""
     with_parents(path).write_text(triangles_text(*o.surface()), "utf-8")

@@ -35,7 +35,9 @@ def write(export: Export, out: Path) -> None:
     gripper = export.selection.gripper
     names = {split: dict[int, str]() for split in SPLITS}
     if export.selection.body_count + len(export.selection) > MOST_MODELS:
-        raise DataError(f"GraspNet's masks tell apart {MOST_MODELS:,} bodies: export fewer scenes")
+        raise DataError(
+            f"GraspNet's masks can number only {MOST_MODELS:,} bodies: export fewer scenes"
+        )
 
     def add_model(name: str, o: GraspObject, scale: float = 1) -> int:
         """Writes an object's mesh, and returns its number."""

@@ -21,6 +21,7 @@ ANGLES = 12
 DEPTHS = 4
 """The number of depths at each turn."""
 LATTICE = VIEWS, ANGLES, DEPTHS
+"""The shape of the array of all the grasps that GraspNet can describe at one point."""
 DEPTH = 0.03
 """The distance from a grasp's point to the fingertips, in metres. All of ours have this one."""
 DEPTH_BIN = 2

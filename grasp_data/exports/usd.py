@@ -29,6 +29,7 @@ def _save(stage: Usd.Stage, path: Path) -> None:
 
 
 def _object(name: str, o: GraspObject) -> Usd.Stage:
+    """Returns a stage with one rigid body: its mass, its surface, and its pieces as colliders."""
     stage, root = _stage(name, float(o.friction))
     UsdPhysics.RigidBodyAPI.Apply(root)
     moments, axes = np.linalg.eigh(o.inertia)

@@ -12,26 +12,28 @@ from .run import RunSettings
 from .scenes import LayoutSettings
 
 OUT = "data/bench/default"
-"""Where a benchmark goes if no folder is named. A number is added if it holds another one."""
+"""A benchmark's folder if none is named. A number is added if it holds another benchmark."""
 FAILURES = 2
-"""Failed attempts in a row that end a scene, as in VGN's benchmark."""
+"""The default number of failed attempts in a row that end a scene, as in VGN's benchmark."""
 
 
 class AttemptSettings(Group):
     """What a planner sees, and what is done with its answer."""
 
     views: int | None = Field(None, ge=1, le=64)
-    """How many cameras a planner gets when it names none. Unset, 4; or 6 with VGN's physics."""
+    """How many cameras a planner gets if it names none. Unset, it is 4, or 6 with VGN's physics."""
     noise: float = Field(0.0, ge=0, le=0.02)
-    """The least standard deviation of any camera's depths at 0.5 m, in metres."""
+    """The least noise of every camera: the standard deviation of a depth at 0.5 m, in metres."""
     choice: Literal["free", "best"] | None = None
     """Run the planner's `best`-scored grasp, or the best that the true mesh shows to be `free` of
     collisions. Unset, it is `best`, except that VGN's physics run a random grasp of `vgn`."""
     failures: int = Field(FAILURES, ge=1, le=100)
-    """So many failed attempts in a row end the clearing of a scene."""
+    """The number of failed attempts in a row after which the clearing of a scene ends."""
 
 
 class BenchSettings(Composite):
+    """All the settings of a benchmark, in their groups."""
+
     run: RunSettings
     bodies: MeshSettings
     physics: PhysicsSettings

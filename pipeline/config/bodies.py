@@ -1,4 +1,4 @@
-"""What objects weigh, and how mesh files are read."""
+"""The settings that say what objects weigh, and how mesh files are read."""
 
 from pathlib import Path
 from typing import Any, Literal
@@ -8,7 +8,7 @@ from pydantic import Field
 from .group import Group
 
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
-"""The length of each unit that a mesh file may be in."""
+"""The length in metres of each unit that a mesh file may be in."""
 LIGHTEST = 0.001
 """The least mass of an object, in kg."""
 HEAVIEST = 10
@@ -20,7 +20,7 @@ DEFAULT_DENSITY = 1000
 AIR = 1.2
 """The density of air, in kg/m³. No object weighs less for its volume."""
 LEAST_DENSITY = 10
-"""The density of the lightest foams, in kg/m³. A lower one was meant as g/cm³."""
+"""The density of the lightest foams, in kg/m³. A lower one was probably meant as g/cm³."""
 STEEL = 7850
 """The density of steel, in kg/m³."""
 DENSEST = 25000
@@ -32,12 +32,12 @@ LARGEST_VOXEL = 0.06
 
 
 class BodySettings(Group):
-    """How a shape or a file becomes a rigid body, in a build and a labelling alike."""
+    """How a shape or a file becomes a rigid body, whether it is evolved or only labelled."""
 
     mass: float | None = Field(None, ge=LIGHTEST, le=HEAVIEST)
-    """Mass of every object. Unset, a voxel object weighs 0.2, and a mesh goes by `density`."""
+    """The mass of every object, in kg. Unset, a voxel object has 0.2, and a mesh has `density`."""
     density: float | None = Field(None, gt=0, le=DENSEST)
-    """In kg/m³. Unset, a mesh has 1,000. The masses must lie in the range of `mass`."""
+    """The density of every object, in kg/m³, in place of `mass`. Unset, a mesh has 1,000."""
     units: Literal["m", "cm", "mm", "in"] = "m"
     """The unit of length in mesh files. glTF, 3MF and STEP have their own. It must be given for a
     part that would be unusually large in metres, since that may be a small one in inches."""
@@ -46,28 +46,28 @@ class BodySettings(Group):
     align: bool = False
     """Turn each mesh into its smallest box, for scans that lie askew to their axes."""
     tolerance: float = Field(0.0005, ge=0.00001, le=0.005)
-    """How far a labelled mesh may stray from its file, when it is decimated to fewer triangles."""
+    """How far a mesh may stray from its file when it is decimated to fewer triangles, in metres."""
     parts_table: str | None = Field(None, min_length=1)
     """A CSV file of each mesh's `file`, mass or density, friction, units, split and licence."""
     licence: str | None = Field(None, min_length=1)
-    """The set's, such as `CC-BY-4.0`, for its data card. A parts table may give a part its own."""
+    """The licence for the data card, such as `CC-BY-4.0`. A parts table may give a part its own."""
 
     @property
     def has_units(self) -> bool:
-        """Whether the user gave `units`, so that metres are more than the default."""
+        """Whether the user gave `units`. If so, even metres are a choice and not a mere default."""
         return "units" in self.model_fields_set
 
     def for_meshes(self, **more: Any) -> "MeshSettings":
-        """Pick out the settings by which mesh files are read. Those not given stay so."""
+        """Returns the settings by which mesh files are read. Those that were unset stay unset."""
         given = self.model_dump(include=set(BodySettings.model_fields), exclude_unset=True)
         return MeshSettings(**given, **more)
 
     def mass_of(self, volume: float) -> float:
-        """Return the mass of a voxel object of this volume."""
+        """Returns the mass in kg of a voxel object that has this volume in cubic metres."""
         return self.density * volume if self.density else self.mass or DEFAULT_MASS
 
     def too_dense(self, volume: float) -> bool:
-        """Whether a fixed mass would make so small an object denser than steel."""
+        """Says whether a fixed mass would make an object of this volume denser than steel."""
         return not self.density and self.mass_of(volume) > STEEL * volume
 
     def _problems(self) -> dict[str, object]:
@@ -79,8 +79,10 @@ class BodySettings(Group):
 
 
 class MeshSettings(BodySettings):
+    """How mesh files are read by the commands that take no genome."""
+
     per_run = frozenset({"units", "scale", "align", "parts_table"})
-    """Files in other units may be added to a labelled set."""
+    """These are not recorded, so that files in other units may be added to a labelled set."""
 
     grid: int = Field(24, ge=4, le=32)
-    """Voxels along the longest side of each mesh. A voxel is never under 3 mm."""
+    """The number of voxels along each mesh's longest side. A voxel is never under 3 mm."""

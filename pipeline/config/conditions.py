@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 Values = Mapping[str, Any]
-"""A command's settings by their flat names, with any facts about its inputs that a rule asks."""
+"""A command's settings by their flat names, with any facts about its inputs that rules need."""
 
 
 @dataclass(frozen=True)
@@ -17,9 +17,9 @@ class Never:
     """Settings that the command does not offer, since it has no use for them."""
 
     names: str
-    """Separated by spaces."""
+    """The settings' names, separated by spaces."""
     reason: str
-    """It ends the sentence "X has no effect in this command, ..."."""
+    """The words that end the sentence "X has no effect in this command, ..."."""
 
 
 @dataclass(frozen=True)
@@ -27,22 +27,29 @@ class Only:
     """Settings that have an effect only if a condition holds."""
 
     names: str
-    """Separated by spaces."""
+    """The settings' names, separated by spaces."""
     condition: str
-    """It ends the sentence "X has no effect in this command unless ..."."""
+    """The words that end the sentence "X has no effect in this command unless ..."."""
     holds: Callable[[Values], object]
+    """Tests the condition on a command's settings, which the rules below call `s`."""
 
 
 Rule = Never | Only
 
 _MESH_READING = "units scale align tolerance parts_table"
+"""The settings that say how a mesh file is read."""
 _STEADINESS = "criterion max_shift max_turn_degrees"
+"""The settings that say how far an object may move in a stable grasp."""
 _LEARNING = (
     "learning_rate loss cut_losses reward_improvement reward_rank reward_diversity reward_fitness"
 )
+"""The settings that say how the policy learns."""
 _POLICY = f"policy policy_layers dropout learn {_LEARNING}"
+"""All the settings of the policy."""
 _OPERATORS = "crossover_rate mutation_strength mutation_control"
+"""The settings of crossover and mutation."""
 _SCREENING = "screen_proposals screen_rounds"
+"""The settings of the screen."""
 
 
 def _is_screened(s: Values) -> bool:
@@ -61,6 +68,7 @@ _LIFTING = (
     Never("engine", "where each trial's simulator is fixed"),
     Never("rough_share", "which stores no sweep of a lone object"),
 )
+"""The rules of every command that lifts objects from a table, and sweeps none."""
 _SHAPES = (
     Only(
         "extent min_fill max_fill families facets min_resemblance size_range",
@@ -74,6 +82,7 @@ _SHAPES = (
     ),
     Only("max_deformation", "there are meshes", lambda s: s["meshes"]),
 )
+"""The rules for the settings that belong to one kind of genome."""
 _SEARCH = (
     Only(_OPERATORS, "method is earl or ga", lambda s: s["method"] != "random"),
     Only(f"policy_share {_POLICY}", "method is earl", lambda s: s["method"] == "earl"),
@@ -82,11 +91,13 @@ _SEARCH = (
     Only(_SCREENING, "screen is on, as it is for earl", _is_screened),
     Only("immigrants", "method is earl or ga", lambda s: s["method"] != "random"),
 )
+"""The rules for the settings that belong to one method of search."""
 _SCENES_OF_SETS = (
     Only(f"{_MESH_READING} grid", "mesh files are among the sets", lambda s: s["reads_meshes"]),
     Only("workspace", "scene is packed or pile", lambda s: s["scene"] in ("packed", "pile")),
     Only("bin_size", "scene is bin", lambda s: s["scene"] == "bin"),
 )
+"""The rules of the commands that put the objects of given sets into scenes."""
 
 RULES: dict[str, tuple[Rule, ...]] = {
     "build": (

@@ -15,19 +15,19 @@ Model = TypeVar("Model", bound=Composite)
 
 
 def offered_fields(command: str, model: type[Composite]) -> dict[str, FieldInfo]:
-    """Return the model's settings, without those for which this command never has a use."""
+    """Returns the model's settings, without those for which this command never has a use."""
     never = {n for rule in RULES[command] if isinstance(rule, Never) for n in rule.names.split()}
     return {name: field for name, field in model.flat_fields().items() if name not in never}
 
 
 def conditions_of(command: str, name: str) -> list[str]:
-    """Say in words what must hold for this setting to have an effect."""
+    """Returns, in words, each condition that must hold for this setting to have an effect."""
     rules = (rule for rule in RULES[command] if isinstance(rule, Only))
     return [rule.condition for rule in rules if name in rule.names.split()]
 
 
 def without_effect(command: str, values: Values) -> dict[str, str]:
-    """Return the settings that have no effect beside these values, each with a sentence on why."""
+    """Returns the settings that have no effect beside these values, each with a sentence on why."""
     found: dict[str, str] = {}
     for rule in RULES[command]:
         if isinstance(rule, Never):
@@ -42,7 +42,10 @@ def without_effect(command: str, values: Values) -> dict[str, str]:
 
 
 def refuse_without_effect(command: str, values: Values, defaults: Values | None = None) -> None:
-    """Check a command whose flags are no `Composite`. Unlisted defaults are None or False."""
+    """Refuses the flags that have no effect, for a command whose flags are not a `Composite`.
+
+    A flag may be given its default. That is None or False, unless `defaults` has another.
+    """
     defaults = defaults or {}
     _refuse(
         [
@@ -56,7 +59,7 @@ def refuse_without_effect(command: str, values: Values, defaults: Values | None 
 def in_effect(
     command: str, settings: Model, asked: Values, defaults: Values | None = None, **facts: object
 ) -> Model:
-    """Refuse what the user has asked for in vain, and return the settings that are in effect.
+    """Refuses the user's settings that have no effect, and returns those that are in effect.
 
     Those that have no effect are set to their defaults, so that no record states a preset's value
     as if it had been used.
@@ -69,21 +72,19 @@ def in_effect(
         facts: What the rules need to know of the command's inputs.
     """
     values = settings.flat()
-    usual = {name: field.default for name, field in settings.flat_fields().items()}
-    usual |= defaults or {}
-    known = offered_fields(command, type(settings)).keys() | settings.recorded().keys()
+    default_of = {name: field.default for name, field in settings.flat_fields().items()}
+    default_of |= defaults or {}
     unused = without_effect(command, values | facts)
-    changed = {name: usual[name] for name in unused if values[name] != usual[name]}
-    _refuse(
-        [
-            unused[name]
-            for name in asked
-            if name in unused and (name in changed or name not in known)
-        ]
-    )
-    return settings.replace(**changed)
+    to_reset = {name: default_of[name] for name in unused if values[name] != default_of[name]}
+
+    # The user may repeat a default, but only of a setting that the command offers or records.
+    known = offered_fields(command, type(settings)).keys() | settings.recorded().keys()
+    in_vain = [name for name in asked if name in unused and (name in to_reset or name not in known)]
+    _refuse([unused[name] for name in in_vain])
+    return settings.replace(**to_reset)
 
 
 def _refuse(sentences: list[str]) -> None:
+    """Raises one error with all these sentences, if there are any."""
     if sentences:
         raise BuildError(f"{'; '.join(sentences)}: leave {'them' if sentences[1:] else 'it'} out")

@@ -1,4 +1,4 @@
-"""A user's own parallel-jaw gripper: by its measures in TOML, or as boxes fitted to its URDF."""
+"""The settings of a user's own gripper: its measures from TOML, or boxes fitted to its URDF."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
@@ -12,23 +12,30 @@ if TYPE_CHECKING:
 
 PRESET_FORCE = 20.0
 """The closing force of each finger unless one is set, in newtons."""
-FORCES = {"panda": (1, 70), "robotiq_2f85": (20, 235)}
-"""The presets, with the least and the most force that each can give, in newtons."""
+PRESET_FORCE_RANGES = {"panda": (1, 70), "robotiq_2f85": (20, 235)}
+"""The least and the most force of each preset gripper, in newtons, by the preset's name."""
 URDF_ENDINGS = (".urdf", ".xacro", ".xml", ".sdf")
-"""Files with these endings are read as robots. An SDF is read only to say that it is no URDF."""
+"""Files with these endings are read as robots. An SDF is read only so that it can be refused."""
 
 Length = Annotated[float, Field(ge=0.002, le=0.4)]
+"""A measure of a gripper, in metres."""
 Box = Annotated[list[Annotated[float, Field(ge=-1, le=1)]], Field(min_length=6, max_length=6)]
+"""A box's centre and its three half extents, in metres."""
 
 
 class OwnHand(BaseModel):
-    """Metres and newtons, in the hand frame: +z is the approach, and the fingers close along x."""
+    """What every gripper of a user's own has, however its shape is given.
+
+    Lengths are in metres and in the hand frame: +z is the approach, and the fingers close along x.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
     name: str = Field("custom", min_length=1)
     stroke: Length
+    """The gap between the pads when the gripper is fully open."""
     force: float = Field(PRESET_FORCE, ge=1, le=235)
+    """The closing force of each finger, in newtons."""
 
 
 class Hand(OwnHand):
@@ -39,22 +46,25 @@ class Hand(OwnHand):
     finger_length: Length
     finger_thickness: Length
     palm: list[Length] = Field(min_length=3, max_length=3)
+    """The palm's sides along x, y and z."""
 
     @model_validator(mode="after")
     def _pad_fits(self) -> Self:
         if self.pad_length > self.finger_length:
-            raise ValueError("the hand's pad_length is over its finger_length")
+            raise ValueError("the hand's pad_length is greater than its finger_length")
         return self
 
 
 class BoxHand(OwnHand):
-    """A gripper that is given by its boxes, which are as in a `Gripper`."""
+    """A gripper that is given by its boxes, as a `grasp_sim.Gripper` is. A URDF becomes one."""
 
     palm_boxes: list[Box] = Field(min_length=1, max_length=12)
     finger_boxes: list[Box] = Field(min_length=1, max_length=4)
+    """The boxes of the +x finger when it is closed, with the pad first."""
     link: str = ""
+    """The name of the gripper's base link, if it came from a URDF."""
     link_pose: list[list[float]] = []
-    """(4, 4) from the frame of that link of the URDF to the hand frame."""
+    """The (4, 4) transform from that link's frame to the hand frame."""
 
     @model_validator(mode="after")
     def _is_solid(self) -> Self:
@@ -66,11 +76,12 @@ class BoxHand(OwnHand):
 
 
 def is_urdf(hand: object) -> bool:
+    """Says whether the `hand` setting names a robot's description, by the file's ending."""
     return isinstance(hand, str) and hand.lower().endswith(URDF_ENDINGS)
 
 
 def fitted_to(urdf: str) -> "Fitted":
-    """Reads the gripper of a URDF or a xacro file."""
+    """Reads the gripper of a URDF or a xacro file, and fits boxes to it."""
     from grasp_sim.gripper_fitting import GripperError, read_gripper  # It is slow to import.
 
     try:
@@ -79,8 +90,8 @@ def fitted_to(urdf: str) -> "Fitted":
         raise BuildError(f"{urdf} cannot be used as a gripper: {error}") from None
 
 
-def values_of(fitted: "Fitted") -> dict[str, Any]:
-    """Returns the fields of the gripper's `BoxHand`, and says if that differs from the file."""
+def box_hand_values(fitted: "Fitted") -> dict[str, Any]:
+    """Returns the fields of a fitted gripper's `BoxHand`, and warns if pads had to be added."""
     gripper = fitted.gripper
     if fitted.added_pad:
         warn(

@@ -9,6 +9,8 @@ from .run import RunSettings
 
 
 class JudgeSettings(Composite):
+    """All the settings of `judge`, in their groups."""
+
     run: RunSettings
     bodies: MeshSettings
     physics: PhysicsSettings
@@ -20,11 +22,14 @@ class UpdateSettings(Group):
     per_run = frozenset({"replace"})
 
     replace: bool = False
-    """Let a file that now gives another object, or no licence, replace what the set has of it."""
+    """Replace a file's stored labels if it now gives a different object, or has no licence."""
 
 
 class LabelSettings(JudgeSettings):
+    """All the settings of `label`: those of `judge`, and what it may replace."""
+
     update: UpdateSettings
 
     def recorded(self) -> dict[str, Any]:
+        """Returns the settings that decide the data, with a `method` that marks a labelled set."""
         return {"method": "label"} | super().recorded()

@@ -24,6 +24,7 @@ from .threemf import parts_in
 from .units import MISLABELLED_LENGTH, factor_to_metres
 
 ENDINGS = tuple(READERS)
+"""The endings of the mesh files that can be read."""
 UNSUPPORTED_ENDINGS = re.compile(
     r"\.(3dm|3ds|amf|blend|brep|catpart|dxf|f3d|fbx|fcstd|ige?s|ipt|jt|lwo|msh|prt|sat|scad|skp"
     r"|sldasm|sldprt|usd[acz]?|vrml|vt[kp]|wrl|x3d|x_t)"
@@ -50,6 +51,7 @@ def mesh_files(
 
 
 def _in_folder(folder: Path, warn: Callable[[str], None]) -> list[Path]:
+    """Lists the mesh files in a folder and its subfolders, and warns of any that it skips."""
     files = []
     for path in sorted(folder.iterdir()):
         endings = [ending.lower() for ending in path.suffixes[-2:]] or [""]
@@ -125,6 +127,7 @@ def read_part(path: Path, settings: BodySettings) -> Part:
     if not trimesh.triangles.area(vertices[all_faces]).any():
         raise BuildError(f"{path} has no triangles with any area")
 
+    # Leave out distant specks, and the vertices that only they used.
     notes = []
     kept = without_specks(vertices, all_faces)
     if specks := len(all_faces) - len(kept):
@@ -132,6 +135,7 @@ def read_part(path: Path, settings: BodySettings) -> Part:
     used, faces = np.unique(kept, return_inverse=True)
     vertices = vertices[used]
 
+    # Turn the mesh if it is to be aligned, and decide in which unit it was drawn.
     transform = np.eye(4)
     if settings.align and loaded.pitch is None:
         transform = trimesh.bounds.oriented_bounds(vertices)[0]
@@ -146,6 +150,7 @@ def read_part(path: Path, settings: BodySettings) -> Part:
         unit = None
     factor = factor_to_metres(path, extents, unit, settings)
 
+    # Scale it to metres, with its lowest corner at the origin.
     corner = points.min(axis=0)
     transform[:3, 3] -= corner
     transform[:3] *= factor

@@ -31,6 +31,7 @@ FAN = 6
 COMPONENT_TYPES = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 """NumPy's type for each of the format's component types."""
 DRACO = "KHR_draco_mesh_compression"
+"""The name of the extension for Draco compression."""
 SUPPORTED_EXTENSIONS = (DRACO, "KHR_mesh_quantization")
 """The extensions that bear on the shape, and that this module reads."""
 APPEARANCE_WORDS = ("material", "texture", "light")
@@ -56,7 +57,7 @@ class _Document:
         text, self.binary = _chunks(content) if content.startswith(b"glTF") else (content, b"")
         self.json: Json = json.loads(text)
         if not self.json["asset"]["version"].startswith("2."):
-            raise ValueError("it is not of version 2")
+            raise ValueError("it is not glTF version 2")
         for name in self.json.get("extensionsRequired", ()):
             is_appearance = any(word in name for word in APPEARANCE_WORDS)
             if name not in SUPPORTED_EXTENSIONS and not is_appearance:
@@ -130,7 +131,8 @@ class _Document:
         if "bufferView" in accessor:
             values[:] = self._rows(accessor, kind, count, width)
         if sparse := accessor.get("sparse"):
-            indices, count = sparse["indices"], sparse["count"]
+            indices = sparse["indices"]
+            count = sparse["count"]
             rows = self._rows(indices, indices["componentType"], count, 1).ravel()
             values[rows] = self._rows(sparse["values"], kind, count, width)
         return values
@@ -171,7 +173,7 @@ def _chunks(content: bytes) -> tuple[bytes, bytes]:
     if length > len(content):
         raise ValueError("it is cut short")
     if version != 2:
-        raise ValueError("it is not of version 2")
+        raise ValueError("it is not glTF version 2")
     return content[20 : 20 + text_length], content[28 + text_length :]
 
 

@@ -13,7 +13,9 @@ from grasp_sim import Gripper
 
 PAD_COLOUR = "#0072b2"
 BOX_COLOUR = "#222222"
+"""The colour of the outlines of the boxes that are simulated."""
 SHAPE_COLOUR = "#d0d0d0"
+"""The colour of a URDF's own collision shapes."""
 AXIS_COLOUR = "#cc0000"
 
 

@@ -79,6 +79,7 @@ def judge_grasps(
         poses[:, :3, :3] /= metres_per_unit
         placement = Hull(body).set_down(-part.source.up) if setup.on_table else None
 
+        # Try the grasps in batches, spread over the workers.
         asked = settings.physics.chance_trials
         trials = MOST_TRIALS if asked is None else math.ceil(asked)
         run = partial(

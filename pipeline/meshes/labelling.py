@@ -49,6 +49,7 @@ class ShareHolding:
     """Scores an object by the share of its reachable grasps that are stable, however few."""
 
     def score(self, solid: Solid, setup: Setup, labels: Labels) -> float:
+        """Returns the mean chance of the object's antipodal grasps, or 0 if it has none."""
         return labels.tally.holding / max(labels.tally.reachable, 1)
 
 
@@ -151,7 +152,7 @@ def _swept(
     objects = []
     for part, done in zip(parts, evaluations, strict=True):
         if not done.labels:
-            refuse(f"{part.path} cannot be swept: {done.failure}")
+            refuse(f"{part.path} cannot be labelled: {done.failure}")
             continue
         solid = part.solid
         origin = {"source": part.source, "volume": part.volume}

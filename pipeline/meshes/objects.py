@@ -111,7 +111,7 @@ def _read(settings: MeshSettings, job: tuple[Path, str, PartFacts]) -> MeshObjec
     except BuildError as error:
         return str(error)
     except NoVolume:
-        return f"{path} encloses no volume, as a flat sheet does not: give it its thickness"
+        return f"{path} encloses no volume: if it is a flat sheet, give it a thickness"
     except Exception as error:  # Whatever a library makes of an odd mesh, the others go on.
         cause = "out of memory" if isinstance(error, MemoryError) else repr(error)[:200]
         return f"{path} cannot be made into a body: {cause}"

@@ -25,6 +25,7 @@ TYPE_NAMES = {
 }
 """The format's two names for each of NumPy's types."""
 TYPES = {name: code for code, names in TYPE_NAMES.items() for name in names}
+"""The NumPy code of each type, by its name in a PLY header."""
 
 
 @dataclass(frozen=True)

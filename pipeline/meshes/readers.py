@@ -57,6 +57,7 @@ def read_triangles(path: Path) -> Loaded:
 
 
 def _read_off(path: Path) -> Loaded:
+    """Reads an OFF file, after checking that it has as many rows as its header counts."""
     text = re.sub("#.*", "", text_of(path))
     head = re.match(r"\s*(?:\w*OFF)?\s*(\d+)\s+(\d+).*\n?", text)
     if not head:
@@ -88,7 +89,7 @@ def _read_stl(path: Path) -> Loaded:
     faces = int.from_bytes(content[stl.HEADER_SIZE : start], "little")
     face_bytes = stl.Mesh.dtype.itemsize
     if len(content) < start + faces * face_bytes:
-        raise ValueError(f"it is cut short of its {faces:,} faces")
+        raise ValueError(f"it is cut short: it has fewer than its {faces:,} faces")
     rest = content[start + faces * face_bytes :]
     # Zeros and printable text after the faces are only padding.
     if len(rest) >= face_bytes and not re.fullmatch(rb"[\s -~]*", rest.strip(b"\0")):
@@ -158,7 +159,7 @@ def _read_binvox(path: Path) -> Loaded:
     with path.open("rb") as file:
         data = parse_binvox(file)
     if np.prod(data.shape, dtype=float) > MAX_BINVOX_CELLS:
-        raise ValueError("its grid is over 256 a side")
+        raise ValueError("its grid has over 256 cells a side")
     stored = np.repeat(data.rle_data[::2] > 0, data.rle_data[1::2]).reshape(data.shape)
     if not stored.any():
         raise ValueError("no voxel is set")

@@ -34,7 +34,8 @@ def true_solid(vertices: Floats, shells: Shells) -> tuple[Trimesh, Matter]:
     touching = touching_distance(vertices)
     closed, untidy = _closed_and_patches(vertices, shells, touching)
     area = sum(shell.area for shell, _ in closed)
-    pieces, cavities = [], []
+    pieces = []
+    cavities = []
     for shell, is_cavity in closed:
         if is_cavity:
             cavities.append(shell)
@@ -121,7 +122,8 @@ def _outer_surface(shells: list[Trimesh], touching: float) -> Trimesh:
         union = Manifold.batch_boolean([manifold_of(s, growth) for s in shells], OpType.Add)
         return Manifold.batch_boolean([p for p in union.decompose() if p.volume() > 0], OpType.Add)
 
-    exact, grown = filled(0), filled(touching)
+    exact = filled(0)
+    grown = filled(touching)
     has_slits = grown.surface_area() < 0.995 * exact.surface_area()
     return _trimesh_of(grown.as_original().simplify(touching) if has_slits else exact)
 

@@ -40,8 +40,10 @@ PART = "part"
 """The role of a volume that is printed."""
 NEGATIVE = "negative"
 """The role of a volume that is cut out of the others."""
-ROLES = dict.fromkeys(("model", "surface", "normal_part", "ModelPart"), PART)
-ROLES |= dict.fromkeys(("negative_part", "NegativeVolume"), NEGATIVE)
+ROLES = {
+    **dict.fromkeys(("model", "surface", "normal_part", "ModelPart"), PART),
+    **dict.fromkeys(("negative_part", "NegativeVolume"), NEGATIVE),
+}
 """The roles, by the format's words and the slicers'. Other volumes are supports and modifiers."""
 CURA_AIDS = {f"cura:{aid}_mesh" for aid in ("anti_overhang", "cutting", "infill", "support")}
 """The settings by which Cura marks a support or a modifier."""
@@ -146,7 +148,8 @@ class _Package:
         by_role = defaultdict(list)
         for role, transform, node in self._volumes(element, model, f"object[@id='{id_}']"):
             by_role[role].append((transform, node))
-        node, negatives = Node(by_role[PART]), Node(by_role[NEGATIVE])
+        node = Node(by_role[PART])
+        negatives = Node(by_role[NEGATIVE])
         if negatives.faces:
             read = partial(_carve, node, negatives)
             node = Node(own_faces=node.faces + negatives.faces, read=read)

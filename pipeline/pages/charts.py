@@ -28,8 +28,11 @@ _OUTCOME_COLOURS = (
 
 
 class Chart(NamedTuple):
+    """A chart, as a page shows it."""
+
     title: str
     uri: str
+    """The picture itself, encoded as a data URI."""
     caption: str
     """A sentence that says how to read the chart."""
 

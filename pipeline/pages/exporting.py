@@ -33,7 +33,7 @@ def export_sets(
     """
     if format == "hardgrasp":
         if len(sets) > 1 or generations is not None or confident_only:
-            raise BuildError("--format hardgrasp copies one whole set: merge joins several")
+            raise BuildError("--format hardgrasp copies one whole set: merge several sets first")
         build = Build(sets[0])
         copy_set(build, out, own_card(build))
         return "the whole set"

@@ -36,6 +36,7 @@ class SetFacts:
 
     @classmethod
     def of(cls, selection: Selection) -> Self:
+        """Gathers the facts about a selection's objects and scenes."""
         counts = _split_counts(selection)
         has_scenes = bool(len(selection.scene_places))
         columns = ("objects", "scenes", "grasps") if has_scenes else ("objects", "grasps")

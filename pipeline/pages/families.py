@@ -72,6 +72,7 @@ def planner_findings(generation: Generation) -> Findings | None:
 
 
 def _family(number: int, objects: list[GraspObject], gripper: Gripper) -> Family:
+    """Draws a failed pick of each of a family's objects, under its commonest cause of failure."""
     examples = defaultdict(list)
     always_lifted = []
     for place, o in enumerate(objects, 1):

@@ -25,11 +25,14 @@ MAX_RESTING_OBJECTS = 12
 
 @dataclass(frozen=True)
 class Picture:
+    """An object, with the image that the gallery shows of it."""
+
     object: GraspObject
     image: Image.Image
 
     @property
     def caption(self) -> str:
+        """A line that says how many of the object's grasps hold, and what it weighs."""
         return f"{_stable_words(self.object.stable)}; {weight(self.object.mass)}"
 
     @property

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 
 class Term(NamedTuple):
+    """A word that a page explains if it uses it."""
+
     pattern: str
     """A regular expression for the word's forms, as they appear in a page."""
     meaning: str

@@ -12,6 +12,7 @@ from grasp_data.records import ENGINES, NOT_AUDITED, PREDICTOR, Bools
 from ..wording import count, percent
 
 ENGINE_WORDS = {"pybullet": "in PyBullet", "fast": "by the fast engine"}
+"""The words that end the sentence "The labels are simulated ...", for each engine."""
 FAST_ENGINE = "The fast engine is hardgrasp's own solver for one object in a gripper."
 
 
@@ -36,6 +37,7 @@ class LabelSources:
 
     @classmethod
     def of(cls, selection: Selection) -> Self:
+        """Counts the chosen grasps of every file of a selection."""
         sources = cls()
         for number, file in enumerate(selection.files):
             rows = selection.places[selection.places[:, 0] == number, 1]
@@ -90,6 +92,7 @@ class LabelSources:
         self.unsimulated += int(np.sum(~simulated))
 
     def _add_objects(self, file: Generation, chosen: Bools) -> None:
+        """Adds to the counts the `chosen` grasps of a file of single objects."""
         engine, chance_engine, trials, audit = (
             file.array(f"grasps/{name}")[chosen]
             for name in ("engine", "chance_engine", "trials", "audit")

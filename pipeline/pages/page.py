@@ -80,9 +80,11 @@ def write_report(folder: str | Path, benchmark: dict[str, Any] | None = None) ->
     build = open_build(folder)
     manifest = build.manifest
     if build[-1].scene_count:
-        template, values = "scenes.html", scene_values(build)
+        template = "scenes.html"
+        values = scene_values(build)
     elif manifest.parts:
-        template, values = "shards.html", page_values(build)
+        template = "shards.html"
+        values = page_values(build)
     else:
         template, values = _generations_page(build)
     write_readme(build)

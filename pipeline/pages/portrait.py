@@ -26,6 +26,7 @@ from .stage import (
 MAX_FORKS = 8
 """The most grasps that are drawn in one picture. More would hide the shape."""
 FLOATING_COLOUR = "#f4efe6"
+"""The colour of an object that is drawn with no table."""
 
 
 def portrait(o: GraspObject, gripper: Gripper | None, pixels: int = 300) -> Image.Image:

@@ -23,6 +23,7 @@ from .recipes import recipe_of
 MARK = "<!-- hardgrasp writes this file. Remove this line to keep your own changes. -->"
 """The line by which a card that we wrote is told from one that its owner wrote."""
 UNSTATED = "not stated"
+"""What a card says in place of a licence that nobody gave."""
 HUB_LICENCES = re.compile(
     r"mit|apache-2\.0|bsd-[23]-clause|l?gpl-3\.0|cc0-1\.0|cc-by(-nc)?(-sa|-nd)?-4\.0|odbl|odc-by"
 )
@@ -30,6 +31,7 @@ HUB_LICENCES = re.compile(
 
 
 def write_readme(build: Build) -> None:
+    """Writes a set's data card into its folder."""
     write_whole(build.folder / CARD, own_card(build))
 
 
@@ -112,7 +114,8 @@ def _recipes(selection: Selection) -> tuple[list[tuple[dict[str, str], str]], li
     for one in selection.sets:
         folder = one.parts[0].path.parent
         sets[folder if (folder / MANIFEST).is_file() else one.path].append(one)
-    recipes, places = [], []
+    recipes = []
+    places = []
     for number, (place, chosen) in enumerate(sets.items(), 1):
         out = f"remade-{number}" if len(sets) > 1 else "remade"
         last = max(chosen, key=lambda one: one.index)

@@ -27,6 +27,7 @@ PALM = "#c9ced6"
 STONE = "#e8d6b4"
 """The colour of an object on its own."""
 OBJECT_COLOURS = (STONE, "#bcd4b0", "#d9c2dd", "#b9d2dc", "#e6e2a8", "#d8b8a8", "#cfcfcf")
+"""The colours that the objects of a scene take in turn."""
 SQUARE = 0.02
 """The side of a square of the table's pattern, in metres."""
 USUAL_BEARING = 0.6

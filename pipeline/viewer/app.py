@@ -10,6 +10,7 @@ from .catalogue import Wanted, locate, open_catalogue
 from .panel import Bookmark, Panel
 
 HOST = "127.0.0.1"
+"""The viewer has no password, so it listens on this machine alone."""
 FIRST_PORT = 8080
 """The port that is tried first if the user names none. viser moves on if it is taken."""
 
@@ -59,6 +60,7 @@ class _Pages:
         self._closed: Bookmark | None = None
 
     def open(self, client: viser.ClientHandle) -> None:
+        """Gives a newly connected page its panel, at the place where the last page was closed."""
         bookmark = self._closed
         self._closed = None
         panel = Panel(client, self._path, self._wanted)
@@ -66,5 +68,6 @@ class _Pages:
         panel.open(bookmark)
 
     def close(self, client: viser.ClientHandle) -> None:
+        """Forgets a page that has disconnected, and keeps its place for the next one."""
         if panel := self._open.pop(client.client_id, None):
             self._closed = panel.bookmark()

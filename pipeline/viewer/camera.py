@@ -18,11 +18,15 @@ MOVED_SHARE = 0.01
 
 
 class Viewpoint(NamedTuple):
+    """Where a camera stands, and the point that it looks at."""
+
     position: Floats
     look_at: Floats
 
 
 class Camera:
+    """The camera of one browser page, which frames what is shown until the user moves it."""
+
     def __init__(self, handle: viser.CameraHandle) -> None:
         self._handle = handle
         self._aspect = handle.aspect

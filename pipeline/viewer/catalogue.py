@@ -58,9 +58,11 @@ class Catalogue:
     """How many generations it has."""
 
     def listing(self, generation: int) -> Listing:
+        """Returns the names and difficulties of a generation's entries, without loading them."""
         raise NotImplementedError
 
     def load(self, place: Place) -> Entry:
+        """Reads one entry whole, with all its grasps."""
         raise NotImplementedError
 
     def relative(self, place: Place, older: bool) -> Place | None:

@@ -49,6 +49,7 @@ class Chooser(Generic[Key]):
 
     @property
     def position(self) -> int:
+        """The position of the chosen option in the list, or 0 if none is chosen."""
         return next((i for i, key in enumerate(self.options) if key == self.key), 0)
 
     def _choose(self, text: str, shown: Mapping[str, Key]) -> None:
@@ -116,5 +117,6 @@ class Text:
         )
 
     def show(self, *lines: str) -> None:
+        """Shows these lines as plain text, and leaves out any that are empty."""
         shown = "<br>".join(html.escape(line) for line in lines if line)
         self._html.content = shown and f'<div style="{self._style}">{shown}</div>'

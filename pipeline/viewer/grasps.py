@@ -59,6 +59,7 @@ class Grasp:
 
     @property
     def is_offered(self) -> bool:
+        """Whether there is a pose. It is NaN where a planner offered no grasp."""
         return bool(np.isfinite(self.pose).all())
 
     def remark_on(self, trajectory: Trajectory) -> str:
@@ -70,7 +71,7 @@ class Grasp:
             return f"This one run, with no errors, ends as: {outcome_words(trajectory.outcome)}."
         if (trajectory.outcome in ("kept", Outcome.HELD)) == self.succeeds:
             return ""
-        return f"Run again, it ends otherwise: {outcome_words(trajectory.outcome)}."
+        return f"When it is run again, it ends differently: {outcome_words(trajectory.outcome)}."
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +107,7 @@ def labelled_grasps(o: GraspObject, setup: Setup, has_chances: bool) -> dict[str
 
 
 def _labelled(o: GraspObject, i: int, scene: Scene, setup: Setup, has_chance: bool) -> Grasp:
+    """Describes an object's stored grasp `i`, in the scene in which it was tried."""
     trials = f"after {count(o.trials[i], 'perturbed trial')}"
     if not o.trials[i]:
         trials = "predicted" if o.chance_engine[i] == PREDICTOR else "from its exact trial alone"
@@ -156,7 +158,7 @@ def in_clutter(grasp: Grasp, tags: Sequence[Tag], target: int, liftable: bool) -
 
 def _target_note(scene: Scene, tags: Sequence[Tag], target: int) -> str:
     if target < 0:
-        return "It is on no object."
+        return "The grasp is not on any object."
     return f"It is on the amber object, {tags[target]}, of {weight(scene.bodies[target].mass)}."
 
 
@@ -179,6 +181,7 @@ class Rig:
         return Grasps(planner, "Placement" if alone else "Attempt", self.setup, each)
 
     def _pick(self, pick: Picks, scene: Scene, alone: bool) -> Grasp:
+        """Describes one pick of a planner, with a grasp that works if the pick failed."""
         kept = bool(pick.outcome == "kept")
         notes = []
         solution = None

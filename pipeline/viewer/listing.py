@@ -67,6 +67,7 @@ class Listing:
         return {name: row for row, name in enumerate(self.names)}
 
     def label(self, row: int) -> str:
+        """Returns an entry's line in the list, which has its name and its difficulty."""
         own = self.difficulty[row]
         note = f"{percent(own)} not cleared" if self.planner else difficulty_words(own)
         return f"{self.names[row]}: {note}"

@@ -101,6 +101,7 @@ class Panel:
             self._run_showing_errors(partial(self._resume, bookmark) if bookmark else self._start)
 
     def bookmark(self) -> Bookmark:
+        """Returns the present choices and the camera's place, for a later page to start from."""
         with _LOCK:
             return Bookmark(
                 generation=self.generation.value,
@@ -114,10 +115,12 @@ class Panel:
             )
 
     def list_entries(self) -> None:
+        """Lists the objects or scenes that pass the filters, and shows the chosen one."""
         self._offer_entries()
         self.show_entry()
 
     def show_entry(self) -> None:
+        """Describes the chosen object or scene, and lists its grasps afresh."""
         if not self._describe_entry():
             return
         self.grasps.key = None
@@ -146,10 +149,12 @@ class Panel:
         self.list_grasps()
 
     def show_failure(self) -> None:
+        """Goes to the failed pick that the user has chosen."""
         if (key := self.failures.key) and key != NO_FAILURE:
             self._go_to_pick(*key)
 
     def list_grasps(self) -> None:
+        """Lists the grasps that have the chosen outcome, and shows the chosen one."""
         source = self._source
         options = {ALL: "all"} if source.scene else {}
         for number, grasp in source.each.items():
@@ -164,6 +169,7 @@ class Panel:
         self.draw_grasp()
 
     def draw_grasp(self) -> None:
+        """Draws the chosen grasp in its scene, or forks for many grasps if `all` is chosen."""
         self._hide_grasp()
         source = self._source
         number = self.grasps.key
@@ -228,6 +234,7 @@ class Panel:
         return True
 
     def _resume(self, mark: Bookmark) -> None:
+        """Restores the choices and the camera of a bookmark."""
         self.generation.value = mark.generation
         self.find.value = mark.find
         self.difficulty.value = mark.difficulty
@@ -269,11 +276,13 @@ class Panel:
 
     def _show_one(self, grasp: Grasp, source: Grasps, heading: str) -> None:
         """Draws one grasp, or the one that works in its place, and loads its replay."""
-        shown, beside = grasp, grasp.solution
+        shown = grasp
+        beside = grasp.solution
         self.solution.visible = bool(beside)
         self.seen.visible = bool(grasp.views)
         if beside and self.solution.value:
-            shown, beside = beside, grasp
+            shown = beside
+            beside = grasp
             heading = f"A grasp that works, in place of the pick. {heading}"
         self._view.show_grasp(shown, source.setup.gripper, beside)
         if self.seen.value and grasp.views and (views := grasp.views()):

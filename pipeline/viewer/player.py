@@ -34,6 +34,7 @@ class Player:
         self._moment = Text(gui)
 
     def load(self, trajectory: Trajectory | None) -> None:
+        """Rewinds to the start of a new trajectory. With None, nothing can be played."""
         self._pause()
         self.trajectory = trajectory
         self._button.disabled = not trajectory

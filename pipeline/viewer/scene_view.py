@@ -64,6 +64,7 @@ class SceneView:
         self._root: Any = self._api.add_frame("/empty", show_axes=False)
 
     def clear(self) -> None:
+        """Removes everything from the picture."""
         self._root.remove()
         self._root = self._api.add_frame(f"/{next(self._numbers)}", show_axes=False)
         self._before_trial: list[Any] = []

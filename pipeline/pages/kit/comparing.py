@@ -16,7 +16,9 @@ from ...wording import count, percent
 COLUMNS = "object", "predicted", "result"
 """The columns that the table must have."""
 HELD_WORDS = "held hold holds kept lifted success succeeded ok pass passed yes y true 1 1.0 1,0 ✓ ✔"
+"""The results that mean that the object was held, separated by spaces."""
 DROPPED_WORDS = "dropped drop drops fell slipped fail fails failed failure no n false 0 0.0 0,0 ✗ ✘"
+"""The results that mean that it was dropped."""
 HELD_BY_WORD = dict.fromkeys(HELD_WORDS.split(), True) | dict.fromkeys(DROPPED_WORDS.split(), False)
 """Whether the object was held, for each word that a lab may type."""
 UNTRIED_WORDS = ("", "-", "n/a", "na", "skip", "skipped", "not tried")

@@ -29,6 +29,7 @@ POSE = "x_mm", "y_mm", "z_mm", "qx", "qy", "qz", "qw"
 COLUMNS = "trial", "object", "resting pose", "result", *POSE, "predicted"
 """The table's columns. The prediction is far from the result, so as not to sway the judge."""
 TO_MILLIMETRES = np.diag([1000.0, 1000, 1000, 1])
+"""The (4, 4) transform that scales a point from metres to millimetres."""
 
 
 def write_kit(selection: Selection, out: str | Path, warn: Callable[[str], None]) -> list[Item]:
