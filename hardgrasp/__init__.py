@@ -6,9 +6,15 @@ Importing this loads NumPy and h5py. The rest waits for a use. See docs/referenc
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib.metadata import version
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from grasp_data import Build, DataError, open_build
+
+# An installation has `pipeline` and `flows` inside this package. A checkout has them beside it.
+if not Path(__file__).with_name("pipeline").is_dir():
+    __path__.append(str(Path(__file__).parents[1]))
+
 from hardgrasp.pipeline.errors import BuildError
 
 if TYPE_CHECKING:

@@ -7,6 +7,7 @@ import sys
 import tomllib
 from importlib.metadata import distribution
 
+import pytest
 from packaging.requirements import Requirement
 
 from tests.shell import ROOT
@@ -43,19 +44,34 @@ def test_an_fsspec_that_hangs_after_a_fork_is_ruled_out():
     assert not allows(DEPENDENCIES, "fsspec", "2025.3.1")
 
 
-def test_an_install_with_numpy_and_h5py_alone_loads_a_set(built, tmp_path):
-    source, site = tmp_path / "source", tmp_path / "site"
+@pytest.fixture
+def source(tmp_path):
+    """A copy of the packages, as an archive of the repository has them."""
+    folder = tmp_path / "source"
     for name in PACKAGES:
-        shutil.copytree(ROOT / name, source / name, symlinks=True, ignore=CACHES)
+        shutil.copytree(ROOT / name, folder / name, symlinks=True, ignore=CACHES)
     for name in ("pyproject.toml", "README.md", "LICENSE"):
-        shutil.copy(ROOT / name, source)
+        shutil.copy(ROOT / name, folder)
+    return folder
+
+
+def test_a_checkout_needs_no_link_and_has_one_name_for_each_module(source):
+    assert not [path for path in source.rglob("*") if path.is_symlink()]
+    script = "import hardgrasp.pipeline.errors as errors; print(errors.__file__); import pipeline"
+    done = run("python", "-c", script, cwd=source)
+    assert done.stdout == f"{source}/pipeline/errors.py\n"
+    assert "ImportError: import hardgrasp.pipeline, and not pipeline" in done.stderr
+
+
+def test_an_install_with_numpy_and_h5py_alone_loads_a_set(built, source, tmp_path):
+    site = tmp_path / "site"
     offline = ("--no-deps", "--no-index", "--no-build-isolation", "--no-compile")
     run("pip", "install", *offline, "--target", site, source, check=True)
     for name in PACKAGES:
-        linked = name in ("flows", "pipeline")
+        nested = name in ("flows", "pipeline")
         files = (p.relative_to(source) for p in (source / name).rglob("*.*"))
-        assert not [p for p in files if not (site / ("hardgrasp" * linked) / p).exists()]
-        assert (site / name).exists() != linked
+        assert not [p for p in files if not (site / ("hardgrasp" * nested) / p).exists()]
+        assert (site / name).exists() != nested
 
     for package in map(distribution, ("numpy", "h5py")):
         for top in {file.parts[0] for file in package.files} - {".."}:

@@ -11,6 +11,9 @@ from .arrays import load_arrays, save_arrays
 JOURNAL = ".journal"
 """The subfolder of a run's folder that holds its journal."""
 
+Entry = dict[str, Any]
+"""A job's result as a journal keeps it: arrays, numbers and strings, by their names."""
+
 
 class Journal:
     """The results of finished jobs, each in a file that is named after the job's key."""
@@ -18,7 +21,7 @@ class Journal:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def get(self, key: str) -> dict[str, Any] | None:
+    def get(self, key: str) -> Entry | None:
         """Returns a job's result, or None if it is missing or damaged and so must be run again.
 
         Single numbers and strings come back as Python values, and not as arrays of no dimension.
