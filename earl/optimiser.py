@@ -161,6 +161,11 @@ class Optimiser:
         self.started = self.started or self._is_founded(members)
         return [child for child in asked if child in members]
 
+    def tell_again(self, results: Mapping[Individual, float]) -> None:
+        """Replaces the fitness of members that were evaluated anew, as a noisy problem needs."""
+        for member, fitness in results.items():
+            member.fitness = fitness
+
     def would_survive(self, results: Mapping[Individual, float]) -> list[Individual]:
         """Returns the children that `tell` would keep, so that the caller can check those again."""
         members = self._next_members(results)

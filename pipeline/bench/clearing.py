@@ -10,7 +10,8 @@ import numpy as np
 from grasp_data.mesh import Bools, Floats, Ints
 from grasp_sim.clutter import Clutter, Layout
 
-from ..evaluate.picking import NO_POSE, Choice, Entry, Picker, entry_of
+from ..evaluate.picking import NO_POSE, Choice, Picker, entry_of
+from ..runtime.journal import Entry
 from .drawing import Draw
 from .targets import NO_BODY, aimed_at, is_liftable
 

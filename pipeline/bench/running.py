@@ -15,10 +15,10 @@ from grasp_data.splits import near_copies
 
 from ..config.bench import BenchSettings
 from ..errors import BuildError, warn
-from ..evaluate.picking import BENCH, Entry, Picking, journalled, orders_of
+from ..evaluate.picking import BENCH, Picking, journalled, orders_of
 from ..planners.calling import Planner
 from ..runtime.folder import locked
-from ..runtime.journal import JOURNAL, Journal, NoJournal
+from ..runtime.journal import JOURNAL, Entry, Journal, NoJournal
 from ..runtime.progress import progress_bar
 from ..runtime.versions import current_versions
 from ..runtime.workers import Workers, local_workers

@@ -12,6 +12,7 @@ from grasp_data.records import Floats
 from grasp_sim import Labels, Solid
 
 from ..errors import BuildError
+from ..runtime.cached_map import cached_map
 from ..runtime.isolation import Failure, Job, Result
 from ..runtime.journal import Journal
 from ..runtime.workers import Workers
@@ -20,35 +21,41 @@ from .evaluation import Evaluation
 from .simulation import id_of
 from .sweeper import Sweeper
 
-PREDICTIONS_A_JOB = 24
-"""The shapes that a worker screens in one job."""
+PREDICTIONS_PER_JOB = 24
+"""The number of shapes that a worker screens in one job."""
 DRAFTING_SHARE = 0.3
 """The share of a batch's progress that its drafts stand for."""
 
 
 @dataclass
 class Cost:
+    """What one generation has cost. Times are CPU seconds."""
+
     sweeps: int = 0
-    """Begun, whether they stopped early or not."""
+    """The sweeps that were begun, whether they stopped early or not."""
     full_sweeps: int = 0
+    """The sweeps that ran to their end."""
     confirmed: int = 0
     """The drafts that PyBullet tried again or audited."""
     trials: int = 0
     predictions: int = 0
+    """The shapes that the screen looked at."""
     sweep_seconds: float = 0.0
     confirming_time: float = 0.0
     """The part of `sweep_seconds` that confirming the drafts took."""
     screen_seconds: float = 0.0
     coordinator_seconds: float = 0.0
-    """Of the coordinator's CPU time: the serial part of a generation, writing included."""
+    """The time of the work that is not spread over the workers, such as writing the files."""
     set_aside: dict[str, str] = field(default_factory=dict)
-    """Why each object that kept failing failed, by its id."""
+    """The reason for each object whose sweep kept failing, by the object's id."""
 
     def count_sweeps(self, batch: Collection[Evaluation]) -> None:
+        """Counts a batch of sweeps, and those of them that ran to their end."""
         self.sweeps += len(batch)
         self.full_sweeps += sum(evaluation.labels is not None for evaluation in batch)
 
     def add(self, id_: str, evaluation: Evaluation) -> None:
+        """Adds the trials and the time of one object's evaluation, and notes it if it failed."""
         self.trials += evaluation.trials
         self.sweep_seconds += evaluation.seconds
         if evaluation.failure:
@@ -56,45 +63,70 @@ class Cost:
 
 
 class Evaluator:
+    """Runs a `Sweeper` on batches of shapes. A sweep that the journal holds is not run again.
+
+    A cutoff is the fitness that a shape must beat. Its sweep may stop once it is unlikely to.
+    """
+
     def __init__(self, sweeper: Sweeper, workers: Workers, journal: Journal) -> None:
-        self.sweeper, self.workers, self.journal = sweeper, workers, journal
-        self.cost, self._audit = Cost(), Audit()
+        self.sweeper = sweeper
+        self.workers = workers
+        self.journal = journal
+        self.cost = Cost()
         self.screen_seed = 0
         """Predictions with the same seed look at the same sample of grasps."""
         self.on_progress: Callable[[float], None] = lambda _: None
-        """Told the share of a batch's sweeps that are done."""
+        """It is called with the share of a batch's sweeps that are done."""
+        self._audit = Audit()
 
     def predict(self, shapes: list[Solid]) -> Floats:
-        guess = partial(self.sweeper.predict, seed=self.screen_seed)
-        starts = range(0, len(shapes), PREDICTIONS_A_JOB)
-        batches = [shapes[start : start + PREDICTIONS_A_JOB] for start in starts]
+        """Returns the screen's cheap estimate of each shape's fitness."""
+        predict_batch = partial(self.sweeper.predict, seed=self.screen_seed)
+        starts = range(0, len(shapes), PREDICTIONS_PER_JOB)
+        batches = [slice(start, start + PREDICTIONS_PER_JOB) for start in starts]
         fitness = np.empty(len(shapes))
-        for i, result in self.run(guess, batches):
+        for job, result in self.run(predict_batch, [shapes[batch] for batch in batches]):
             if isinstance(result, Failure):
                 raise BuildError(f"the screen keeps failing: {result.reason}")
-            fitness[starts[i] : starts[i] + PREDICTIONS_A_JOB], seconds = result
+            predicted, seconds = result
+            fitness[batches[job]] = predicted
             self.cost.screen_seconds += seconds
         self.cost.predictions += len(shapes)
         return fitness
 
     def sweep(self, jobs: Sequence[tuple[Solid, float]]) -> list[Evaluation]:
-        """Give each shape the labels that are to be stored, in one step."""
-        done = self._journalled(self.sweeper.evaluate, "", jobs, self.on_progress)
+        """Drafts and confirms each shape in one step. A job is a shape and its cutoff."""
+        done = self._evaluate(self.sweeper.evaluate, "", jobs, self.on_progress)
         self.cost.count_sweeps(done)
-        return self._audited(done)
+        self._check_audit(done)
+        return done
 
     def draft(self, jobs: Sequence[tuple[Solid, float]]) -> list[Evaluation]:
-        """Sweep each shape on the fast engine, up to its cutoff."""
-        done = self._journalled(self.sweeper.draft, "draft-", jobs, self._show_drafting)
+        """Sweeps each shape on the fast engine. A job is a shape and its cutoff."""
+        done = self._evaluate(self.sweeper.draft, "draft-", jobs, self._show_drafting)
         self.cost.count_sweeps(done)
         return done
 
     def confirm(self, jobs: Sequence[tuple[Solid, Labels]]) -> list[Evaluation]:
-        """Turn the labels of drafts into those that are to be stored."""
-        done = self._journalled(self.sweeper.confirm, "", jobs, self._show_confirming)
+        """Turns each shape's drafted labels into those that are to be stored."""
+        done = self._evaluate(self.sweeper.confirm, "", jobs, self._show_confirming)
         self.cost.confirmed += len(done)
         self.cost.confirming_time += sum(evaluation.seconds for evaluation in done)
-        return self._audited(done)
+        self._check_audit(done)
+        return done
+
+    def run(
+        self, function: Callable[[Job], Result], jobs: Sequence[Job]
+    ) -> Iterator[tuple[int, Result | Failure]]:
+        """Runs jobs on the workers, and keeps their time out of the coordinator's.
+
+        The jobs may run in this very thread, and they report their own time.
+        """
+        started = time.thread_time()
+        for ended in self.workers(function, jobs):
+            self.cost.coordinator_seconds -= time.thread_time() - started
+            yield ended
+            started = time.thread_time()
 
     def _show_drafting(self, share: float) -> None:
         self.on_progress(DRAFTING_SHARE * share)
@@ -102,54 +134,53 @@ class Evaluator:
     def _show_confirming(self, share: float) -> None:
         self.on_progress(DRAFTING_SHARE + (1 - DRAFTING_SHARE) * share)
 
-    def _audited(self, done: list[Evaluation]) -> list[Evaluation]:
+    def _check_audit(self, done: list[Evaluation]) -> None:
+        """Adds these labels to the run's audit, and raises if the engines agree too seldom."""
         self._audit = sum((Audit.of(one.labels) for one in done if one.labels), self._audit)
         self._audit.check()
-        return done
 
-    def _journalled(
+    def _evaluate(
         self,
         function: Callable[[Any], Evaluation],
         prefix: str,
         jobs: Sequence[tuple[Solid, Any]],
         on_progress: Callable[[float], None],
     ) -> list[Evaluation]:
-        """Run each job, unless the journal holds it under the prefix and its shape's id."""
+        """Returns each job's evaluation. The journal has it under `prefix` and the shape's id."""
         ids = [id_of(solid) for solid, _ in jobs]
-        done = {i: kept for i, id_ in enumerate(ids) if (kept := self._recall(prefix + id_))}
-        todo = [i for i in range(len(jobs)) if i not in done]
-        for position, result in self.run(function, [jobs[i] for i in todo]):
-            i = todo[position]
+        jobs_by_id = dict(zip(ids, jobs, strict=True))
+        cache = _EvaluationCache(self.journal, prefix)
+        done: dict[str, Evaluation] = {}
+        for id_, result in cached_map(function, jobs_by_id, self.run, cache):
             if isinstance(result, Failure):
-                done[i] = Evaluation(None, 0, 0.0, result.reason)
-            else:
-                done[i] = result
-                self.journal.put(prefix + ids[i], result.entry())
-            on_progress(len(done) / len(jobs))
+                result = Evaluation(None, trials=0, seconds=0.0, failure=result.reason)
+            done[id_] = result
+            self.cost.add(id_, result)
+            on_progress(len(done) / len(jobs_by_id))
+
+        # An object that is itself to blame stays set aside when the run resumes.
         if not machine_at_fault(done.values()):
-            for i in todo:
-                if done[i].failure:
-                    self.journal.put(prefix + ids[i], done[i].entry())
+            for id_, evaluation in done.items():
+                if evaluation.failure:
+                    cache.put(id_, evaluation)
+        return [done[id_] for id_ in ids]
 
-        for i, id_ in enumerate(ids):
-            self.cost.add(id_, done[i])
-        return [done[i] for i in range(len(jobs))]
 
-    def _recall(self, id_: str) -> Evaluation | None:
-        entry = self.journal.get(id_)
+@dataclass(frozen=True)
+class _EvaluationCache:
+    """Keeps evaluations in a journal, each under a prefix and its shape's id."""
+
+    journal: Journal
+    prefix: str
+
+    def get(self, key: str) -> Evaluation | None:
+        entry = self.journal.get(self.prefix + key)
         return Evaluation.from_entry(entry) if entry else None
 
-    def run(
-        self, function: Callable[[Job], Result], jobs: Sequence[Job]
-    ) -> Iterator[tuple[int, Result | Failure]]:
-        """Jobs may run in this very thread, and their time is not the coordinator's."""
-        started = time.thread_time()
-        for item in self.workers(function, jobs):
-            self.cost.coordinator_seconds -= time.thread_time() - started
-            yield item
-            started = time.thread_time()
+    def put(self, key: str, evaluation: Evaluation) -> None:
+        self.journal.put(self.prefix + key, evaluation.entry())
 
 
 def machine_at_fault(batch: Collection[Evaluation]) -> bool:
-    """If several sweeps all fail, the objects are not to blame."""
+    """Says whether several sweeps have all failed, for which the objects cannot be to blame."""
     return len(batch) > 1 and all(evaluation.failure for evaluation in batch)

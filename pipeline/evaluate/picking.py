@@ -23,67 +23,82 @@ from grasp_sim.table import Hull
 from ..errors import PlannerError
 from ..planners.calling import Planner
 from ..planners.sensor import Cameras, Sensor
+from ..runtime.cached_map import cached_map
 from ..runtime.isolation import Failure
-from ..runtime.journal import Journal
+from ..runtime.journal import Entry, Journal
 from ..runtime.workers import Workers
 
 if TYPE_CHECKING:
     from grasp_sim.simulator import Simulator
 
-SEARCH, STORED, BENCH = range(3)
-"""Separate streams of placements, so that no figure comes from one that a search has used."""
-OFFSET = 0.04
-"""How far from the origin a centre of mass is set down at most, along x and along y. Metres."""
-VISIBLE = 0.015
-"""A lower or a narrower object is within two cells of the table in a usual TSDF."""
-PICKS_A_JOB = 10
-NO_POSE = np.full((4, 4), np.nan)
+# Placements come in separate random streams, so that no figure is from one that a search has used.
+SEARCH = 0
+"""The stream of the placements by which a search ranks objects."""
+STORED = 1
+"""The stream of the placements whose picks are stored with a set."""
+BENCH = 2
+"""The stream of the placements on which planners are measured."""
 
-Entry = dict[str, Any]
-"""A job's result, as the journal keeps it."""
+MAX_OFFSET = 0.04
+"""How far from the origin a centre of mass may be set down, along x and along y, in metres."""
+MIN_VISIBLE_SIZE = 0.015
+"""An object that is lower or narrower, in metres, is within two cells of the table in a TSDF."""
+PICKS_PER_JOB = 10
+"""The most picks of one object that a worker runs at a time."""
+NO_POSE = np.full((4, 4), np.nan)
+"""Stands in for a pose where there is no grasp."""
 
 
 @dataclass(frozen=True, eq=False)
 class Order:
-    """Some of an object's endless, numbered placements."""
+    """Asks for picks of one object. Each stream has an endless sequence of its placements."""
 
     id: str
     body: Body
     stream: int
     numbers: range
+    """The placements that are wanted, by their numbers in the stream."""
 
     @property
     def key(self) -> str:
+        """The name under which a journal keeps these picks."""
         return f"picks-{self.id}-{self.stream}-{self.numbers.start}-{self.numbers.stop}"
 
 
 @dataclass
 class PickCost:
+    """What the workers have spent on picks. Times are CPU seconds."""
+
     picks: int = 0
     planner_seconds: float = 0.0
-    """Of the workers' CPU time, with the views that the planner asked for."""
+    """The time of the planner, with that of rendering the views that it asked for."""
     pick_seconds: float = 0.0
-    """Of the rest: placing, lifting, and finding a grasp that works."""
+    """The time of the rest: placing, lifting, and finding a grasp that works."""
 
     def add(self, entry: Entry) -> None:
+        """Counts one job's picks."""
         self.picks += len(entry["outcome"])
         self.planner_seconds += entry["planner_seconds"]
         self.pick_seconds += entry["pick_seconds"]
 
 
 class Choice(NamedTuple):
-    """The grasp that is to be run, in the table frame. It is NaN if none was `offered`."""
+    """The one of a planner's grasps that is to be run."""
 
     pose: Floats
+    """(4, 4) hand frame to table frame. It and the `score` are NaN if no grasp was offered."""
     score: float
     offered: int
+    """The number of grasps that the planner returned."""
     seed: int
+    """The seed from which the planner's views were rendered."""
     views: str
+    """What the planner asked to see, as a line of JSON for each view."""
 
 
 @dataclass(frozen=True)
 class Picker:
-    """What a worker does."""
+    """Lets a planner pick an object that lies alone on a table. This runs in a worker."""
 
     planner: Planner
     setup: Setup
@@ -94,44 +109,54 @@ class Picker:
     choice: Literal["free", "best", "random"] = "best"
     """Which grasp is run. `free` is the best-scored that is collision-free, or else the best."""
     trials: int = MOST_TRIALS
-    """The most that a chance is a share of. With 0 it is 1 for a kept pick, and else 0."""
+    """The most perturbed trials behind a chance. With none, a kept pick has 1 and any other 0."""
 
     def __call__(self, order: Order) -> Entry:
+        """Runs the order's picks, and returns the arrays of their `Picks` and their times."""
         self.planner.load()
-        started, planning, rows, hull = time.process_time(), 0.0, [], Hull(order.body)
+        started = time.process_time()
+        planner_seconds = 0.0
+        hull = Hull(order.body)
+        rows = []
         with self.simulator() as simulator:
             for number in order.numbers:
                 resting, placement, seed = placed(order, number, hull, self.setup.seed)
-                scene, before = Scene.of(order.body, placement), time.process_time()
+                scene = Scene.of(order.body, placement)
+                planning_started = time.process_time()
                 choice = self.choose(scene, seed)
-                planning += time.process_time() - before
+                planner_seconds += time.process_time() - planning_started
 
                 row = choice._asdict() | self._run(simulator, scene, choice)
-                row |= {"placement": placement, "pose": np.linalg.inv(placement) @ choice.pose}
-                found = self._solution(order, resting, row)
-                row |= {"solution": found, "solvable": np.isfinite(found).all()}
-                rows.append(row | {"visible": _is_visible(order.body, placement)})
-        return entry_of(rows, planning, time.process_time() - started - planning)
+                row["placement"] = placement
+                row["pose"] = np.linalg.inv(placement) @ choice.pose  # In the object frame.
+                row["solution"] = self._solution(order, resting, row)
+                row["solvable"] = np.isfinite(row["solution"]).all()
+                row["visible"] = _is_visible(order.body, placement)
+                rows.append(row)
+        return entry_of(rows, planner_seconds, time.process_time() - started - planner_seconds)
 
     def simulator(self) -> "Simulator":
+        """Opens the PyBullet simulator in which the picks are run."""
         from grasp_sim.simulator import Simulator  # Only workers need PyBullet.
 
         return Simulator(self.setup.gripper, self.setup.physics, self.motion)
 
     def choose(self, scene: Scene, seed: int) -> Choice:
-        """Ask the planner."""
-        sensor, gripper = Sensor(scene, seed, self.cameras), self.setup.gripper
-        poses, scores = self.planner(sensor, gripper)
-        i, views = 0, "\n".join(sensor.asked)
+        """Shows the planner a scene, and chooses one of the grasps that it offers."""
+        sensor = Sensor(scene, seed, self.cameras)
+        poses, scores = self.planner(sensor, self.setup.gripper)
+        views = "\n".join(sensor.asked)
         if not len(poses):
             return Choice(NO_POSE, np.nan, 0, seed, views)
+        chosen = 0  # The grasps come with the best first.
         if self.choice == "random":
-            i = int(np.random.default_rng([seed, 2]).integers(len(poses)))
+            chosen = int(np.random.default_rng([seed, 2]).integers(len(poses)))
         elif self.choice == "free":
-            i = int(np.argmin(collides(scene, gripper, poses)))
-        return Choice(poses[i], scores[i], len(poses), seed, views)
+            chosen = int(np.argmin(collides(scene, self.setup.gripper, poses)))
+        return Choice(poses[chosen], scores[chosen], len(poses), seed, views)
 
     def _run(self, simulator: "Simulator", scene: Scene, choice: Choice) -> dict[str, Any]:
+        """Runs the grasp in PyBullet, and estimates its chance on the fast engine."""
         if not choice.offered:
             return {"outcome": "none", "collides": False, "chance": 0.0}
         pick = simulator.pick(scene, choice.pose)
@@ -140,20 +165,27 @@ class Picker:
         return {"outcome": pick.outcome, "collides": pick.collides, "chance": float(chance[0])}
 
     def _solution(self, order: Order, resting: Floats, pick: Entry) -> Floats:
-        """A grasp with a high chance, in the object frame: the planner's own, if it is one."""
+        """Returns a grasp with a high chance in the object frame, or `NO_POSE` if none is found.
+
+        It is the planner's own grasp, if that will do.
+        """
         if pick["outcome"] == "kept" and pick["chance"] >= SOLVED:
             return pick["pose"]
         if not self.solves:
             return NO_POSE
-        known = _solutions(order.id, order.body.mass, self.setup, self.motion)
-        if (face := resting.tobytes()) not in known:
+        known = _known_solutions(order.id, order.body.mass, self.setup, self.motion)
+        key = resting.tobytes()
+        if key not in known:
             found = solution(order.body, self.setup, resting, SOLVED, self.motion)
-            known[face] = NO_POSE if found is None else found
-        return known[face]
+            known[key] = NO_POSE if found is None else found
+        return known[key]
 
 
 def placed(order: Order, number: int, hull: Hull, seed: int) -> tuple[Floats, Floats, int]:
-    """A resting pose; the same, turned and moved off the origin; and the scene's seed."""
+    """Draws placement `number` of the order's object.
+
+    It returns the resting pose, that pose turned and moved off the origin, and the scene's seed.
+    """
     rng = np.random.default_rng([seed, zlib.crc32(order.id.encode()), order.stream, number])
     resting = hull.drop(rng)
     return resting, *moved_on_table(resting, rng)
@@ -162,48 +194,55 @@ def placed(order: Order, number: int, hull: Hull, seed: int) -> tuple[Floats, Fl
 def moved_on_table(resting: Floats, rng: np.random.Generator) -> tuple[Floats, int]:
     """Returns a resting pose that is turned and moved off the origin, and a seed for its scene."""
     turn = rotation_matrix(rng.uniform(0, 2 * np.pi), (0, 0, 1))
-    shift = translation_matrix((*rng.uniform(-OFFSET, OFFSET, 2), 0))
+    shift = translation_matrix((*rng.uniform(-MAX_OFFSET, MAX_OFFSET, 2), 0))
     return shift @ turn @ resting, int(rng.integers(2**31))
 
 
-def entry_of(rows: Sequence[Mapping[str, Any]], planning: float, picking: float) -> Entry:
+def entry_of(
+    rows: Sequence[Mapping[str, Any]], planner_seconds: float, pick_seconds: float
+) -> Entry:
+    """Stacks the fields of several picks into arrays, and adds the CPU time that they took."""
     arrays = {name: np.array([row[name] for row in rows]) for name in rows[0]}
-    return arrays | {"planner_seconds": planning, "pick_seconds": picking}
+    return arrays | {"planner_seconds": planner_seconds, "pick_seconds": pick_seconds}
 
 
 @lru_cache(maxsize=256)
-def _solutions(*_object_and_rules: Hashable) -> dict[bytes, Floats]:
-    """A worker's memory of a grasp that works, for each face on which an object has rested."""
+def _known_solutions(*_object_and_rules: Hashable) -> dict[bytes, Floats]:
+    """Returns the table in which this worker remembers an object's solutions, by resting pose."""
     return {}
 
 
 def _is_visible(body: Body, placement: Floats) -> bool:
-    sides = np.ptp(body.vertices @ placement[:3, :3].T, axis=0)
-    return bool(min(sides[2], sides[:2].max()) >= VISIBLE)
+    """Says whether a placed body is tall and wide enough to be told from the table."""
+    length, width, height = np.ptp(body.vertices @ placement[:3, :3].T, axis=0)
+    return bool(min(height, max(length, width)) >= MIN_VISIBLE_SIZE)
 
 
 @dataclass
 class Picking:
-    """Hands orders to the workers. One that the journal holds is not run again."""
+    """Hands picks to the workers. Those that the journal holds are not run again."""
 
     picker: Picker
     workers: Workers
     journal: Journal
     cost: PickCost = field(default_factory=PickCost)
     on_picks: Callable[[int], object] = lambda _: None
-    """Told how many more picks are done."""
+    """It is called with the number of picks in each job that ends."""
 
     @property
     def who(self) -> str:
+        """The words by which a message names the planner."""
         return f"the planner {self.picker.planner.name}"
 
     def each(self, bodies: Mapping[str, Body], stream: int, count: int) -> list[Picks]:
-        """The first `count` picks of each body, which is given by its id."""
+        """Returns the first `count` picks in a stream for each body. The keys are their ids."""
         done = self(orders_of(bodies, stream, count))
-        jobs = len(done) // max(len(bodies), 1)
-        return [Picks.joined(done[i * jobs : (i + 1) * jobs]) for i in range(len(bodies))]
+        per_body = len(done) // max(len(bodies), 1)
+        return [Picks.joined(done[i * per_body : (i + 1) * per_body]) for i in range(len(bodies))]
 
     def __call__(self, orders: Sequence[Order]) -> list[Picks]:
+        """Returns the picks of each order."""
+
         def count(entry: Entry) -> None:
             self.cost.add(entry)
             self.on_picks(len(entry["outcome"]))
@@ -214,8 +253,9 @@ class Picking:
 
 
 def orders_of(bodies: Mapping[str, Body], stream: int, count: int) -> list[Order]:
-    chunks = [range(count)[i : i + PICKS_A_JOB] for i in range(0, count, PICKS_A_JOB)]
-    return [Order(*item, stream, numbers) for item in bodies.items() for numbers in chunks]
+    """Divides the first `count` placements of each body into orders of a worker's size."""
+    chunks = [range(count)[i : i + PICKS_PER_JOB] for i in range(0, count, PICKS_PER_JOB)]
+    return [Order(id_, body, stream, numbers) for id_, body in bodies.items() for numbers in chunks]
 
 
 def journalled(
@@ -226,15 +266,15 @@ def journalled(
     who: str,
     on_done: Callable[[Entry], object],
 ) -> dict[str, Entry]:
-    """Each job's entry by its key, from the journal or else from the workers."""
-    done = {key: entry for key in jobs if (entry := journal.get(key))}
-    for entry in done.values():
-        on_done(entry)
-    todo = [key for key in jobs if key not in done]
-    for i, result in workers(function, [jobs[key] for key in todo]):
-        if isinstance(result, Failure):  # It may be the planner's doing, and so is no result.
-            raise PlannerError(f"{who} could not be run on {todo[i]}: {result.reason}")
-        journal.put(todo[i], result)
+    """Runs jobs that call a planner through `cached_map`, and returns their entries by their keys.
+
+    `on_done` is called with each entry. A job that keeps failing may be the planner's doing, so it
+    stops the run with an error that blames `who`.
+    """
+    done = {}
+    for key, result in cached_map(function, jobs, workers, journal):
+        if isinstance(result, Failure):
+            raise PlannerError(f"{who} could not be run on {key}: {result.reason}")
         on_done(result)
-        done[todo[i]] = result
+        done[key] = result
     return done

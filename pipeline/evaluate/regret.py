@@ -19,7 +19,8 @@ from grasp_sim.engines import open_engine
 from grasp_sim.solving import SOLVED, solution
 from grasp_sim.table import Hull
 
-from .picking import SEARCH, Entry, Picker, moved_on_table
+from ..runtime.journal import Entry
+from .picking import SEARCH, Picker, moved_on_table
 
 DROPS = 64
 """The simulated drops from which the probabilities of an object's resting poses are counted."""

@@ -17,7 +17,7 @@ from grasp_sim.sampling import cover
 from grasp_sim.trial import Trials
 
 from ..bench.drawing import Draw
-from ..evaluate.picking import Entry
+from ..runtime.journal import Entry
 
 OVERSAMPLING = 16
 """How many grasps are sampled for each that is wanted, since neighbouring bodies block most."""

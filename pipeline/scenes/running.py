@@ -32,11 +32,10 @@ from ..config.fingerprint import Fingerprint
 from ..config.scenes import AS_VGN, FOR_SCENES, ScenesSettings, with_protocol
 from ..config.sources import given, validated
 from ..errors import BuildError
-from ..evaluate.picking import Entry
 from ..evaluate.records import header_of
 from ..runtime.folder import check_whole, locked, manifest_at
 from ..runtime.isolation import Failure
-from ..runtime.journal import JOURNAL, Journal
+from ..runtime.journal import JOURNAL, Entry, Journal
 from ..runtime.progress import progress_bar
 from ..runtime.versions import current_versions
 from ..runtime.workers import Workers, open_workers

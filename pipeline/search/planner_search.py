@@ -18,11 +18,11 @@ from earl.space import Floats, Genome
 from ..config.planner import MOST_CHILDREN
 from ..config.settings import EvolutionSettings
 from ..errors import BuildError
-from ..evaluate.picking import Entry, Picker, journalled
+from ..evaluate.picking import Picker, journalled
 from ..evaluate.regret import Regret, RegretJob, RegretTest
 from ..evaluate.scarcity import promises
 from ..runtime.isolation import Failure, Job, Result
-from ..runtime.journal import Journal, NoJournal
+from ..runtime.journal import Entry, Journal, NoJournal
 from ..runtime.workers import Workers
 from .genomes import ShapeSpace
 from .inheritance import Ancestor, Families

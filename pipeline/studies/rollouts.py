@@ -16,9 +16,11 @@ from earl.problems.control import TASKS, episode
 from earl.space import Floats
 
 from ..errors import BuildError
-from ..runtime.arrays import load_arrays, save_arrays
+from ..runtime.arrays import save_arrays
+from ..runtime.cached_map import cached_map
 from ..runtime.isolation import Failure
-from ..runtime.journal import JOURNAL
+from ..runtime.journal import JOURNAL, Entry, Journal
+from ..runtime.workers import Workers
 from .runs import Run, Runs, stem
 
 METHODS = ("GA", "EARL", "CMA-ES")
@@ -34,8 +36,6 @@ RACERS = 5
 """The candidates in that race: the mean of the population's better half, and its best members."""
 EPISODES_PER_JOB = 5
 """The number of episodes that are sent to a worker at a time."""
-SAVING_SECONDS = 10
-"""The least time between two saves of the journal."""
 
 Trial = tuple[Floats, int]
 """A network's weights, and the seed of the episode to run with them."""
@@ -53,13 +53,11 @@ class Search:
     """The number of episodes that are averaged for each fitness."""
 
 
-def play(task: str, training: bool, trials: list[Trial]) -> list[tuple[float, float]]:
-    """Runs the trials, and returns each episode's return and CPU seconds."""
-    played = []
-    for weights, seed in trials:
-        started = time.process_time()
-        played.append((episode(task, weights, seed, training), time.process_time() - started))
-    return played
+def play(task: str, training: bool, trials: list[Trial]) -> Entry:
+    """Runs the trials, and returns each episode's return and the CPU seconds of them all."""
+    started = time.process_time()
+    returns = [episode(task, weights, seed, training) for weights, seed in trials]
+    return {"returns": np.array(returns), "seconds": time.process_time() - started}
 
 
 def film(job: tuple[str, Floats, int, Path]) -> None:
@@ -78,34 +76,31 @@ class Arena:
     gets their results from the journal until it has caught up.
     """
 
-    def __init__(self, task: str, runs: Runs, journal: Path) -> None:
+    def __init__(self, task: str, workers: Workers, journal: Journal) -> None:
         self.task = task
-        self.workers = runs.workers
+        self.workers = workers
         self.journal = journal
-        self.log = load_arrays(journal)["log"].tolist() if journal.exists() else []
-        """The return and the CPU seconds of each episode that has been played."""
         self.spent = 0
         """The number of episodes that the search has asked for."""
-        self._saved_at = time.monotonic()
+        self.seconds = 0.0
+        """The CPU time of those episodes."""
 
     def returns(self, weights: Floats, seeds: list[int], training: bool = True) -> Floats:
         """Returns (networks, seeds) the return of each row of `weights` on each seed."""
         trials = [(row, seed) for row in weights for seed in seeds]
-        if self.spent == len(self.log):
-            jobs = [
-                trials[i : i + EPISODES_PER_JOB] for i in range(0, len(trials), EPISODES_PER_JOB)
-            ]
-            ended = dict(self.workers(partial(play, self.task, training), jobs))
-            for _, played in sorted(ended.items()):
-                if isinstance(played, Failure):
-                    raise BuildError(f"{self.task} keeps failing: {played.reason}")
-                self.log += played
-            if time.monotonic() > self._saved_at + SAVING_SECONDS:
-                save_arrays(self.journal, {"log": self.log})
-                self._saved_at = time.monotonic()
+        jobs = {
+            str(self.spent + first): trials[first : first + EPISODES_PER_JOB]
+            for first in range(0, len(trials), EPISODES_PER_JOB)
+        }
+        play_job = partial(play, self.task, training)
+        returns = {}
+        for key, played in cached_map(play_job, jobs, self.workers, self.journal):
+            if isinstance(played, Failure):
+                raise BuildError(f"{self.task} keeps failing: {played.reason}")
+            returns[key] = played["returns"]
+            self.seconds += played["seconds"]
         self.spent += len(trials)
-        rows = np.array(self.log[self.spent - len(trials) : self.spent])
-        return rows[:, 0].reshape(len(weights), -1)
+        return np.concatenate([returns[key] for key in jobs]).reshape(len(weights), -1)
 
 
 def make_optimiser(search: Search) -> Optimiser | CmaEs:
@@ -136,13 +131,13 @@ def evolve(runs: Runs, search: Search) -> Run:
     Every training episode counts against the budget, those of the final race included.
     """
     name = stem((search.task, search.episodes, search.method, search.seed))
-    arena = Arena(search.task, runs, runs.folder / JOURNAL / f"{name}.npz")
+    arena = Arena(search.task, runs.workers, Journal(runs.folder / JOURNAL / name))
     optimiser = make_optimiser(search)
     rng = np.random.default_rng(search.seed)
     curve = _train(search, optimiser, arena, rng)
     champion = _race(search, optimiser, arena, rng)
     spent = arena.spent
-    seconds = sum(seconds for _, seconds in arena.log[:spent])
+    seconds = arena.seconds
     unseen = arena.returns(champion[None], list(range(UNSEEN)), training=False)[0]
 
     path = runs.folder / "champions" / f"{name}.npz"
@@ -153,6 +148,7 @@ def evolve(runs: Runs, search: Search) -> Run:
     for _, failure in runs.workers(film, [filming]):
         if failure:
             raise BuildError(f"the champion of {name} cannot be filmed: {failure.reason}")
+    arena.journal.clear()
     return curve | {"spent": spent, "seconds": seconds, "score": float(unseen.mean())}
 
 
@@ -172,8 +168,8 @@ def _train(
         seeds = _training_seeds(rng, search.rollouts)
         scores = arena.returns(genomes(children + elites), seeds).mean(1)
         optimiser.tell(dict(zip(children, -scores, strict=False)))
-        for elite, score in zip(elites, scores[len(children) :], strict=True):
-            elite.fitness = -score
+        if isinstance(optimiser, Optimiser):
+            optimiser.tell_again(dict(zip(elites, -scores[len(children) :], strict=True)))
         curve["episodes"].append(float(arena.spent))
         curve["best"].append(float(scores.max()))
         curve["mean"].append(float(scores.mean()))

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from grasp_data.files import write_whole
 
 from ..errors import BuildError
+from ..runtime.cached_map import cached_map
 from ..runtime.isolation import Failure, Job
 from ..runtime.progress import progress_bar
 from ..runtime.workers import Workers
@@ -38,14 +39,30 @@ class Runs:
         workers: Workers | None = None,
     ) -> dict[Key, Run]:
         """Returns `function(job)` for each job, and runs only those with no saved result."""
-        paths = {key: self.folder / "runs" / f"{stem(key)}.json" for key in jobs}
-        todo = [key for key in jobs if not paths[key].exists()]
-        ended = (workers or self.workers)(function, [jobs[key] for key in todo])
-        done = len(jobs) - len(todo)
-        for i, run in progress_bar(
-            ended, desc="runs", total=len(jobs), initial=done, disable=not todo
-        ):
+        named_jobs = {stem(key): job for key, job in jobs.items()}
+        files = _RunFiles(self.folder / "runs")
+        ended = cached_map(function, named_jobs, workers or self.workers, files)
+        for name, run in progress_bar(ended, desc="runs", total=len(jobs)):
             if isinstance(run, Failure):
-                raise BuildError(f"the run {stem(todo[i])} keeps failing: {run.reason}")
-            write_whole(paths[todo[i]], json.dumps(run).encode())
-        return {key: json.loads(path.read_bytes()) for key, path in paths.items()}
+                raise BuildError(f"the run {name} keeps failing: {run.reason}")
+        # New results are read back too, so that they have the same types as those of a resume.
+        return {key: files.read(stem(key)) for key in jobs}
+
+
+@dataclass(frozen=True)
+class _RunFiles:
+    """Keeps each run in a JSON file, which stays as part of the study's results."""
+
+    folder: Path
+
+    def get(self, key: str) -> Run | None:
+        return self.read(key) if self._path(key).exists() else None
+
+    def put(self, key: str, run: Run) -> None:
+        write_whole(self._path(key), json.dumps(run).encode())
+
+    def read(self, key: str) -> Run:
+        return json.loads(self._path(key).read_bytes())
+
+    def _path(self, key: str) -> Path:
+        return self.folder / f"{key}.json"

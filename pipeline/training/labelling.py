@@ -20,7 +20,7 @@ from grasp_sim.table import Hull
 from grasp_sim.trial import EngineId
 
 from ..config.improve import Kind
-from ..evaluate.picking import OFFSET
+from ..evaluate.picking import MAX_OFFSET
 from ..evaluate.replays import stored_body
 from ..planners.calling import Planner
 from ..planners.geometry import random_turns, turned
@@ -165,5 +165,5 @@ def _made(
             made = random_scene(simulator, list(map(stored_body, drawn)), layout, rng)
             return made.scene, kind, [drawn[row] for row in made.rows]
     body, turn = stored_body(objects[0]), rotation_matrix(rng.uniform(0, 2 * np.pi), (0, 0, 1))
-    turn[:2, 3] = rng.uniform(-OFFSET, OFFSET, 2)
+    turn[:2, 3] = rng.uniform(-MAX_OFFSET, MAX_OFFSET, 2)
     return Scene.of(body, turn @ Hull(body).drop(rng)), "single", [objects[0]]

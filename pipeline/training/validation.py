@@ -7,10 +7,10 @@ import numpy as np
 from grasp_data.picks import Picks
 from grasp_sim import Body, Setup
 
-from ..evaluate.picking import BENCH, Entry, Order, PickCost, Picker, journalled
+from ..evaluate.picking import BENCH, Order, PickCost, Picker, journalled
 from ..planners.calling import Planner
 from ..planners.sensor import Cameras
-from ..runtime.journal import Journal
+from ..runtime.journal import Entry, Journal
 from ..runtime.workers import Workers
 
 

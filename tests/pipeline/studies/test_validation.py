@@ -112,8 +112,7 @@ def test_every_training_episode_is_counted_and_on_other_seeds(method, count, tmp
     assert Image.open(champion.with_suffix(".gif")).n_frames > 1
 
 
-def test_a_broken_search_resumes_from_its_journal(tmp_path, monkeypatch):
-    monkeypatch.setattr(rollouts, "SAVING_SECONDS", -1)
+def test_a_broken_search_resumes_from_its_journal(tmp_path):
     search, calls = rollouts.Search(CART, 250, "GA", 0), []
 
     def failing_once(function, jobs):
@@ -127,7 +126,7 @@ def test_a_broken_search_resumes_from_its_journal(tmp_path, monkeypatch):
     resumed = rollouts.evolve(Runs(tmp_path / "broken", failing_once), search)
     broken_calls, calls[:] = calls[:], [0, 0, 0]
     whole = rollouts.evolve(Runs(tmp_path / "whole", failing_once), search)
-    assert broken_calls[3:] == calls[3 + 2 :]
+    assert broken_calls[3:] == [0, 0, *calls[3 + 2 :]]
     assert resumed | {"seconds": 0} == whole | {"seconds": 0}
 
 
