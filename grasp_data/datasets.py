@@ -134,7 +134,7 @@ class GraspDataset(Dataset[Sample]):
         """
         has_sampler = any(options.get(name) is not None for name in ("sampler", "batch_sampler"))
         if balanced and has_sampler:
-            raise ValueError("balanced chooses the samples itself: give it or a sampler, not both")
+            raise ValueError("give either balanced=True or a sampler, not both")
         if balanced:
             options["sampler"] = BalancedSampler(self.stable, options.get("generator"))
             shuffle = False

@@ -24,7 +24,9 @@ def _write_usd(export: Export, out: Path) -> None:
     try:
         from grasp_data.exports import usd
     except ModuleNotFoundError as error:
-        raise DataError(f"USD needs an extra ({error}): pip install 'hardgrasp[usd]'") from None
+        raise DataError(
+            f"USD needs the extra `usd` ({error}), as in pip install '.[usd]'"
+        ) from None
     usd.write(export, out)
 
 

@@ -52,7 +52,7 @@ class TrainingSettings(Group):
     trials: int = Field(2, ge=0, le=100_000)
     """How many grasps of each scene PyBullet tries, at most. For `scorer` the default is 12."""
     steps: int = Field(900, ge=1, le=10**8)
-    """Of training, in each round. For `scorer` the default is 2,000."""
+    """The number of training steps in each round. For `scorer` the default is 2,000."""
     validation: list[str] = Field([])
     """Sets, as for `bench`, by which the best weights are chosen. Unset, random objects."""
     validation_objects: int = Field(80, ge=2, le=10_000)

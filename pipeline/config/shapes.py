@@ -62,7 +62,7 @@ class ShapeSettings(BodySettings):
 
     @property
     def masses(self) -> tuple[float, float]:
-        """Of the lightest and the heaviest object."""
+        """The masses of the lightest and the heaviest possible object, in kg."""
         if self.genome != "voxels":
             return self.mass or LIGHTEST, self.mass or HEAVIEST
         low, high = (self.mass_of(count * self.voxel_size**3) for count in self.volume)
@@ -74,7 +74,8 @@ class ShapeSettings(BodySettings):
         return "min_fill, max_fill or mass" if self.genome == "voxels" else "mass or density"
 
     def _problems(self) -> dict[str, object]:
-        (low, high), (lightest, heaviest) = self.volume, self.masses
+        low, high = self.volume
+        lightest, heaviest = self.masses
         of_voxels = {
             f"min_fill {self.min_fill} and max_fill {self.max_fill} leave no possible volume": (
                 low > high

@@ -145,7 +145,7 @@ def _read_step(path: Path) -> Loaded:
     try:
         import cascadio
     except ImportError:
-        raise ValueError("that needs an extra: pip install 'hardgrasp[step]'") from None
+        raise ValueError("that needs the extra `step`, as in pip install '.[step]'") from None
     glb = cascadio.load(
         path.read_bytes(), "step", STEP_DEFLECTION_MM, STEP_ANGLE_RADIANS, use_parallel=False
     )
