@@ -2,11 +2,11 @@
 
 import html
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from prefect import artifacts, flow, get_run_logger, runtime, task
-from prefect.cache_policies import NO_CACHE
+from prefect import artifacts, flow, get_run_logger, runtime
 from prefect.states import Cancelled
 
 from grasp_data import open_build
@@ -15,18 +15,18 @@ from hardgrasp.pipeline.config.sources import build_in_effect
 from hardgrasp.pipeline.errors import Busy
 from hardgrasp.pipeline.evaluate.statistics import Stats, hardness
 from hardgrasp.pipeline.pages.gallery import contact_sheet, data_uri, gallery
-from hardgrasp.pipeline.pages.page import results_table, write_report
-from hardgrasp.pipeline.search.builder import open_builder
+from hardgrasp.pipeline.pages.page import results_table
+from hardgrasp.pipeline.search.builder import Builder, open_builder
 from hardgrasp.pipeline.search.islands.coordinator import Coordinator, open_islands
 from hardgrasp.pipeline.search.islands.island import Island
 from hardgrasp.pipeline.search.preflight import load_settings
 from hardgrasp.pipeline.search.series import Series, check_options, next_in_series
 from hardgrasp.pipeline.wording import percent
 
+from .driver import Display, Status, run_as_tasks
 from .options import with_parameters_of
-from .progress import Status, run_each
 from .refusal import refusing
-from .runs import tag_this_run, watch_this_run
+from .runs import watch_this_run
 
 
 @flow(name="build-dataset", persist_result=False)
@@ -56,45 +56,64 @@ def build_dataset(
     dated = next_in_series(asked, series, when, publish, keep) if series else nullcontext(asked)
     try:
         with dated as settings:
-            report = (_make_shards if settings.islands.objects else _make_generations)(settings)
+            report = _build(settings)
     except Busy as busy:
-        if series:
+        if series:  # The build of the night before is still going.
             return Cancelled(message=str(busy))
         raise
-    paths = (
-        f"<pre>Folder: {html.escape(str(report.parent))}\nReport: {html.escape(str(report))}</pre>"
-    )
-    artifacts.create_markdown_artifact(paths, "paths", "Where the set and its report are")
-    sheet = contact_sheet(gallery(open_build(settings.run.folder)))
-    artifacts.create_image_artifact(data_uri(sheet), "gallery", "Blue hands hold, red ones fail")
-    get_run_logger().info("Report: %s", report)
+    _show_result(report)
     return str(report)
 
 
-def _make_shards(settings: Settings) -> Path:
-    @task(cache_policy=NO_CACHE, task_run_name="part-{index}", persist_result=False)
-    @refusing
-    def part(index: int) -> None:
-        stats = coordinator.advance()
-        log = get_run_logger()
-        log.info("Part %d: mean fitness %.3f", index, stats["mean_fitness"])
-        for island, reason in stats["set_aside"].items():
-            log.warning("Left out %s: %s", island, reason)
+def _build(settings: Settings) -> Path:
+    """Makes or resumes one build, and returns the path of its report."""
+    if settings.islands.objects:
+        with open_islands(Island(settings)) as coordinator:
+            status = partial(_shards_status, coordinator)
+            return run_as_tasks(coordinator, Display("part", _log_shard, "Objects made", status))
+    with open_builder(settings) as builder:
+        status = partial(_generations_status, builder)
+        display = Display("generation", _log_generation, "Generations made", status)
+        return run_as_tasks(builder, display)
 
-    with open_islands(Island(settings)) as coordinator:
-        tag_this_run(coordinator.folder)
-        run_each(part, coordinator.remaining(), lambda: _shards_status(coordinator), "Objects made")
-    return write_report(coordinator.folder)
+
+def _show_result(report: Path) -> None:
+    """Puts a finished set's paths and its gallery into Prefect's UI."""
+    paths = html.escape(f"Folder: {report.parent}\nReport: {report}")
+    description = "Where the set and its report are"
+    artifacts.create_markdown_artifact(f"<pre>{paths}</pre>", "paths", description)
+    sheet = contact_sheet(gallery(open_build(report.parent)))
+    artifacts.create_image_artifact(data_uri(sheet), "gallery", "Blue hands hold, red ones fail")
+    get_run_logger().info("Report: %s", report)
+
+
+def _log_generation(number: int, stats: Stats) -> None:
+    log = get_run_logger()
+    log.info("Generation %d: mean fitness %.3f", number, stats["mean_fitness"])
+    for id_, reason in stats["set_aside"].items():
+        log.warning("Set aside object %s: %s", id_, reason)
+
+
+def _generations_status(builder: Builder) -> Status:
+    history = [entry.stats for entry in builder.manifest.generations]
+    return Status(builder.done, str(len(history)), results_table(history))
+
+
+def _log_shard(number: int, stats: Stats) -> None:
+    log = get_run_logger()
+    log.info("Part %d: mean fitness %.3f", number, stats["mean_fitness"])
+    for island, reason in stats["set_aside"].items():
+        log.warning("Left out %s: %s", island, reason)
 
 
 def _shards_status(coordinator: Coordinator) -> Status:
-    """Its table has a row for each written part, and one for the objects that await the next."""
-    parts = enumerate(coordinator.manifest.parts)
-    rows = [_shard_row(str(number), len(part.grasps), part.stats) for number, part in parts]
+    """Returns a status with a row for each written shard, and one for the shard under way."""
+    shards = enumerate(coordinator.manifest.parts)
+    rows = [_shard_row(str(number), len(shard.grasps), shard.stats) for number, shard in shards]
     if waiting := [o for o, _ in coordinator.writer.waiting]:
         rows.append(_shard_row(f"{len(rows)}, under way", len(waiting), hardness(waiting)))
-    made, wanted = len(coordinator.writer), coordinator.wanted
-    return Status(made / wanted, f"{made:,} of {wanted:,}", rows)
+    made = len(coordinator.writer)
+    return Status(made / coordinator.wanted, f"{made:,} of {coordinator.wanted:,}", rows)
 
 
 def _shard_row(name: str, objects: int, stats: Stats) -> dict[str, Any]:
@@ -105,24 +124,3 @@ def _shard_row(name: str, objects: int, stats: Stats) -> dict[str, Any]:
         "grasps": stats["grasps"],
         "grasps that hold": percent(stats["stable_share"]),
     }
-
-
-def _make_generations(settings: Settings) -> Path:
-    @task(cache_policy=NO_CACHE, task_run_name="generation-{index}", persist_result=False)
-    @refusing
-    def generation(index: int) -> Stats:
-        stats = builder.advance()
-        log = get_run_logger()
-        log.info("Generation %d: mean fitness %.3f", index, stats["mean_fitness"])
-        for id_, reason in stats["set_aside"].items():
-            log.warning("Set aside object %s: %s", id_, reason)
-        return stats
-
-    def status() -> Status:
-        history = [entry.stats for entry in builder.manifest.generations]
-        return Status(builder.done, str(len(history)), results_table(history))
-
-    with open_builder(settings) as builder:
-        tag_this_run(builder.folder)
-        run_each(generation, builder.remaining(), status, "Generations made")
-        return write_report(builder.folder)

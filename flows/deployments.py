@@ -16,7 +16,7 @@ from hardgrasp.pipeline.errors import BuildError, warn
 from .bench import bench_planner
 from .build import build_dataset
 from .improve import improve_planner
-from .runs import POLL_SECONDS, bury_dead_runs
+from .runs import POLL_SECONDS, mark_dead_runs
 from .scenes import label_scenes
 from .server import prefect_api, wait_for_server
 from .train import train_planner
@@ -100,5 +100,5 @@ def serve_deployments(
 
 def _bury() -> None:
     while True:
-        bury_dead_runs()
+        mark_dead_runs()
         time.sleep(3 * POLL_SECONDS)

@@ -23,60 +23,71 @@ from prefect.states import Cancelled, Crashed
 from hardgrasp.pipeline.runtime.folder import lock_at
 
 POLL_SECONDS = 3
-AWAY = (httpx.HTTPError, PrefectException)
+"""The time between two looks at a run's state or its progress."""
+SERVER_ERRORS = (httpx.HTTPError, PrefectException)
+"""What Prefect's client raises while the server is away."""
+CANCELLING_POLLS = 2
+"""A run ends itself once it has found this many times that it is being cancelled."""
 
 
 def watch_this_run() -> None:
-    """Call it as a flow starts."""
-    bury_dead_runs()
-    lock = lock_at(_locks() / runtime.flow_run.id)
+    """Takes this run's lock, and starts to watch for its cancellation. Each flow calls it first."""
+    mark_dead_runs()
+    lock = lock_at(_lock_folder() / runtime.flow_run.id)
     lock.acquire()
     threading.Thread(target=_watch, args=(_client(), lock), daemon=True).start()
 
 
 def tag_this_run(folder: Path) -> None:
-    """With its folder, by which Prefect's UI can then find it."""
+    """Tags this run with its folder, by which Prefect's UI can then find it."""
     tags = [*runtime.flow_run.tags, f"{folder.parent.name}/{folder.name}"]
     with _client() as client:
         client.update_flow_run(UUID(runtime.flow_run.id), tags=tags)
 
 
-def bury_dead_runs() -> None:
-    """Mark as crashed each run whose process on this machine has gone."""
-    for path in _locks().glob("*-*-*-*-*"):
-        with suppress(filelock.Timeout, *AWAY), lock_at(path).acquire(timeout=0.1):
+def mark_dead_runs() -> None:
+    """Ends, in Prefect's record, each run whose process on this machine has gone."""
+    for path in _lock_folder().glob("*-*-*-*-*"):  # A lock is named by its run's UUID.
+        with suppress(filelock.Timeout, *SERVER_ERRORS), lock_at(path).acquire(timeout=0.1):
             with _client() as client, suppress(ObjectNotFound):
-                state = client.read_flow_run(id_ := UUID(path.stem)).state
-                if state and (state.is_running() or state.is_cancelling()):
-                    ended: State[Any] = Crashed(
-                        message="Its process has gone. Its folder can be resumed."
-                    )
-                    client.set_flow_run_state(
-                        id_, Cancelled() if state.is_cancelling() else ended, force=True
-                    )
+                _mark_ended(client, UUID(path.stem))
             path.unlink(missing_ok=True)
 
 
+def _mark_ended(client: SyncPrefectClient, run: UUID) -> None:
+    """Marks a dead run as crashed, or as cancelled if that had been asked for."""
+    state = client.read_flow_run(run).state
+    if state and state.is_cancelling():
+        client.set_flow_run_state(run, Cancelled(), force=True)
+    elif state and state.is_running():
+        crashed: State[Any] = Crashed(message="Its process has gone. Its folder can be resumed.")
+        client.set_flow_run_state(run, crashed, force=True)
+
+
 def _watch(client: SyncPrefectClient, lock: filelock.BaseFileLock) -> None:
-    id_, asked = UUID(Path(lock.lock_file).stem), 0
+    """Frees the lock once its run has ended, and ends this process if the run is cancelled."""
+    run = UUID(Path(lock.lock_file).stem)
+    times_cancelling = 0
     with client:
         while True:
             time.sleep(POLL_SECONDS)
-            with suppress(*AWAY):
-                state = client.read_flow_run(id_).state
+            with suppress(*SERVER_ERRORS):
+                state = client.read_flow_run(run).state
                 if state and state.is_final():
                     Path(lock.lock_file).unlink(missing_ok=True)
-                    return lock.release()
-                asked += bool(state and state.is_cancelling())
-                if asked > 1:  # The runner has had its chance.
-                    client.set_flow_run_state(id_, Cancelled(), force=True)
+                    lock.release()
+                    return
+                if state and state.is_cancelling():
+                    times_cancelling += 1
+                if times_cancelling >= CANCELLING_POLLS:  # Prefect's runner has had its chance.
+                    client.set_flow_run_state(run, Cancelled(), force=True)
                     os._exit(1)  # On a signal, Prefect would record a crash. Workers end with us.
 
 
-def _locks() -> Path:
+def _lock_folder() -> Path:
     return get_current_settings().home / "hardgrasp-runs"
 
 
 def _client() -> SyncPrefectClient:
-    """With settings of its own, so that it is not the flow's, which closes with the flow."""
+    """Returns a new client. Without options it would be the flow's, which closes with the flow."""
     return get_client({"timeout": 10}, sync_client=True)

@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from prefect import flow, get_run_logger, task
-from prefect.cache_policies import NO_CACHE
+from prefect import flow, get_run_logger
 
 from hardgrasp.pipeline.config.scenes import ScenesSettings
-from hardgrasp.pipeline.scenes.running import open_writer, request
+from hardgrasp.pipeline.evaluate.statistics import Stats
+from hardgrasp.pipeline.scenes.running import open_scenes, request
 
+from .driver import Display, Status, run_as_tasks
 from .options import with_parameters_of
-from .progress import Status, run_each
 from .refusal import refusing
-from .runs import tag_this_run, watch_this_run
+from .runs import watch_this_run
 
 
 @flow(name="label-scenes", persist_result=False)
@@ -24,19 +24,16 @@ def label_scenes(sets: str | list[str], **values: Any) -> Any:
         sets: Builds, generation files, meshes or folders of them.
     """
 
-    @task(cache_policy=NO_CACHE, task_run_name="part-{index}", persist_result=False)
-    @refusing
-    def part(index: int) -> None:
-        get_run_logger().info("Part %d: %d grasps", index, writer.advance()["grasps"])
-
     def status() -> Status:
-        done = writer.bar.n  # It also counts the scenes of the shard that is under way.
-        return Status(done / writer.wanted, f"{done:,} of {writer.wanted:,}", [])
+        done = run.bar.n  # It also counts the scenes of the shard that is under way.
+        return Status(done / run.wanted, f"{done:,} of {run.wanted:,}", [])
 
     watch_this_run()
-    with open_writer(request(sets, **values)) as writer:
-        tag_this_run(writer.folder)
-        run_each(part, writer.remaining(), status, "Scenes labelled")
-        report = writer.report()
+    with open_scenes(request(sets, **values)) as run:
+        report = run_as_tasks(run, Display("part", _log_shard, "Scenes labelled", status))
     get_run_logger().info("Report: %s", report)
     return str(report)
+
+
+def _log_shard(number: int, stats: Stats) -> None:
+    get_run_logger().info("Part %d: %d grasps", number, stats["grasps"])

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from hardgrasp.pipeline.evaluate.fitness import Fitness
     from hardgrasp.pipeline.planners.camera.planning import Grasps
     from hardgrasp.pipeline.planners.registry import Plan
-    from hardgrasp.pipeline.training.improve import Improved
+    from hardgrasp.pipeline.training.history import Improved
     from hardgrasp.pipeline.training.stored import Trained
     from hardgrasp.pipeline.training.trainers import Train
 

@@ -61,8 +61,6 @@ class Clearer:
     picker: Picker
     failures: int
     """It also stops after this many failed attempts in a row."""
-    most: int | None = None
-    """The most attempts that it makes, if there is a limit."""
 
     def __call__(self, draw: Draw) -> Entry:
         """Returns the fields of a `Round` and of its `Picks`, with poses in the table frame."""
@@ -76,7 +74,7 @@ class Clearer:
             # Here `rows` holds each remaining body's index in the scene as it was made.
             left = replace(made, rows=np.arange(len(made.rows)))
             started = time.process_time()
-            while len(left.rows) and failures_in_a_row < self.failures and len(rows) != self.most:
+            while len(left.rows) and failures_in_a_row < self.failures:
                 poses = np.full_like(made.scene.poses, np.nan)
                 poses[left.rows] = left.scene.poses
                 planning_started = time.process_time()

@@ -2,23 +2,23 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, fields, replace
+from functools import partial
 from itertools import compress, permutations
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from grasp_data.picks import Picks
 from grasp_data.splits import near_copies
+from grasp_sim import Scene
 
 from ..config.bench import BenchSettings
 from ..errors import BuildError, warn
-from ..evaluate.picking import BENCH, Picking, journalled, orders_of
+from ..evaluate.picking import BENCH, Order, Picker, Picking, journalled, orders_of
+from ..evaluate.repeating import StoredPick, differences
 from ..planners.calling import Planner
 from ..runtime.folder import locked
-from ..runtime.journal import JOURNAL, Entry, Journal, NoJournal
+from ..runtime.journal import JOURNAL, Entry, Journal
 from ..runtime.progress import progress_bar
 from ..runtime.versions import current_versions
 from ..runtime.workers import Workers, local_workers
@@ -153,8 +153,7 @@ class _Run:
             bodies = {o.id: o.body for o in distinct[start : start + OBJECTS_AT_ONCE]}
             if start == 0:
                 orders = orders_of(bodies, BENCH, placements)
-                firsts = {order.key: replace(order, numbers=order.numbers[:1]) for order in orders}
-                _forget_if_changed(picking, replace(picking.picker, solves=False, trials=0), firsts)
+                _forget_if_changed(picking, _journalled_picks(picking, orders))
             picked = picking.each(bodies, BENCH, placements)
             done |= dict(zip(bodies, map(compact, picked), strict=True))
         return [done[o.id] for o in self.objects]
@@ -168,7 +167,7 @@ class _Run:
 
         clearer = Clearer(picking.picker, self.settings.attempts.failures)
         jobs = {f"scene-{draw.number}": draw for draw in self.draws}
-        _forget_if_changed(picking, replace(clearer, most=1), jobs)
+        _forget_if_changed(picking, _journalled_attempts(picking, jobs))
         done = journalled(clearer, jobs, self.workers, picking.journal, picking.who, count_one)
         picks = [compact(Picks.from_arrays(done[key])) for key in jobs]
         return picks, [Round(*(done[key][f.name] for f in fields(Round))) for key in jobs]
@@ -185,25 +184,31 @@ def _with_training_overlap(bench: Bench, planners: dict[str, Planner]) -> Bench:
     return replace(bench, trained_on=counts, trained_objects=names)
 
 
-def _forget_if_changed(
-    picking: Picking, first_pick: Callable[[Any], Entry], jobs: Mapping[str, Any]
-) -> None:
-    """Empties the journal of a user's planner, unless it repeats a few of its stored picks.
+def _journalled_picks(picking: Picking, orders: list[Order]) -> Iterator[StoredPick]:
+    """Yields the first pick of each order that the journal holds."""
+    for order in orders:
+        if entry := picking.journal.get(order.key):
+            yield StoredPick.of_object(order.id, order.body, Picks.from_arrays(entry), 0)
 
-    `first_pick` runs only the first pick of one of the `jobs`. Those in which a grasp was offered
-    are preferred, since they tell more.
-    """
+
+def _journalled_attempts(picking: Picking, draws: dict[str, Draw]) -> Iterator[StoredPick]:
+    """Yields the first attempt in each scene that the journal holds."""
+    for key, draw in draws.items():
+        if entry := picking.journal.get(key):
+            scene = partial(_scene_of, picking.picker, draw)
+            yield StoredPick(key, scene, int(entry["seed"][0]), entry["pose"][0], entry["score"][0])
+
+
+def _scene_of(picker: Picker, draw: Draw) -> Scene:
+    with picker.simulator() as simulator:
+        return draw.make(simulator).scene
+
+
+def _forget_if_changed(picking: Picking, stored: Iterator[StoredPick]) -> None:
+    """Empties the journal of a user's planner, unless it repeats a few of its stored picks."""
     if picking.picker.planner.built_in:
         return
-    stored = {key: entry for key in jobs if (entry := picking.journal.get(key))}
-    keys = sorted(stored, key=lambda key: not stored[key]["offered"][0])[:REPEATED_PICKS]
-    chosen = {key: jobs[key] for key in keys}
-    again = journalled(first_pick, chosen, picking.workers, NoJournal(), picking.who, lambda _: 0)
-    if not all(
-        np.allclose(again[key][name][0], stored[key][name][0], atol=1e-4, equal_nan=True)
-        for key in keys
-        for name in ("pose", "score", "offered")
-    ):
+    if list(differences(picking.picker, list(stored), REPEATED_PICKS, picking.workers)):
         warn(f"{picking.who} no longer answers as it did, so its picks start again")
         picking.journal.clear()
 

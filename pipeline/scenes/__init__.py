@@ -1,1 +1,1 @@
-"""`hardgrasp scenes`: labelled grasps in scenes of several objects."""
+"""Labels grasps in scenes, and writes them as sets, for `hardgrasp scenes` and for `improve`."""

@@ -1,90 +1,113 @@
-"""Labels the grasps of one scene of clutter, by trying each there in PyBullet."""
+"""Labels the grasps of scenes, by trying each one there in PyBullet."""
 
-import math
-from dataclasses import dataclass
-from itertools import chain, islice, zip_longest
-from typing import NamedTuple
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
-from grasp_data.mesh import Bools, Floats
-from grasp_sim import Scene, Setup
-from grasp_sim.chance import MOST_TRIALS, chances
-from grasp_sim.clearance import collides, first_touches
+from grasp_data import GraspObject, LabelledScene
+from grasp_data.mesh import Bools, Floats, Ints
+from grasp_sim import Outcome, Scene, Setup
+from grasp_sim.chance import chances
 from grasp_sim.engines import Engine
-from grasp_sim.protocol import Motion
-from grasp_sim.sampling import cover
-from grasp_sim.trial import Trials
+from grasp_sim.protocol import ROBOT, Motion
+from grasp_sim.trial import EngineId, Trials
 
-from ..bench.drawing import Draw
-from ..runtime.journal import Entry
-
-OVERSAMPLING = 16
-"""How many grasps are sampled for each that is wanted, since neighbouring bodies block most."""
+if TYPE_CHECKING:
+    from grasp_sim.simulator import Simulator
 
 
-class Grasp(NamedTuple):
-    pose: Floats
-    """(4, 4) the hand's pose in the table frame."""
-    width: float
-    target: int
-    """The index in the scene of the body that it is meant to lift."""
+class Proposal(NamedTuple):
+    """A scene with the grasps that are proposed for it, before PyBullet has tried any."""
+
+    world: Scene
+    """The scene as it is simulated."""
+    scene: LabelledScene
+    """The scene as it is stored. Its labels are only provisional."""
+    to_try: Ints
+    """The rows of the grasps that PyBullet is to label."""
+    keeps_untried: bool = False
+    """Whether the other grasps are stored too, with the labels that they already have."""
+
+
+class SceneJob(Protocol):
+    """Makes some scenes in a worker, and proposes grasps for each."""
+
+    @property
+    def objects(self) -> Sequence[GraspObject]:
+        """The objects of which its scenes are made."""
+
+    def prepare(self) -> None:
+        """Loads what the worker needs only once, so that this is not counted as a scene's cost."""
+
+    def proposals(self, simulator: "Simulator", setup: Setup) -> Iterator[Proposal]:
+        """Yields each scene with its grasps. The simulator serves to let the bodies settle."""
+
+
+class Labelled(NamedTuple):
+    """The scenes of one job, and the CPU seconds that they took."""
+
+    scenes: list[LabelledScene]
+    seconds: float
 
 
 @dataclass(frozen=True)
-class Labeller:
-    """Makes a drawn scene and labels its grasps. This runs in a worker."""
+class SceneLabeller:
+    """Makes a job's scenes and labels their grasps. This runs in a worker."""
 
     setup: Setup
-    motion: Motion
-    trials: int = MOST_TRIALS
-    """The most perturbed trials that one grasp gets."""
+    motion: Motion = ROBOT
+    perturbed_trials: int = 0
+    """The most perturbed trials that one grasp gets. With none, its chance is 0 or 1."""
+    any_body: bool = False
+    """Whether a grasp succeeds by lifting any body, which then becomes its target.
 
-    def __call__(self, draw: Draw) -> Entry:
-        """Returns the arrays of a `LabelledScene`, and its objects' `rows` in the stock."""
+    That is how a planner's pick is judged. Otherwise it must lift its own target, and no other.
+    """
+
+    def __call__(self, job: SceneJob) -> Labelled:
         from grasp_sim.simulator import Simulator  # Only workers need PyBullet.
 
+        job.prepare()
+        started = time.process_time()
         with Simulator(self.setup.gripper, self.setup.physics, self.motion) as simulator:
-            made = draw.make(simulator)
-            grasps = self.candidates(made.scene, np.random.default_rng([draw.seed, 2]))
-            chance = [self.chance(simulator, made.scene, grasp) for grasp in grasps]
-        return {
-            "pose": np.reshape([grasp.pose for grasp in grasps], (-1, 4, 4)),
-            "width": np.array([grasp.width for grasp in grasps], float),
-            "target": np.array([grasp.target for grasp in grasps], np.int64),
-            "chance": np.array(chance, float),
-            "simulated": np.ones(len(grasps), bool),
-            "rows": draw.rows[made.rows],
-            "placements": made.scene.poses,
-            "scales": made.scales,
-            "walls": np.reshape(made.scene.walls, (-1, 6)),
-        }
+            scenes = [self.label(simulator, one) for one in job.proposals(simulator, self.setup)]
+        return Labelled(scenes, time.process_time() - started)
 
-    def candidates(self, scene: Scene, rng: np.random.Generator) -> list[Grasp]:
-        """Chooses up to `setup.grasps` grasps, by taking one of each body in turn."""
-        by_body = [self._grasps_of_body(scene, i, rng) for i in range(len(scene.bodies))]
-        interleaved = filter(None, chain(*zip_longest(*by_body)))
-        return list(islice(interleaved, self.setup.grasps))
+    def label(self, engine: Engine, proposal: Proposal) -> LabelledScene:
+        """Tries the proposal's grasps. One whose exact trial diverges counts as untried."""
+        scene = proposal.scene
+        exact = engine.run(proposal.world, scene.pose[proposal.to_try])
+        converged = exact.outcome != Outcome.DIVERGED
+        rows = proposal.to_try[converged]
+        exact = exact[converged]
 
-    def chance(self, engine: Engine, scene: Scene, grasp: Grasp) -> float:
-        """Returns how often a grasp lifts its target and no other body, under a robot's errors."""
+        names = "chance", "collides", "width", "target", "engine"
+        labels = {name: getattr(scene, name).copy() for name in names}
+        labels["engine"][rows] = EngineId.PYBULLET
+        labels["collides"][rows] = exact.collides
+        labels["chance"][rows] = [
+            self._chance(engine, proposal.world, scene.pose[row], scene.target[row], exact[[i]])
+            for i, row in enumerate(rows)
+        ]
+        if self.any_body:
+            labels["width"][rows] = np.nan_to_num(exact.width)
+            labels["target"][rows] = np.where(exact.kept, exact.body, scene.target[rows])
+        stored = np.isin(np.arange(len(scene.pose)), rows) | proposal.keeps_untried
+        return replace(scene, **labels).with_grasps(stored)
 
-        def takes_target(trials: Trials) -> Bools:
-            return (trials.body == grasp.target) & (trials.passengers == 0)
+    def _chance(
+        self, engine: Engine, world: Scene, pose: Floats, target: int, exact: Trials
+    ) -> float:
+        """Returns how often one grasp succeeds under a robot's errors, given its exact trial."""
 
-        pose = grasp.pose[None]
-        exact = takes_target(engine.run(scene, pose))
-        found = chances(engine, scene, pose, self.trials, exact, takes_target, hasty=True)
+        def succeeds(trials: Trials) -> Bools:
+            if self.any_body:
+                return trials.kept
+            return (trials.body == target) & (trials.passengers == 0)
+
+        most = self.perturbed_trials
+        found = chances(engine, world, pose[None], most, succeeds(exact), succeeds, hasty=True)
         return float(found.chance[0])
-
-    def _grasps_of_body(self, scene: Scene, target: int, rng: np.random.Generator) -> list[Grasp]:
-        """Samples grasps that collide with nothing, and have only this body between the pads."""
-        gripper = self.setup.gripper
-        placement = scene.poses[target]
-        wanted = min(self.setup.grasps, 2 * math.ceil(self.setup.grasps / len(scene.bodies)))
-        fits, _ = cover(scene.bodies[target], self.setup, OVERSAMPLING * wanted, placement)
-        poses = placement @ fits.pose
-        others_between = np.isfinite(first_touches(scene.without([target]), gripper, poses))
-        usable = ~collides(scene, gripper, poses) & ~others_between.any(axis=(1, 2))
-        chosen = rng.permutation(np.flatnonzero(usable))[:wanted]
-        return [Grasp(poses[k], float(fits.width[k]), target) for k in chosen]

@@ -9,13 +9,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from grasp_data import GraspObject, LabelledScene
+from grasp_data import GraspObject
 from grasp_data.manifest import Manifest
-from grasp_data.writer import write_shard
 
-from ..bench.drawing import LABELLED, Draw, Stock
+from ..bench.drawing import LABELLED, Stock
 from ..bench.objects import (
     LOOSE,
     BenchObject,
@@ -32,16 +29,19 @@ from ..config.fingerprint import Fingerprint
 from ..config.scenes import AS_VGN, FOR_SCENES, ScenesSettings, with_protocol
 from ..config.sources import given, validated
 from ..errors import BuildError
-from ..evaluate.records import header_of
+from ..evaluate.statistics import Stats
 from ..runtime.folder import check_whole, locked, manifest_at
-from ..runtime.isolation import Failure
-from ..runtime.journal import JOURNAL, Entry, Journal
+from ..runtime.journal import JOURNAL, Journal
 from ..runtime.progress import progress_bar
+from ..runtime.steps import run_to_end
 from ..runtime.versions import current_versions
 from ..runtime.workers import Workers, open_workers
-from .labelling import Labeller
+from .antipodal import AntipodalJob
+from .labelling import SceneLabeller
+from .writer import SceneWriter
 
 SCENES_PER_SHARD = 200
+"""The number of scenes in each file of the set but the last."""
 UNCOMPARED_SETTINGS = "scenes", "sets", "inputs", "units", "scale", "align", "parts_table"
 """The recorded settings that may differ when a run resumes.
 
@@ -94,15 +94,13 @@ def request(sets: Name | Sequence[Name], **values: Any) -> Request:
 
 def make_scenes(asked: Request) -> Path:
     """Writes every scene that the set still lacks, and returns the path of its report."""
-    with open_writer(asked) as writer:
-        for _ in writer.remaining():
-            writer.advance()
-        return writer.report()
+    with open_scenes(asked) as run:
+        return run_to_end(run)
 
 
 @contextmanager
-def open_writer(asked: Request) -> Iterator["SceneWriter"]:
-    """Loads the objects, locks the set's folder, and yields a writer that starts or resumes it."""
+def open_scenes(asked: Request) -> Iterator["SceneRun"]:
+    """Loads the objects, locks the set's folder, and yields a run that starts or resumes it."""
     settings = asked.settings
     folder = settings.run.folder
     with open_workers(settings.run) as workers:
@@ -127,14 +125,14 @@ def open_writer(asked: Request) -> Iterator["SceneWriter"]:
             if not manifest.parts:
                 manifest = Manifest(fingerprint.values, current_versions())
                 manifest.write(folder)
-            labeller = Labeller(setup, motion_of(settings.layout), trials_of(settings.physics))
-            writer = SceneWriter(folder, manifest, settings.layout.scenes, stock, labeller, workers)
-            with writer.bar:
-                yield writer
+            labeller = SceneLabeller(setup, motion_of(settings.layout), trials_of(settings.physics))
+            run = SceneRun(folder, manifest, settings.layout.scenes, stock, labeller, workers)
+            with run.bar:
+                yield run
 
 
-class SceneWriter:
-    """Adds shards to a set until it has the `wanted` number of scenes."""
+class SceneRun:
+    """The `SteppedRun` that adds shards to a set until it has the `wanted` number of scenes."""
 
     def __init__(
         self,
@@ -142,20 +140,19 @@ class SceneWriter:
         manifest: Manifest,
         wanted: int,
         stock: Stock,
-        labeller: Labeller,
+        labeller: SceneLabeller,
         workers: Workers,
     ) -> None:
         self.folder = folder
         self.manifest = manifest
         self.wanted = wanted
         self._stock = stock
-        self._labeller = labeller
-        self._workers = workers
         decisive = {k: v for k, v in manifest.settings.items() if k not in UNCOMPARED_SETTINGS}
         facts = json.dumps([decisive, manifest.settings["inputs"]], sort_keys=True)
         self._run_hash = hashlib.sha256(facts.encode()).hexdigest()[:12]
         """A hash of the settings and objects. It names the journal and starts each scene's id."""
-        self._journal = Journal(folder / JOURNAL / self._run_hash)
+        journal = Journal(folder / JOURNAL / self._run_hash)
+        self._writer = SceneWriter(folder, manifest, labeller, workers, journal)
         self.bar = progress_bar(desc="labelling scenes", total=wanted, initial=len(self))
 
     def __len__(self) -> int:
@@ -167,48 +164,23 @@ class SceneWriter:
         while len(self) < self.wanted:
             yield len(self.manifest.parts)
 
-    def advance(self) -> dict[str, Any]:
+    def advance(self) -> Stats:
         """Writes the next shard, and returns its figures."""
         numbers = range(len(self), min(len(self) + SCENES_PER_SHARD, self.wanted))
-        draws = self._stock.draws(LABELLED, numbers)
-        scenes = list(map(self._scene, draws, self._labelled(draws)))
-        chance = np.concatenate([scene.chance for scene in scenes])
-        stats = {
-            "bodies": sum(len(scene.objects) for scene in scenes),
-            "grasps": len(chance),
-            "mean_chance": float(chance.sum() / max(len(chance), 1)),
+        jobs = {
+            f"scene-{draw.number}": AntipodalJob(f"{self._run_hash}-{draw.number}", draw)
+            for draw in self._stock.draws(LABELLED, numbers)
         }
         self.manifest.settings["scenes"] = numbers.stop
-        header = header_of(self._labeller.setup, self.manifest.settings)
-        write_shard(self.folder, self.manifest, header, scenes=scenes, stats=stats)
-        self.manifest.write(self.folder)
-        Journal(self.folder / JOURNAL).clear()
+        stats = self._writer.add_shard(jobs, self.bar.update)
+        Journal(self.folder / JOURNAL).clear()  # Runs of other settings may have left some.
         return stats
 
-    def report(self) -> Path:
+    def finish(self) -> Path:
+        """Writes the set's report, and returns its path."""
         from ..pages import write_report  # Workers need no Matplotlib.
 
         return write_report(self.folder)
-
-    def _labelled(self, draws: list[Draw]) -> list[Entry]:
-        """Returns each scene's labels, from the journal or else from the workers."""
-        done = {d.number: entry for d in draws if (entry := self._journal.get(str(d.number)))}
-        todo = [draw for draw in draws if draw.number not in done]
-        self.bar.update(len(done))
-        for i, result in self._workers(self._labeller, todo):
-            if isinstance(result, Failure):
-                raise BuildError(f"scene {todo[i].number} cannot be labelled: {result.reason}")
-            self._journal.put(str(todo[i].number), result)
-            done[todo[i].number] = result
-            self.bar.update()
-        return [done[draw.number] for draw in draws]
-
-    def _scene(self, draw: Draw, entry: Entry) -> LabelledScene:
-        objects = tuple(self._stock.prepared[row] for row in entry.pop("rows"))
-        id_ = f"{self._run_hash}-{draw.number}"
-        return LabelledScene(
-            id=id_, kind=draw.layout.kind, objects=objects, seed=draw.seed, **entry
-        )
 
 
 def _unlabelled(o: BenchObject) -> GraspObject:

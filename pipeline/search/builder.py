@@ -15,13 +15,15 @@ from ..evaluate.statistics import Stats
 from ..pages import write_report
 from ..pages.scenes import warn_of_frame
 from ..planners.registry import Plan
+from ..runtime.steps import run_to_end
 from ..runtime.store import Store, open_store
 from ..runtime.workers import in_this_process, open_workers
 from .genomes import shape_space
 from .inheritance import Ancestor, starting_objects
-from .islands.coordinator import build_islands
+from .islands.coordinator import open_islands
+from .islands.island import Island
 from .objective import make_sweeper
-from .preflight import cleared, with_planner_hash
+from .preflight import checked_planner, with_planner_hash
 from .progress import BuildProgress
 from .resuming import Inputs
 from .rounds import Fruitless
@@ -29,13 +31,18 @@ from .starting import make_evolution, remedied
 
 
 class Builder:
-    """A build that holds its folder's lock. Get one from `open_builder`."""
+    """The `SteppedRun` of a build, whose steps are generations. Get one from `open_builder`."""
 
     def __init__(self, settings: Settings, store: Store, inputs: Inputs) -> None:
-        self.settings, self.store, self._made_with = settings, store, inputs.record
-        self.folder, self.manifest = store.folder, store.manifest
+        self.settings = settings
+        self.store = store
+        self.folder = store.folder
+        self.manifest = store.manifest
         self.budget = 60 * (settings.search.cpu_minutes or math.inf)
-        resuming, space = bool(self.manifest.generations), inputs.space
+        """The CPU seconds that the search may spend."""
+        self._made_with = inputs.record
+        resuming = bool(self.manifest.generations)
+        space = inputs.space
         earlier = [] if resuming else starting_objects(settings.shapes)
         ancestors = [Ancestor(space.genome_of(o), o.family, o.split) for o in earlier]
         evaluator = Evaluator(inputs.sweeper, store.workers, store.journal)
@@ -47,40 +54,44 @@ class Builder:
 
     @property
     def spent(self) -> float:
-        """The search's CPU seconds."""
+        """The CPU seconds that the search has spent on the stored generations."""
         return sum(entry.stats.get("spent", 0) for entry in self.manifest.generations)
 
     @property
     def done(self) -> float:
-        """The share of the generations, or of the budget, whichever is further on."""
+        """The share of the generations that are made, or of the budget that is spent if more."""
         made = len(self.manifest.generations) / (self.settings.run.generations + 1)
         return min(max(made, self.spent / self.budget), 1)
 
     def remaining(self) -> Iterator[int]:
-        """The generations still to be made, under a progress bar. Call `advance` for each."""
+        """Yields each generation's number under a progress bar. Call `advance` after each."""
         if self.done == 1:
             return
-        progress, last = BuildProgress(self.done), self.settings.run.generations
+        progress = BuildProgress(self.done)
+        last = self.settings.run.generations
+        has_budget = self.budget < math.inf
         with progress.bar:
             while self.done < 1:
                 index = len(self.manifest.generations)
-                step = 1 / (last + 1)
-                if self.budget < math.inf and self.settings.planning.planner and index:
-                    step = 1 - self.done
-                progress.begin(index, last if self.budget == math.inf else None, step)
+                # Against a planner, one generation after the first may spend all of the budget.
+                takes_rest = has_budget and self.settings.planning.planner and index > 0
+                share = 1 - self.done if takes_rest else 1 / (last + 1)
+                progress.begin(index, None if has_budget else last, share)
                 self.evolution.evaluator.on_progress = progress.show
                 yield index
                 progress.end(self.done, self.manifest.generations[-1].stats["mean_fitness"])
 
     def advance(self) -> Stats:
-        """Make the next generation, and write it."""
-        evolution, index = self.evolution, len(self.manifest.generations)
+        """Makes the next generation, writes it, and returns its figures."""
+        evolution = self.evolution
+        index = len(self.manifest.generations)
         try:
             stats = evolution.advance(self.budget - self.spent) | {"made_with": self._made_with}
         except Fruitless as error:
             raise BuildError(remedied(error, self.settings)) from None
-        state, set_aside = evolution.state(), evolution.set_aside
-        self.store.commit(index, evolution.objects, stats, state=state, set_aside=set_aside)
+        self.store.commit(
+            index, evolution.objects, stats, state=evolution.state(), set_aside=evolution.set_aside
+        )
         for file, reason in stats.get("left_out", {}).items():
             warn(f"{file} is left out: {reason}")
         if self.settings.planning.planner and not index:
@@ -89,18 +100,23 @@ class Builder:
             warn_of_frame(self.settings.planning.planner, picked, hand, self.folder)
         return stats
 
+    def finish(self) -> Path:
+        """Writes the build's report, and returns its path."""
+        return write_report(self.folder)
+
 
 @contextmanager
 def open_builder(
     settings: Settings, fitness: Fitness | None = None, plan: Plan | None = None
 ) -> Iterator[Builder]:
-    """`fitness` replaces the settings' objective.
+    """Starts the workers, locks the build's folder, and yields a run that starts or resumes it.
 
-    `plan` is the function that the settings' `planner` names, if it is not to be looked up.
+    `fitness` replaces the settings' objective. `plan` is the function that the settings' `planner`
+    names, if it is not to be looked up.
     """
     if settings.islands.objects:
         raise BuildError("a set of many objects has islands, and no single builder: call build")
-    planner = cleared(settings, fitness, plan)
+    planner = checked_planner(settings, fitness, plan)
     sweeper = make_sweeper(settings, fitness)
     with open_workers(settings.run) as workers:
         settings, planner = with_planner_hash(settings, planner, workers)
@@ -114,10 +130,9 @@ def open_builder(
 
 
 def build(settings: Settings, fitness: Fitness | None = None, plan: Plan | None = None) -> Path:
-    """Make or resume a build, without Prefect. Returns the report's path."""
+    """Makes, resumes or extends a build without Prefect, and returns the path of its report."""
     if settings.islands.objects:
-        return build_islands(settings, fitness, plan)
+        with open_islands(Island(settings, fitness=fitness), plan) as coordinator:
+            return run_to_end(coordinator)
     with open_builder(settings, fitness, plan) as builder:
-        for _ in builder.remaining():
-            builder.advance()
-        return write_report(builder.folder)
+        return run_to_end(builder)

@@ -52,7 +52,7 @@ def check_free(settings: Settings, plan: "Plan | None" = None) -> None:
         starting_objects(settings.shapes)
 
 
-def cleared(settings: Settings, fitness: object, plan: "Plan | None") -> "Planner | None":
+def checked_planner(settings: Settings, fitness: object, plan: "Plan | None") -> "Planner | None":
     """The settings' planner, once nothing stands in the way."""
     if fitness and settings.planning.planner:
         raise BuildError("give a fitness or a planner, not both")

@@ -7,17 +7,13 @@ import json
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
-import numpy as np
-
 from grasp_data import GraspObject, open_generation
-from grasp_data.picks import Picks
-from grasp_sim import Scene
 
-from ..errors import BuildError, PlannerError
+from ..errors import BuildError
 from ..evaluate.picking import Picker
+from ..evaluate.repeating import StoredPick, differences
 from ..evaluate.replays import stored_body, stored_solid
 from ..evaluate.simulation import id_of
 from ..evaluate.sweeper import Sweeper
@@ -28,8 +24,10 @@ from ..runtime.workers import Workers
 from .genomes import ShapeSpace
 from .objective import Objective
 
-OBJECTS, PICKS = 4, 2
-"""How many stored objects are tried again, and how many picks of each."""
+REPEATED_OBJECTS = 4
+"""The number of stored objects whose fitness or picks are made again."""
+REPEATED_PICKS = 8
+"""The most picks of those objects that are planned again."""
 
 
 @dataclass(frozen=True)
@@ -42,8 +40,9 @@ class Inputs:
 
     @property
     def record(self) -> dict[str, Any]:
-        """Each generation's or shard's figures keep this, as `made_with`."""
-        kind, space = type(self.sweeper.objective), self.space
+        """A description of these, which each generation or shard stores as `made_with`."""
+        kind = type(self.sweeper.objective)
+        space = self.space
         return {
             "parts": {id_of(space.solid(g)): space.fields(g)["names"][0] for g in space.given},
             "fitness": "" if kind is Objective else kind.__qualname__,
@@ -51,21 +50,30 @@ class Inputs:
         }
 
     def check(self, store: Store, workers: Workers) -> None:
-        record = self.record
+        """Refuses to add to data that was made with other inputs."""
         if not store.manifest.entries:
-            kept, text = store.journal.get("made-with"), json.dumps(record)
-            theirs = record["fitness"] or (self.planner and not self.planner.built_in)
-            if theirs or kept != {"record": text}:
-                store.journal.clear()  # Nothing is stored that could vouch for it.
-                store.journal.put("made-with", {"record": text})
-            return
-        if change := next(self._changes(store, record, workers), None):
+            self._check_journal(store)
+        elif change := next(self._changes(store, workers), None):
             raise BuildError(
                 f"{store.folder} cannot go on: {change}. Put that back, or choose another --out, "
                 f"where --start-from {store.folder} takes over objects that are not variants"
             )
 
-    def _changes(self, store: Store, now: dict[str, Any], workers: Workers) -> Iterator[str]:
+    def _check_journal(self, store: Store) -> None:
+        """Empties the journal of a build that has stored nothing yet, if the inputs may differ.
+
+        A user's code is always taken to differ, since there is no stored result to test it by.
+        """
+        record = self.record
+        entry = {"record": json.dumps(record)}
+        has_users_code = record["fitness"] or (self.planner and not self.planner.built_in)
+        if has_users_code or store.journal.get("made-with") != entry:
+            store.journal.clear()
+            store.journal.put("made-with", entry)
+
+    def _changes(self, store: Store, workers: Workers) -> Iterator[str]:
+        """Yields a phrase for each change since the last stored data. Cheap checks come first."""
+        now = self.record
         before = store.manifest.entries[-1].stats.get("made_with", now)
         if ids := now["parts"].keys() ^ before["parts"].keys():
             files = {(now["parts"] | before["parts"])[id_] for id_ in ids}
@@ -73,35 +81,33 @@ class Inputs:
         if now["fitness"] != before["fitness"]:
             was, new = (record["fitness"] or "the default" for record in (before, now))
             yield f"its fitness was {was}, and is now {new}"
+
         with open_generation(store.folder) as last:
-            objects = [last[i] for i in range(min(OBJECTS, len(last)))]
+            objects = [last[i] for i in range(min(REPEATED_OBJECTS, len(last)))]
         if now["fitness"]:
-            jobs = [(stored_solid(o), math.inf) for o in objects]
-            for i, done in workers(self.sweeper.evaluate, jobs):
-                again, o = math.nan if isinstance(done, Failure) else done.fitness, objects[i]
-                if not math.isclose(again, o.fitness):
-                    yield f"the fitness gave object {o.id} {o.fitness:g}, and now gives {again:g}"
+            yield from self._changed_fitnesses(objects, workers)
         if self.planner:
+            picker = Picker(self.planner, self.sweeper.setup)
             edited = now["planner_code"] != before["planner_code"]
-            replay = partial(_picks_otherwise, Picker(self.planner, self.sweeper.setup), edited)
-            for i, differs in workers(replay, objects):
-                if isinstance(differs, Failure):
-                    raise PlannerError(f"the planner {self.planner.name} fails: {differs.reason}")
-                if differs:
-                    yield f"the planner has changed, and picks object {objects[i].id} otherwise"
+            for pick in differences(picker, _picks_of(objects), REPEATED_PICKS, workers):
+                if pick.is_repeatable or edited:  # Only its code can tell of a random planner.
+                    yield f"the planner has changed, and picks {pick.name} otherwise"
+
+    def _changed_fitnesses(self, objects: list[GraspObject], workers: Workers) -> Iterator[str]:
+        """Evaluates stored objects again, and yields a phrase for each whose fitness differs."""
+        jobs = [(stored_solid(o), math.inf) for o in objects]
+        for i, result in workers(self.sweeper.evaluate, jobs):
+            o = objects[i]
+            again = math.nan if isinstance(result, Failure) else result.fitness
+            if not math.isclose(again, o.fitness):
+                yield f"the fitness gave object {o.id} {o.fitness:g}, and now gives {again:g}"
 
 
-def _picks_otherwise(picker: Picker, edited: bool, o: GraspObject) -> bool:
-    """Of a planner that does not repeat itself, only its code can tell."""
-    assert o.picks
-    stored: Picks = o.picks
-    for row in np.argsort(stored.offered == 0, kind="stable")[:PICKS]:
-        scene, seed = Scene.of(stored_body(o), stored.placement[row]), int(stored.seed[row])
-        pose = picker.choose(scene, seed).pose
-        if not _same(pose, stored.placement[row] @ stored.pose[row]):
-            return edited or all(_same(pose, picker.choose(scene, seed).pose) for _ in range(3))
-    return False
-
-
-def _same(pose: np.ndarray, other: np.ndarray) -> bool:
-    return np.allclose(pose, other, atol=1e-4, equal_nan=True)
+def _picks_of(objects: list[GraspObject]) -> list[StoredPick]:
+    """Returns the first pick of every object, then the second of each, and so on."""
+    return [
+        StoredPick.of_object(o.id, stored_body(o), o.picks, row)
+        for row in range(REPEATED_PICKS)
+        for o in objects
+        if o.picks and row < len(o.picks.seed)
+    ]

@@ -7,7 +7,7 @@ import numpy as np
 from grasp_data import Selection, open_build
 from grasp_data.mesh import Ints
 
-from ..config.settings import Settings
+from ..config.islands import IslandSettings
 from ..errors import BuildError
 from ..search.islands.recipe import is_random
 
@@ -28,9 +28,10 @@ def pools_of(folder: Path) -> dict[str, Ints]:
     manifest = open_build(folder).manifest
     if not all("yields" in part.stats for part in manifest.parts) or not manifest.parts:
         raise BuildError(f"{folder} is not a large set: make one with `build --preset large`")
-    settings = Settings.of(random_share=manifest.settings.get("random_share", 0.125))
+    # A set of format 3 records no share, and was made with the one that is now the default.
+    share = manifest.settings.get("random_share", IslandSettings().random_share)
     yields = [count for part in manifest.parts for count in part.stats["yields"]]
-    unevolved = np.repeat([is_random(settings, number) for number in range(len(yields))], yields)
+    unevolved = np.repeat([is_random(share, number) for number in range(len(yields))], yields)
 
     every = Selection(folder)
     for_training = np.array(every.splits) == "train"

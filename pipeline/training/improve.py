@@ -1,9 +1,8 @@
 """Runs an improvement, from nothing or from where it stopped."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..bench.objects import Found, find_sets, has_mesh_files
@@ -16,15 +15,17 @@ from ..planners.calling import Planner, named
 from ..planners.registry import Plan
 from ..planners.serve import digest
 from ..runtime.folder import locked
-from ..runtime.workers import Workers, open_workers
+from ..runtime.steps import run_to_end
+from ..runtime.workers import open_workers
 from ..search.inheritance import policy_file
-from .history import RunHistory
+from .history import Improved, RunHistory
 from .trainers import Train, trainer_of
 
 if TYPE_CHECKING:
     from .rounds import Improver
 
 LESSONS = "lessons"
+"""The subfolder into which the scenes are exported for a trainer that is a command."""
 
 
 @dataclass(frozen=True)
@@ -35,36 +36,35 @@ class Request:
     planner: Planner
     train: Train
     sets: Found
+    """The user's validation sets. With none, random objects are drawn for validation."""
 
     def history(self) -> RunHistory:
+        """Returns the folder's history or a new one, and refuses one of other settings."""
         first = {"the hash of the first weights": digest(self.planner.weights)}
         return RunHistory.at(self.settings.run.folder, self.settings.recorded() | first)
-
-
-@dataclass(frozen=True)
-class Improved:
-    ledger: RunHistory
-    weights: Path | None
-    """The best. None if no round has beaten a planner that had no weights."""
-    report: Path
 
 
 def request(
     planner: str | Plan | None = None, train: Train | None = None, **values: Any
 ) -> Request:
-    """Check what `improve` is asked to do, before any work. `values` are its settings."""
+    """Checks what `improve` is asked to do, before any work. `values` are its settings."""
     name, plan = named(planner)
     values = given(values | {"planner": name})
     if isinstance(values.get("validation"), str):
         values["validation"] = [values["validation"]]
-    own = Planner(name or "", function=plan).trainer
-    suited = own.defaults() if own and not (train or values.get("planner_train")) else {}
+
+    # A built-in trainer has defaults of its own, unless the user brings another trainer.
+    built_in = Planner(name or "", function=plan).trainer
+    uses_built_in = built_in and not train and not values.get("planner_train")
+    trainer_defaults = built_in.defaults() if built_in and uses_built_in else {}
     if values.get("meshes"):
-        suited.pop("genome", None)
-    s = validated(ImproveSettings, FOR_TRAINING | suited | values)
+        trainer_defaults.pop("genome", None)
+    defaults = FOR_TRAINING | trainer_defaults
+    s = validated(ImproveSettings, defaults | values)
     sets = find_sets(s.training.validation) if s.training.validation else {}
-    facts = {"reads_meshes": has_mesh_files(sets), "has_own_trainer": own, "train": train}
-    s = in_effect("improve", s, values, AGAINST_A_PLANNER | FOR_TRAINING | suited, **facts)
+    facts = {"reads_meshes": has_mesh_files(sets), "has_own_trainer": built_in, "train": train}
+    s = in_effect("improve", s, values, AGAINST_A_PLANNER | defaults, **facts)
+
     pupil = Planner(
         str(s.planning.planner), s.planning.planner_weights, s.planning.planner_timeout, plan
     )
@@ -72,33 +72,25 @@ def request(
         pupil.check()
     if s.planning.planner_hash not in (None, digest(pupil.weights)):
         raise BuildError(f"the planner's weights do not have the hash {s.planning.planner_hash}")
-    policy_file(s.search)
+    policy_file(s.search)  # It refuses a policy that cannot be found.
     asked = Request(s, pupil, trainer_of(s.training, pupil, s.run.folder / LESSONS, train), sets)
-    asked.history()
+    asked.history()  # It refuses a folder that cannot be resumed.
     return asked
 
 
 @contextmanager
-def open_improver(asked: Request, own: Workers | None = None) -> Iterator["Improver"]:
-    from .rounds import Improver
+def open_improver(asked: Request) -> Iterator["Improver"]:
+    """Locks the folder, starts the workers, and yields a run that starts or resumes there."""
+    from .rounds import Improver  # It needs torch, which a refusal should not wait for.
 
     run = asked.settings.run
-    with locked(run.folder), nullcontext(own) if own else open_workers(run) as workers:
-        (history := asked.history()).save()
+    with locked(run.folder), open_workers(run) as workers:
+        history = asked.history()
+        history.save()
         yield Improver(asked.settings, asked.planner, asked.train, asked.sets, history, workers)
 
 
-def finish(improver: "Improver") -> Improved:
-    from .report import write_report
-
-    return Improved(improver.history, improver.publish(), write_report(improver.history))
-
-
 def improve(asked: Request) -> Improved:
-    """Without Prefect. The report is brought up to date after each round."""
+    """Runs the rounds that remain without Prefect, and returns the result."""
     with open_improver(asked) as improver:
-        done = None
-        for _ in improver.remaining():
-            improver.advance()
-            done = finish(improver)
-        return done or finish(improver)
+        return run_to_end(improver)

@@ -1,9 +1,11 @@
-"""One round of an improvement: objects are found and labelled, and the planner is trained and
-benchmarked. Each step's files are kept, so that a round goes on from where it stopped.
+"""Runs the rounds of an improvement.
+
+A round searches for hard objects, labels scenes of them, trains the planner, and validates it. Each
+of those steps leaves its files, so that a round goes on from where it stopped.
 """
 
+import math
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -17,7 +19,6 @@ from grasp_data.manifest import MANIFEST, Manifest
 from grasp_data.mesh import Floats
 from grasp_data.picks import RESULTS, Picks
 from grasp_data.splits import near_copies
-from grasp_data.writer import write_shard
 from grasp_sim import Body, Setup
 
 from ..bench.figures import interval
@@ -25,7 +26,6 @@ from ..bench.objects import Found, load_objects
 from ..config.improve import ImproveSettings
 from ..errors import BuildError, PlannerError
 from ..evaluate.picking import Picker
-from ..evaluate.records import header_of
 from ..evaluate.replays import stored_body
 from ..evaluate.simulation import setup_of
 from ..pages.readme import write_readme
@@ -34,112 +34,145 @@ from ..planners.samples import TrainingSet
 from ..planners.sensor import Cameras
 from ..planners.training_record import copy_record
 from ..runtime.arrays import load_arrays, save_arrays
-from ..runtime.isolation import Failure
-from ..runtime.journal import JOURNAL, Journal
+from ..runtime.journal import JOURNAL, Journal, NoJournal
 from ..runtime.progress import progress_bar
 from ..runtime.versions import current_versions
 from ..runtime.workers import Workers
+from ..scenes.labelling import SceneLabeller
+from ..scenes.writer import SceneWriter
 from ..search.genomes import ShapeSpace, shape_space
 from ..search.planner_search import hard_objects
-from .history import Round, RunHistory
-from .labelling import SceneLabeller
+from .history import Improved, Round, RunHistory
+from .labelling import PlannerJob
 from .lessons import Lessons
 from .own_parts import OwnParts
+from .report import write_report
 from .scene_sampling import MOST_HARD, HardObjects, SceneSampler
 from .trainers import Train, timed
 from .validation import validate
 
 SCENES = "scenes"
 """The subfolder that holds the labelled scenes of all rounds."""
-SCENES_A_JOB = 10
-"""A worker makes so many scenes at a time, of objects that they share."""
-JOBS_A_SHARD = 20
-"""The scenes of so many jobs are written together."""
+SCENES_PER_JOB = 10
+"""The number of scenes that a worker makes at a time, of objects that they share."""
+JOBS_PER_SHARD = 20
+"""The number of jobs whose scenes are written together."""
+HARD_OBJECTS = "hard.npz"
+"""The file in a round's folder that holds what its search has found."""
+TRAINED_MARK = "trained.npz"
+"""The file in a round's folder that says that its training has ended, and how long that took."""
 
 
 @dataclass
 class Improver:
-    """An improvement that holds its folder's lock. Get one from `open_improver`."""
+    """The `SteppedRun` of `improve`, whose steps are rounds. Get one from `open_improver`."""
 
     settings: ImproveSettings
     planner: Planner
     train: Train
     sets: Found
+    """The user's validation sets. With none, random objects are drawn for validation."""
     history: RunHistory
     workers: Workers
 
+    @property
+    def folder(self) -> Path:
+        return self.history.folder
+
     def remaining(self) -> range:
-        done, s = len(self.history.rounds), self.settings.training
-        return range(done, s.rounds + max(done * s.add, 1))
+        """Returns the numbers of the rounds that are still to be run. Round 0 trains nothing."""
+        training = self.settings.training
+        done = len(self.history.rounds)
+        counted_from = max(done, 1) if training.add else 1
+        return range(done, counted_from + training.rounds)
 
     def advance(self) -> Round:
-        """Make the next round, and record it."""
-        history, number = self.history, len(self.history.rounds)
-        start, seconds, hard = history.start if number else 0, dict[str, float](), None
+        """Runs the next round, and records it."""
+        history = self.history
+        number = len(history.rounds)
+        seconds: dict[str, float] = {}
         weights: Path | None
-        if number:
-            planner = self._with(history.weights(start))
+        if number == 0:
+            start = 0
+            hard = None
+            weights = self._first_weights()
+        else:
+            self.finish()  # The weights and the report so far can be used while this round runs.
+            start = history.start
+            planner = self._planner_with(history.weights(start))
             hard, seconds["searching"] = self._search(number, planner)
             seconds["labelling"] = self._label(number, planner, hard)
             weights, seconds["training"] = self._train(number, history.weights(start))
-        else:
-            weights = self._first_weights()
         try:
-            picks, seconds["validating"] = self._validate(number, self._with(weights))
+            picks, seconds["validating"] = self._validate(number, self._planner_with(weights))
         except PlannerError:  # The trainer may be at fault, and so must run again once mended.
-            (self._folder(number) / "trained.npz").unlink(missing_ok=True)
+            (self._round_folder(number) / TRAINED_MARK).unlink(missing_ok=True)
             raise
-        shares = Picks.joined(picks).shares()
-        history.rounds.append(
-            Round(
-                str(weights.relative_to(history.folder)) if weights else None,
-                sha256(weights) if weights else "",
-                {name: shares[name] for name in RESULTS},
-                list(interval(picks)),
-                seconds,
-                start,
-                hard.failures.tolist() if hard else [],
-                sum(len(own.outcome) for own in picks),
-            )
-        )
-        history.save()
-        Journal(history.folder / JOURNAL).clear()
-        return history.rounds[-1]
 
-    def publish(self) -> Path | None:
-        """Copy the best weights to the top of the folder."""
-        if not (best := self.history.weights(self.history.best)):
+        shares = Picks.joined(picks).shares()
+        finished = Round(
+            weights=str(weights.relative_to(self.folder)) if weights else None,
+            hash=sha256(weights) if weights else "",
+            shares={name: shares[name] for name in RESULTS},
+            interval=list(interval(picks)),
+            seconds=seconds,
+            start=start,
+            failures=hard.failures.tolist() if hard else [],
+            picks=sum(len(own.outcome) for own in picks),
+        )
+        history.rounds.append(finished)
+        history.save()
+        Journal(self.folder / JOURNAL).clear()
+        return finished
+
+    def finish(self) -> Improved:
+        """Copies the best weights so far to the top of the folder, and writes the report."""
+        return Improved(self.history, self._copy_best_weights(), write_report(self.history))
+
+    def _copy_best_weights(self) -> Path | None:
+        best = self.history.weights(self.history.best)
+        if not best:
             return None
-        write_whole(result := self.history.folder / best.name, best.read_bytes())
-        others = self.planner.trainer.publish(result) if self.planner.trainer else []
-        for copy in (result, *others):
+        result = self.folder / best.name
+        write_whole(result, best.read_bytes())
+        other_formats = self.planner.trainer.publish(result) if self.planner.trainer else []
+        for copy in (result, *other_formats):
             copy_record(best, copy)
         return result
 
     @property
     def _given_weights(self) -> Path | None:
+        """The user's weights, or else those that ship. It is None for a start from nothing."""
         given = Path(self.planner.weights).expanduser() if self.planner.weights else None
         if not (trainer := self.planner.trainer):
             return given
         return None if self.settings.training.from_scratch else given or trainer.shipped
 
     def _first_weights(self) -> Path | None:
+        """Writes the weights of round 0, if the planner has any, and returns their path."""
         given = self._given_weights
         if trainer := self.planner.trainer:
-            trainer.start(given, self.settings.search.seed, path := self._folder(0) / "weights.npz")
+            path = self._round_folder(0) / "weights.npz"
+            trainer.start(given, self.settings.search.seed, path)
         elif given:
-            write_whole(path := self._folder(0) / f"weights{given.suffix}", given.read_bytes())
+            path = self._round_folder(0) / f"weights{given.suffix}"
+            write_whole(path, given.read_bytes())
         else:
             return None
         copy_record(given, path)
         return path
 
     def _search(self, number: int, planner: Planner) -> tuple[HardObjects | None, float]:
-        """Find hard objects. The last round's, or the user's parts, are tried first."""
-        if not (seconds := self._budget(number)) or self.settings.training.train_on != "evolved":
+        """Finds hard objects if this round is to, and returns them and the CPU seconds it took.
+
+        The search starts from those of the round before, or else from the user's parts.
+        """
+        seconds = self._budget(number)
+        if not seconds or self.settings.training.train_on != "evolved":
             return None, 0.0
-        if not (path := self._folder(number) / "hard.npz").exists():
-            before = self._folder(number - 1) / path.name
+        path = self._round_folder(number) / HARD_OBJECTS
+        if not path.exists():
+            before = self._round_folder(number - 1) / HARD_OBJECTS
             earlier = list(load_arrays(before)["genomes"]) if before.exists() else []
             if not earlier and isinstance(self._space, OwnParts):
                 earlier = self._space.train_parts
@@ -156,85 +189,97 @@ class Improver:
         return HardObjects(**saved), spent
 
     def _label(self, number: int, planner: Planner, hard: HardObjects | None) -> float:
-        """A control goes on past its scenes, until it has spent what a search would have."""
-        s, manifest = self.settings.training, self._manifest()
-        labeller = SceneLabeller(planner, self._setup, s.labels, s.trials)
-        sampler, spare = replace(self._sampler, hard=hard), 0 if hard else self._budget(number)
-        with progress_bar(desc=f"round {number}, scenes", total=s.scenes) as bar:
+        """Labels the round's scenes, and returns the CPU seconds that this took.
+
+        A control, which has no hard objects, labels more until it has spent what a search would.
+        """
+        asked = self.settings.training.scenes
+        spare_seconds = 0 if hard else self._budget(number)
+        sampler = replace(self._sampler, hard=hard)
+        labeller = SceneLabeller(self._setup, any_body=True)
+        manifest = self._manifest()
+        # A user's planner may change while a run is stopped, so only whole shards are kept.
+        writer = SceneWriter(self.folder / SCENES, manifest, labeller, self.workers, NoJournal())
+        with progress_bar(desc=f"round {number}, scenes", total=asked) as bar:
             while True:
-                shards = [part for part in manifest.parts if part.stats["round"] == number]
-                done = sum(part.scenes for part in shards)
-                seconds = sum(part.stats["seconds"] for part in shards)
-                bar.update(min(done, s.scenes) - bar.n)
-                wanted = s.scenes + (round(spare * done / seconds) if done >= s.scenes else 0)
+                shards = [shard for shard in manifest.parts if shard.stats["round"] == number]
+                done = sum(shard.scenes for shard in shards)
+                seconds = sum(shard.stats["seconds"] for shard in shards)
+                bar.update(min(done, asked) - bar.n)
+                wanted = asked + (round(spare_seconds * done / seconds) if done >= asked else 0)
                 if done >= wanted:
-                    write_readme(open_build(self.history.folder / SCENES))
+                    write_readme(open_build(writer.folder))
                     return float(seconds)
-                counts = np.diff(np.r_[range(done, wanted, SCENES_A_JOB), wanted])[:JOBS_A_SHARD]
-                self._add_shard(manifest, number, labeller, sampler, done, counts.tolist())
+                self._add_shard(writer, number, planner, sampler, range(done, wanted))
 
     def _add_shard(
         self,
-        manifest: Manifest,
+        writer: SceneWriter,
         number: int,
-        labeller: SceneLabeller,
+        planner: Planner,
         sampler: SceneSampler,
-        done: int,
-        counts: Sequence[int],
+        lacking: range,
     ) -> None:
-        started, first = time.process_time(), -(-done // SCENES_A_JOB) + len(manifest.parts)
-        jobs = [sampler.job(self._seed(number), first + i, n) for i, n in enumerate(counts)]
-        seconds, scenes = time.process_time() - started, []
-        for _, result in sorted(self.workers(labeller, jobs), key=lambda pair: pair[0]):
-            if isinstance(result, Failure):
-                raise PlannerError(f"round {number}'s scenes cannot be labelled: {result.reason}")
-            scenes += result[0]
-            seconds += result[1]
-        folder, header = self.history.folder / SCENES, header_of(self._setup, manifest.settings)
-        write_shard(folder, manifest, header, (), scenes, {"round": number, "seconds": seconds})
-        manifest.write(folder)
+        """Draws and labels as many of a round's `lacking` scenes as one shard holds."""
+        started = time.process_time()
+        training = self.settings.training
+        # Each job needs a number of its own, though an earlier shard may end with a short job.
+        first_job = math.ceil(lacking.start / SCENES_PER_JOB) + len(writer.manifest.parts)
+        jobs = {}
+        for job, first_scene in enumerate(lacking[::SCENES_PER_JOB][:JOBS_PER_SHARD], first_job):
+            count = min(SCENES_PER_JOB, lacking.stop - first_scene)
+            batch = sampler.batch(self._seed(number), job, count)
+            name = f"batch {job} of the scenes of round {number}"
+            jobs[name] = PlannerJob(batch, planner, training.labels, training.trials)
+        writer.add_shard(jobs, seconds=time.process_time() - started, round=number)
 
     def _train(self, number: int, start: Path | None) -> tuple[Path, float]:
-        out = self._folder(number) / (start.name if start else "weights.npz")
-        if not ((mark := self._folder(number) / "trained.npz").exists() and out.exists()):
-            selection, setup = Selection(self.history.folder / SCENES), self._setup
-            parts = self._manifest().parts
+        """Trains on the scenes of all rounds, and returns the new weights and the CPU seconds."""
+        folder = self._round_folder(number)
+        out = folder / (start.name if start else "weights.npz")
+        mark = folder / TRAINED_MARK
+        if not (mark.exists() and out.exists()):
+            selection = Selection(self.folder / SCENES)
+            shards = self._manifest().parts
             data = TrainingSet(
-                Lessons.of(selection, setup.gripper),
+                Lessons.of(selection, self._setup.gripper),
                 start,
                 out,
                 self.settings.training.steps,
                 self._seed(number),
-                setup,
-                sum(part.scenes for part in parts if part.stats["round"] == number),
+                self._setup,
+                sum(shard.scenes for shard in shards if shard.stats["round"] == number),
                 self._trained_signatures(selection),
             )
-            out.parent.mkdir(parents=True, exist_ok=True)
+            folder.mkdir(parents=True, exist_ok=True)
             seconds = timed(self.train, data)
             self.planner.note_training(out, data.signatures, start)
             save_arrays(mark, {"seconds": seconds})
         return out, float(load_arrays(mark)["seconds"])
 
     def _trained_signatures(self, selection: Selection) -> Floats:
-        """Return those of the scenes' objects, and of the parts whose variants they are."""
+        """Returns the signatures of the scenes' objects, and of the parts that they vary."""
         signatures = selection.read("objects/signature")
         if isinstance(self._space, OwnParts):
             return np.vstack([signatures, self._space.train_signatures])
         return signatures
 
     def _validate(self, number: int, planner: Planner) -> tuple[list[Picks], float]:
-        journal, placements = self._journal(number, planner), self.settings.planning.placements
+        """Returns the planner's picks of each held-out object, and their CPU seconds."""
+        journal = self._journal(number, planner)
+        placements = self.settings.planning.placements
         return validate(planner, self._setup, self._held_out, placements, self.workers, journal)
 
     def _journal(self, number: int, planner: Planner) -> Journal:
-        """Its name keeps out the work that was done with other weights or other code."""
+        """Returns a round's journal. A planner with other weights or code gets another one."""
         name = f"{number}-{planner.hash[:16]}-{planner.code[:16]}"
-        return Journal(self.history.folder / JOURNAL / name)
+        return Journal(self.folder / JOURNAL / name)
 
     @cached_property
     def _held_out(self) -> dict[str, Body]:
         """The objects that choose the best weights. A part that is pinned as `test` is not one."""
-        s, space = self.settings, self._space
+        s = self.settings
+        space = self._space
         if self.sets:
             objects = load_objects(self.sets, s.shapes.for_meshes(), s.physics, self.workers)
             if isinstance(space, OwnParts):
@@ -243,7 +288,8 @@ class Improver:
             if not objects:
                 raise BuildError("validation has only parts that are pinned as test: give others")
             return {o.id: o.body for o in objects}
-        sampler, rng = self._sampler, np.random.default_rng(self._seed(0))
+        sampler = self._sampler
+        rng = np.random.default_rng(self._seed(0))
         if isinstance(space, OwnParts):
             sampler = replace(sampler, space=space.for_validation())
         drawn = (sampler.random(rng, "validation") for _ in range(s.training.validation_objects))
@@ -265,25 +311,31 @@ class Improver:
         return replace(setup_of(self.settings.physics), on_table=True)
 
     def _manifest(self) -> Manifest:
-        if (self.history.folder / SCENES / MANIFEST).exists():
-            return Manifest.read(self.history.folder / SCENES)
+        """Reads the manifest of the labelled scenes, or starts one."""
+        if (self.folder / SCENES / MANIFEST).exists():
+            return Manifest.read(self.folder / SCENES)
         return Manifest(self.settings.handed_on(), current_versions())
 
     def _budget(self, number: int) -> float:
-        """The CPU seconds of this round's search, or of a control's further scenes."""
-        s = self.settings
-        return 60 * (s.search.cpu_minutes or 0) * (number > s.training.easy_rounds)
+        """Returns the CPU seconds for this round's search, or for a control's further scenes."""
+        if number <= self.settings.training.easy_rounds:
+            return 0
+        return 60 * (self.settings.search.cpu_minutes or 0)
 
-    def _with(self, weights: Path | None) -> Planner:
+    def _planner_with(self, weights: Path | None) -> Planner:
         planner = replace(self.planner, weights=str(weights) if weights else None)
         return planner.identified(self.workers)
 
     def _seed(self, number: int) -> int:
-        """It follows from the first weights too, or they would meet their own old objects again."""
+        """Returns a round's seed.
+
+        It depends on any weights that the run started from. Otherwise those of an earlier run with
+        the same seed would be trained on the same objects again.
+        """
         entropy = [self.settings.search.seed, number]
         if number and self._given_weights and (first := self.history.weights(0)):
             entropy.append(int(sha256(first), 16))
         return int(np.random.default_rng(entropy).integers(2**31))
 
-    def _folder(self, number: int) -> Path:
-        return self.history.folder / "rounds" / f"{number:04d}"
+    def _round_folder(self, number: int) -> Path:
+        return self.folder / "rounds" / f"{number:04d}"

@@ -22,9 +22,8 @@ def genomes_of(s: Settings) -> list[str]:
     return ["voxels", "parts"] if s.shapes.genome == "mixed" else [s.shapes.genome]
 
 
-def is_random(s: Settings, number: int) -> bool:
-    """Say whether an island is one of the evenly spaced ones that are not evolved."""
-    share = s.islands.random_share
+def is_random(share: float, number: int) -> bool:
+    """Says whether an island is among the `share` that are not evolved. Those are evenly spaced."""
     return math.floor((number + 1) * share) > math.floor(number * share)
 
 
@@ -32,7 +31,7 @@ def settings_of(s: Settings, number: int) -> Settings:
     """Return an island's settings. If its size or mass is impossible, it keeps the build's."""
     rng = np.random.default_rng([s.search.seed, number])
     own: dict[str, Any] = {"seed": int(rng.integers(2**31)), "genome": s.shapes.genome}
-    own["generations"] = 0 if is_random(s, number) else s.run.generations
+    own["generations"] = 0 if is_random(s.islands.random_share, number) else s.run.generations
     spreads = s.islands.size_spread, s.islands.mass_spread
     size_factor, mass_factor = np.power(spreads, rng.uniform(-1, 1, 2)).tolist()
 

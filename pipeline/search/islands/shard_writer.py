@@ -73,11 +73,11 @@ class ShardWriter:
         number, overlap = index.shapes.nearest(self._on_the_grid(o.voxels))
         return index.ids[number] if overlap > self.max_overlap else ""
 
-    def take(self, o: GraspObject, meshes: bytes) -> GraspObject:
+    def take(self, o: GraspObject, meshes: bytes) -> None:
+        """Adds an object to the next shard, with the bundle of its meshes."""
         size_class = _size_class(o.genome_kind, o.voxel_size)
         self._note(o.id, o.split, o.signature, None if o.source else o.voxels, size_class)
         self.waiting.append((o, meshes))
-        return o
 
     def write_shard(self, header: Header, stats: Stats) -> Stats:
         """Write those that wait. The shard exists once the caller has written the manifest."""

@@ -131,7 +131,7 @@ def test_a_plate_under_15_mm_counts_towards_regret(parts, quick):
     assert results()[0]["regret"] == 1
 
 
-@pytest.mark.parametrize(("checkpoint", "calls", "result"), [("good", 4, "kept"), ("", 7, "none")])
+@pytest.mark.parametrize(("checkpoint", "calls", "result"), [("good", 4, "kept"), ("", 10, "none")])
 def test_a_broken_run_resumes_unless_the_planner_has_changed(
     parts, quick, capsys, checkpoint, calls, result
 ):
@@ -143,7 +143,8 @@ def test_a_broken_run_resumes_unless_the_planner_has_changed(
     for name, text in {"calls": "", "break": "", "checkpoint": checkpoint}.items():
         Path(name).write_text(text)
     assert bench("by_its_checkpoint", placements=3) == 0
-    assert len(Path("calls").read_text()) == calls  # One checks the stored picks. There are 6.
+    # There are 6 picks. One call checks a stored pick, and three more follow if it differs.
+    assert len(Path("calls").read_text()) == calls
     assert [row["result"] for row in rows()[:3]] == [result] * 3
 
 

@@ -8,17 +8,17 @@ import pytest
 import trimesh
 
 import hardgrasp
-from grasp_data import Selection, open_generation, verify
+from grasp_data import LabelledScene, Selection, open_generation, verify
 from grasp_sim import PANDA
 from grasp_sim.clearance import collides, first_touches
-from grasp_sim.protocol import ROBOT
 from grasp_sim.replay import replay_pick
 from grasp_sim.simulator import Simulator
 from grasp_sim.trial import EngineId
 from hardgrasp.flows.cli import main
 from hardgrasp.pipeline.evaluate.replays import stored_scene, stored_setup
 from hardgrasp.pipeline.runtime.workers import in_this_process
-from hardgrasp.pipeline.scenes import labelling, running
+from hardgrasp.pipeline.scenes import running
+from hardgrasp.pipeline.scenes.labelling import Proposal, SceneLabeller
 from tests.bodies import SETUP, box
 from tests.grasp_sim.grasps import at, from_above, standing
 
@@ -38,7 +38,7 @@ def parts(tmp_path, monkeypatch):
 def quick(monkeypatch):
     """Jobs run in order in this process, and no page is drawn."""
     monkeypatch.setattr(running, "open_workers", lambda _: nullcontext(in_this_process))
-    monkeypatch.setattr(running.SceneWriter, "report", lambda self: self.folder / "report.html")
+    monkeypatch.setattr(running.SceneRun, "finish", lambda self: self.folder / "report.html")
 
 
 def made(sets="parts", out="out", **flags):
@@ -74,15 +74,15 @@ def test_the_command_writes_free_grasps_whose_chances_mujoco_confirms(no_workers
 
 def test_a_broken_run_resumes_and_grows_to_the_same_scenes(quick, monkeypatch):
     monkeypatch.setitem(TINY, "chance_trials", 0)
-    whole, calls, label = made(out="whole", scenes=4), [], labelling.Labeller.__call__
+    whole, calls, label = made(out="whole", scenes=4), [], SceneLabeller.__call__
 
-    def breaking(self, draw):
-        calls.append(draw.number)
+    def breaking(self, job):
+        calls.append(job.draw.number)
         if calls == [0, 1]:
             raise KeyboardInterrupt
-        return label(self, draw)
+        return label(self, job)
 
-    monkeypatch.setattr(labelling.Labeller, "__call__", breaking)
+    monkeypatch.setattr(SceneLabeller, "__call__", breaking)
     monkeypatch.setattr(running, "SCENES_PER_SHARD", 2)
     with pytest.raises(KeyboardInterrupt):
         made(scenes=3)
@@ -111,16 +111,24 @@ def test_every_label_is_simulated_in_its_scene_and_is_of_its_target_alone(no_wor
         assert stops[target] == pytest.approx([-width / 2, width / 2], abs=1e-6)
 
 
-def test_a_grasp_that_lifts_two_bodies_or_the_wrong_one_is_no_success():
-    cube, labeller = box(0.04, 0.04, 0.04, mass=0.1), labelling.Labeller(SETUP, ROBOT, trials=0)
+@pytest.mark.parametrize(
+    ("any_body", "chances", "targets"), [(False, [1, 0, 0], [0, 1, 0]), (True, [1, 1, 1], [0] * 3)]
+)
+def test_lifting_two_bodies_or_the_wrong_one_is_a_success_only_for_a_planner(
+    any_body, chances, targets
+):
+    cube, labeller = box(0.04, 0.04, 0.04, mass=0.1), SceneLabeller(SETUP, any_body=any_body)
     apart = standing((cube, 0, 0), (cube, 0, 0.2))
     topped = apart.adding(box(0.01, 0.01, 0.004, mass=0.005), at(z=0.042))
+    found = []
     with Simulator(PANDA, SETUP.physics) as simulator:
-        found = [
-            labeller.chance(simulator, scene, labelling.Grasp(from_above(), 0.04, target))
-            for scene, target in ((apart, 0), (apart, 1), (topped, 0))
-        ]
-    assert found == [1, 0, 0]
+        for world, target in ((apart, 0), (apart, 1), (topped, 0)):
+            grasp = {"pose": from_above(), "width": 0.04, "chance": 0.5, "simulated": True}
+            arrays = {k: np.array([v]) for k, v in (grasp | {"target": target}).items()}
+            scene = LabelledScene(id="", kind="packed", objects=(), placements=[], **arrays)
+            found.append(labeller.label(simulator, Proposal(world, scene, np.arange(1))))
+    assert [scene.chance[0] for scene in found] == chances
+    assert [scene.target[0] for scene in found] == targets
 
 
 @pytest.mark.parametrize(
