@@ -150,8 +150,9 @@ class _Set(Catalogue):
             _size(body) + f", genome {o.genome_kind}" * bool(o.genome_kind),
             difficulty_words(self.listing(generation).difficulty[row]),
         ]
-        if has_chances and len(o.chance):
-            facts[-1] += f"; their mean chance is {percent(o.chance.mean())}"
+        chances = o.antipodal().chance  # The difficulty counts these grasps alone.
+        if has_chances and len(chances):
+            facts[-1] += f"; their mean chance is {percent(chances.mean())}"
         return Entry(facts, sources | labelled_grasps(o, setup, has_chances))
 
     def relative(self, place: Place, older: bool) -> Place | None:

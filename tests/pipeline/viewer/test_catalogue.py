@@ -47,6 +47,12 @@ def test_a_replay_is_the_trial_that_made_the_label(built):
             assert moves.max() == pytest.approx(o.shift[i], rel=0.05, abs=1e-4)
 
 
+def test_an_objects_difficulty_and_mean_chance_both_leave_out_its_rough_grasps(tmp_path):
+    one_holds_and_a_blind_one_fails = block(sampler=np.array([0, 2], np.uint8))
+    catalogue = open_catalogue(stored(tmp_path / "set", [one_holds_and_a_blind_one_fails]))
+    assert "0% of its grasps fail; their mean chance is 100%" in catalogue.load((0, 0)).facts
+
+
 def test_a_benchmark_shows_the_very_images_that_its_planner_saw(built, tmp_path, no_workers):
     seen = []
 
