@@ -1,4 +1,5 @@
 # The deployments of `hardgrasp serve`, for a work pool and its workers. See docs/guides/unattended.md.
+# tests/flows/test_declarations.py checks that they agree with flows/deployments.py.
 name: hardgrasp
 
 # Workers have hardgrasp installed, so there is no code to fetch.

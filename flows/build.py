@@ -25,8 +25,9 @@ from hardgrasp.pipeline.wording import percent
 
 from .driver import Display, Status, run_as_tasks
 from .options import with_parameters_of
+from .passwords import with_password
 from .refusal import refusing
-from .runs import watch_this_run
+from .runs import hide_password_of_this_run, watch_this_run
 
 
 @flow(name="build-dataset", persist_result=False)
@@ -47,8 +48,12 @@ def build_dataset(
         settings_file: A TOML file on the machine that runs the flow. It overrides the preset.
         series: Make a dated build inside `out`, from `fresh` objects or to `harden` the latest.
         publish: An address, such as `s3://bucket/name`, to which a series copies each finished set.
+            Write `***` for a password, and set HARDGRASP_PUBLISH_PASSWORD where the flow runs.
         keep: How many of a series' last sets stay on this machine.
     """
+    if publish:
+        hide_password_of_this_run("publish")
+        publish = with_password(publish)
     watch_this_run()
     asked = build_in_effect(load_settings(settings_file, preset, **values), settings_file, values)
     check_options(series, publish, keep)

@@ -3,6 +3,7 @@
 import argparse
 import inspect
 from collections.abc import Callable
+from inspect import Parameter
 from types import UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
@@ -18,20 +19,26 @@ AddCommand = Callable[[str, Any, str], argparse.ArgumentParser]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def _kind(name: str, annotation: Any) -> Any:
-    """A hand is given by its name or its file."""
-    return str if name == "hand" else annotation
+def flag_of(name: str) -> str:
+    """Returns the command-line flag of the setting with this name."""
+    return f"--{name.replace('_', '-')}"
+
+
+def _given_type(name: str, field: FieldInfo) -> Any:
+    """Returns the type in which a user gives a setting. A hand is given by its name or its file."""
+    return str if name == "hand" else field.annotation
 
 
 def add_setting_flags(
     parser: argparse.ArgumentParser, command: str, model: type[Composite], **defaults: Any
 ) -> None:
-    """Add a flag for each setting. One that is not given is None, and the model checks the values.
+    """Adds a flag for each setting. One that is not given is None. The model checks the values.
 
     `defaults` are the command's own, to show in its help. A setting for which the command has no
     use is left out of the help, but is still parsed, so that its refusal can give the reason.
     """
-    group, offered = parser.add_argument_group("settings"), offered_fields(command, model)
+    group = parser.add_argument_group("settings")
+    offered = offered_fields(command, model)
     for name, field in model.flat_fields().items():
         if name == "out" and name not in offered:
             continue  # The command has a flag of its own by that name.
@@ -41,23 +48,25 @@ def add_setting_flags(
         default = defaults.get(name, field.default)
         text += f" (default: {'unset' if default is None or default == [] else default})"
         group.add_argument(
-            f"--{name.replace('_', '-')}",
+            flag_of(name),
             help=text.replace("%", "%%") if name in offered else argparse.SUPPRESS,
-            **_parsing(_kind(name, field.annotation)),
+            **_parsing(_given_type(name, field)),
         )
 
 
 def _description(command: str, name: str, field: FieldInfo) -> str:
+    """Returns a setting's help, with the conditions under which it has an effect."""
     conditions = ", and ".join(conditions_of(command, name))
     return f"{field.description} Only if {conditions}." if conditions else str(field.description)
 
 
 def _parsing(annotation: Any) -> dict[str, Any]:
-    """argparse's options for a setting of this type."""
-    origin, members = get_origin(annotation), get_args(annotation)
+    """Returns the options of argparse for a setting of this type."""
+    origin = get_origin(annotation)
+    members = get_args(annotation)
     if origin is list:
         return _parsing(members[0]) | {"nargs": "+"}
-    if origin in (Union, UnionType):  # With None.
+    if origin in (Union, UnionType):  # The only union is that with None.
         return _parsing(members[0])
     if origin is Literal:
         return {"metavar": "{" + ",".join(members) + "}"}
@@ -67,30 +76,32 @@ def _parsing(annotation: Any) -> dict[str, Any]:
 
 
 def given_settings(args: argparse.Namespace, model: type[Composite]) -> dict[str, Any]:
+    """Returns the settings whose flags the user has given."""
     return {k: v for k, v in vars(args).items() if k in model.flat_fields() and v is not None}
 
 
 def with_parameters_of(command: str, model: type[Composite]) -> Callable[[Function], Function]:
-    """Spell out a function's `**values` as one optional parameter for each setting.
+    """Spells out a function's `**values` as one optional parameter for each setting.
 
     Prefect then lists them in its form, takes them as plain `-p name=value`, and refuses others.
     """
 
     def spell_out(function: Function) -> Function:
-        signature = inspect.signature(function)
-        parameters = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
+        own = inspect.signature(function).parameters.values()
+        parameters = [parameter for parameter in own if parameter.kind is not Parameter.VAR_KEYWORD]
         for name, field in offered_fields(command, model).items():
-            given, text = _kind(name, field.annotation), _description(command, name, field)
-            kind = Annotated[given | None, Field(description=text)]  # type: ignore[valid-type]
+            text = _description(command, name, field)
+            kind = Annotated[_given_type(name, field) | None, Field(description=text)]  # type: ignore[valid-type]
             parameters.append(
-                inspect.Parameter(
-                    name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind
-                )
+                Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind)
             )
-        function.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-        function.__annotations__ = {
-            parameter.name: parameter.annotation for parameter in parameters
-        }
+        set_parameters(function, parameters)
         return function
 
     return spell_out
+
+
+def set_parameters(function: Callable[..., Any], parameters: list[Parameter]) -> None:
+    """Makes a function that takes any keywords appear to Prefect to take just these parameters."""
+    function.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    function.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

@@ -15,10 +15,14 @@ from .server import prefect_api
 P = ParamSpec("P")
 
 REFUSED = "Refused"
+"""The name of the failed state of a run that ended in an error which is the user's to mend."""
 
 
 def refusing(function: Callable[P, Any]) -> Callable[P, Any]:
-    """Prefect logs a traceback for an exception, but not for a failed state that is returned."""
+    """Makes a flow's or a task's function return a failed state in place of a user's error.
+
+    Prefect logs a traceback for an exception, but not for a failed state that is returned.
+    """
 
     @wraps(function)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> Any:
@@ -34,7 +38,7 @@ def refusing(function: Callable[P, Any]) -> Callable[P, Any]:
 
 
 def run_flow(flow: Flow[..., Any], **parameters: Any) -> Any:
-    """Run a flow here and now, and return its result or raise its error."""
+    """Runs a flow in this process, and returns its result or raises its error."""
     with prefect_api():
         state: State[Any] = flow(**parameters, return_state=True)
         return state.result()

@@ -20,6 +20,7 @@ from prefect.exceptions import ObjectNotFound, PrefectException
 from prefect.settings import get_current_settings
 from prefect.states import Cancelled, Crashed
 
+from grasp_data.errors import without_passwords
 from hardgrasp.pipeline.runtime.folder import lock_at
 
 POLL_SECONDS = 3
@@ -43,6 +44,16 @@ def tag_this_run(folder: Path) -> None:
     tags = [*runtime.flow_run.tags, f"{folder.parent.name}/{folder.name}"]
     with _client() as client:
         client.update_flow_run(UUID(runtime.flow_run.id), tags=tags)
+
+
+def hide_password_of_this_run(parameter: str) -> None:
+    """Replaces any password in one of this run's parameters with `***`, in Prefect's record."""
+    run = UUID(runtime.flow_run.id)
+    with _client() as client:
+        stored = client.read_flow_run(run).parameters
+        hidden = without_passwords(stored[parameter])
+        if hidden != stored[parameter]:
+            client.update_flow_run(run, parameters=stored | {parameter: hidden})
 
 
 def mark_dead_runs() -> None:

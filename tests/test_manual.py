@@ -57,7 +57,7 @@ def no_services(monkeypatch):
 
     monkeypatch.setattr("hardgrasp.flows.refusal.run_flow", run_flow)
     monkeypatch.setattr(
-        "hardgrasp.flows.deployments.serve_deployments", lambda _, *rest: deployments(*rest)
+        "hardgrasp.flows.serving.serve_deployments", lambda _, schedules: deployments(schedules)
     )
     monkeypatch.setattr("hardgrasp.pipeline.viewer.app.view", lambda path, *_: open_catalogue(path))
     monkeypatch.setenv("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")  # To be put back.

@@ -1,4 +1,4 @@
-"""`bench`."""
+"""The command `bench`."""
 
 import argparse
 

@@ -4,5 +4,5 @@ import os
 
 
 def quiet_prefect() -> None:
-    """The progress bar speaks here. The log still goes to Prefect's UI."""
+    """Keeps Prefect's log off the terminal, which has a progress bar. The UI still gets it."""
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")

@@ -1,4 +1,4 @@
-"""`merge`, `export` and `verify`."""
+"""The commands `merge`, `export` and `verify`."""
 
 import argparse
 from pathlib import Path

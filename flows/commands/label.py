@@ -1,4 +1,4 @@
-"""`label`, `judge` and `gripper`."""
+"""The commands `label`, `judge` and `gripper`."""
 
 import argparse
 import itertools

@@ -1,4 +1,4 @@
-"""`view`, `report` and `compare`."""
+"""The commands `view`, `report` and `compare`."""
 
 import argparse
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`scenes`."""
+"""The command `scenes`."""
 
 import argparse
 

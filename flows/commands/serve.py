@@ -1,4 +1,4 @@
-"""`serve` and `write-server`."""
+"""The commands `serve` and `write-server`."""
 
 import argparse
 from importlib.resources import files
@@ -9,8 +9,10 @@ from hardgrasp.pipeline.config.effect import offered_fields, refuse_without_effe
 from hardgrasp.pipeline.config.improve import ImproveSettings
 from hardgrasp.pipeline.config.sources import BUILDS, PRESETS, build_in_effect, given, read_settings
 from hardgrasp.pipeline.errors import BuildError
+from hardgrasp.pipeline.runtime.imports import quick_imports
 
 from ..options import AddCommand
+from ..passwords import with_password, with_password_set_aside
 
 DEFAULTS = {"port": 4200, "improve_cron": "0 22 * * *"}
 """The defaults of the flags that have an effect only under some condition."""
@@ -52,33 +54,52 @@ def add_commands(command: AddCommand) -> None:
 
 
 def _serve(args: argparse.Namespace) -> None:
-    from prefect.settings import get_current_settings
+    """Checks every scheduled run's settings now, and not in the night, and then serves."""
+    with quick_imports():
+        from prefect.settings import get_current_settings
 
-    from hardgrasp.pipeline.search.preflight import load_settings
-    from hardgrasp.pipeline.search.series import check_options
+        from ..schedules import Schedules, checked_cron
+        from ..serving import serve_deployments
 
     flags = vars(args) | {"api_url": get_current_settings().api.url}
     refuse_without_effect("serve", flags, DEFAULTS)
+    schedules = Schedules(checked_cron(args.cron, args.timezone), _nightly_parameters(args))
+    if args.validate_cron:
+        quick = {"size": "quick"}
+        schedules.validation.append(checked_cron(args.validate_cron, args.timezone, quick))
+    if args.improve_settings:
+        parameters = _improvement_parameters(args.improve_settings)
+        schedules.improvement.append(checked_cron(args.improve_cron, args.timezone, parameters))
+    serve_deployments(args.port, schedules)
+
+
+def _nightly_parameters(args: argparse.Namespace) -> dict[str, Any]:
+    """Checks the flags of the nightly build, and returns them as parameters of its flow."""
+    from hardgrasp.pipeline.search.preflight import load_settings
+    from hardgrasp.pipeline.search.series import check_options
+
     file = args.nightly_settings
     preset = args.nightly_preset or (None if file else "standard")
-    build_in_effect(load_settings(file, preset), file, {})  # Refuse now, not in the night.
-    check_options(args.nightly, args.nightly_publish, args.nightly_keep)
-    improving = None
-    if args.improve_settings:
-        from hardgrasp.pipeline.training.improve import request
+    build_in_effect(load_settings(file, preset), file, {})
+    publish = args.nightly_publish and with_password_set_aside(args.nightly_publish)
+    check_options(args.nightly, publish and with_password(publish), args.nightly_keep)
+    optional = {
+        "publish": publish,
+        "keep": args.nightly_keep,
+        "settings_file": file and str(file.absolute()),
+    }
+    out = str(args.nightly_out.absolute())
+    return {"series": args.nightly, "preset": preset, "out": out} | given(optional)
 
-        values: dict[str, Any] = {"rounds": 1} | read_settings(args.improve_settings)
-        values["add"] = True
-        request(**values)
-        offered = offered_fields("improve", ImproveSettings)  # A deployment takes no others.
-        improving = args.improve_cron, {k: v for k, v in values.items() if k in offered}
-    from ..deployments import serve_deployments
 
-    nightly = {"series": args.nightly, "preset": preset, "out": str(args.nightly_out.absolute())}
-    nightly |= given({"publish": args.nightly_publish, "keep": args.nightly_keep})
-    if args.nightly_settings:
-        nightly["settings_file"] = str(args.nightly_settings.absolute())
-    serve_deployments(args.port, args.cron, args.timezone, nightly, args.validate_cron, improving)
+def _improvement_parameters(file: Path) -> dict[str, Any]:
+    """Checks a file of `improve`'s settings, and returns the parameters that add its rounds."""
+    from hardgrasp.pipeline.training.improve import request
+
+    values: dict[str, Any] = {"rounds": 1} | read_settings(file) | {"add": True}
+    request(**values)
+    offered = offered_fields("improve", ImproveSettings)  # A deployment takes no others.
+    return {name: value for name, value in values.items() if name in offered}
 
 
 def _write_server(args: argparse.Namespace) -> None:

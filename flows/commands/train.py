@@ -1,4 +1,4 @@
-"""`train` and `improve`."""
+"""The commands `train` and `improve`."""
 
 import argparse
 from functools import partial

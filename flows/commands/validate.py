@@ -1,54 +1,35 @@
-"""`validate`."""
+"""The command `validate`."""
 
 import argparse
 from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
 
 from hardgrasp.pipeline.config.effect import refuse_without_effect
 from hardgrasp.pipeline.errors import BuildError, Regression, warn
-from hardgrasp.pipeline.search.preflight import load_settings
-from hardgrasp.pipeline.studies import MOST_ROLLOUTS, NAMES
 
-from ..options import AddCommand
+from ..options import AddCommand, flag_of
+from ..studies import OWN_OPTIONS, SHARED_OPTIONS, STUDIES
 from .common import quiet_prefect
-
-SIZES = "quick", "short", "full", "long", "voxels"
-OPTIONS = (
-    *("size", "out", "workers", "against", "rollouts", "cpu_minutes", "seeds"),
-    *("set", "outside", "control"),
-)
-"""The flags that are handed on to a study's flow."""
-STUDY_OF_SIZE = {"long": "neuroevolution", "short": "finding", "voxels": "finding"}
-"""The sizes that only one study has."""
 
 
 def add_commands(command: AddCommand) -> None:
     sub = command("validate", _validate, "Measure the optimiser against its baselines.")
-    sub.add_argument("name", choices=NAMES)
-    sub.add_argument("--size", choices=SIZES, default="full")
-    sub.add_argument("--out", metavar="DIR")
-    sub.add_argument(
-        "--against", metavar="results.json", help="exit 1 if worse than this earlier run"
-    )
-    sub.add_argument("--rollouts", type=int, metavar="N", help="episodes to average for a fitness")
-    sub.add_argument(
-        "--cpu-minutes", type=float, metavar="N", help="for each search of a comparison"
-    )
-    sub.add_argument("--seeds", type=int, metavar="N", help="of each arm of a comparison")
-    sub.add_argument("--outside", metavar="DIR", help="meshes in metres, to test teaching on")
-    sub.add_argument("--control", metavar="DIR", help="other meshes in metres, to teach with")
-    sub.add_argument("--set", metavar="DIR", help="a large set to teach with, or else one is built")
-    sub.add_argument("--workers", type=int, metavar="N")
+    sub.add_argument("name", choices=STUDIES)
+    sizes = dict.fromkeys(size for study in STUDIES.values() for size in study.sizes)
+    sub.add_argument("--size", choices=sizes, default="full", help="(default: %(default)s)")
+    for name, (kind, field) in (SHARED_OPTIONS | OWN_OPTIONS).items():
+        takers = [key for key, study in STUDIES.items() if name in study.own_options]
+        only = f" Only for {' and '.join(takers)}." if takers else ""
+        metavar = "PATH" if kind is str else "N"
+        sub.add_argument(
+            flag_of(name), type=kind, metavar=metavar, help=f"{field.description}{only}"
+        )
 
 
 def _validate(args: argparse.Namespace) -> int:
-    given = {key: value for key in OPTIONS if (value := getattr(args, key)) is not None}
-    load_settings(workers=args.workers)
-    refuse_without_effect("validate", vars(args))
-    if (study := STUDY_OF_SIZE.get(args.size, args.name)) != args.name:
-        raise BuildError(f"--size {args.size} is for {study} only")
-    for key, most in {"rollouts": MOST_ROLLOUTS, "cpu_minutes": 1440, "seeds": 100}.items():
-        if not 0 < given.get(key, most) <= most:
-            raise BuildError(f"--{key.replace('_', '-')} must be above 0, and at most {most}")
+    given = _checked_parameters(args)
     quiet_prefect()
     from ..refusal import run_flow
     from ..validation import FLOWS
@@ -60,3 +41,21 @@ def _validate(args: argparse.Namespace) -> int:
         return 1
     print(f"{Path(summary).read_text('utf-8')}\nResults: {summary}")
     return 0
+
+
+def _checked_parameters(args: argparse.Namespace) -> dict[str, Any]:
+    """Returns the flags that were given, and refuses a wrong one before Prefect starts."""
+    refuse_without_effect("validate", vars(args))
+    given = {}
+    for name, (annotation, _) in STUDIES[args.name].parameters().items():
+        value = getattr(args, name)
+        if value is None:
+            continue
+        try:
+            given[name] = TypeAdapter(annotation).validate_python(value)
+        except ValidationError as error:
+            problem = error.errors()[0]["msg"].replace("Input", "it")
+            raise BuildError(
+                f"{args.name} cannot take {flag_of(name)} {value}: {problem}"
+            ) from None
+    return given

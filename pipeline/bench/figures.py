@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import stats
+import scipy  # Its `stats` is slow to import, and is loaded only if it is used.
 
 from grasp_data.picks import Picks
 from grasp_data.records import Bools
@@ -157,7 +157,7 @@ def _on_objects(now: Bench, before: Bench, planner: str, earlier: str) -> list[t
     ]
     new, old = np.hstack(both) == "kept"
     if now.settings["seed"] == before.settings["seed"]:
-        p = float(stats.binom.cdf((new & ~old).sum(), (new != old).sum(), 0.5))
+        p = float(scipy.stats.binom.cdf((new & ~old).sum(), (new != old).sum(), 0.5))
     else:
         p = _fisher(new, old)
     return [("success", len(new), new.mean(), old.mean(), p)]
@@ -175,7 +175,9 @@ def _on_scenes(now: Bench, before: Bench, planner: str, earlier: str) -> list[tu
         p = _fisher(trials, np.concatenate(old))
         if p < 1 and min(len(new), len(old)) > 1:
             statistics = [n for own in (new, old) for n in (share(own), _spread(own), len(own))]
-            welch = stats.ttest_ind_from_stats(*statistics, equal_var=False, alternative="less")
+            welch = scipy.stats.ttest_ind_from_stats(
+                *statistics, equal_var=False, alternative="less"
+            )
             p = float(np.fmax(p, welch.pvalue))
         rows.append((name, len(trials), share(new), share(old), p))
     return rows
@@ -190,7 +192,7 @@ def _spread(groups: Sequence[Bools]) -> float:
 def _fisher(new: Bools, old: Bools) -> float:
     """Returns the p-value of Fisher's exact test that the `new` trials succeed less often."""
     table = [[trials.sum(), (~trials).sum()] for trials in (new, old)]
-    return float(stats.fisher_exact(table, alternative="less").pvalue)
+    return float(scipy.stats.fisher_exact(table, alternative="less").pvalue)
 
 
 def matched(now: list[str], before: list[str]) -> list[tuple[str, str]]:

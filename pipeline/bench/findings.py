@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import stats
+import scipy  # Its `stats` is slow to import, and is loaded only if it is used.
 
 from grasp_data.picks import Picks
 from grasp_data.records import Bools, Floats
@@ -232,7 +232,7 @@ def calibration(groups: Sequence[Picks]) -> str:
         text = f"Its grasps score {percent(mean)} on average, and {lifts} lift: {verdict}."
     if min(kept.sum(), (~kept).sum()) < MIN_OF_EACH_OUTCOME:
         return f"{text} Too few {'fail' if kept.mean() > 0.5 else 'lift'} to judge their order."
-    test = stats.mannwhitneyu(scores[kept], scores[~kept])
+    test = scipy.stats.mannwhitneyu(scores[kept], scores[~kept])
     area_under_roc = percent(test.statistic / kept.sum() / (~kept).sum())
     guessing = "where a guess has 50%" if test.pvalue < 0.05 else "which a guess could match"
     return (

@@ -3,8 +3,3 @@
 Each study is a module with a `Size`, its named `SIZES`, and a function `study(size, runs)` that
 returns `Findings`. Start reading at `study.validate`, which runs any of them.
 """
-
-NAMES = ("functions", "neuroevolution", "step-size", "adversarial", "finding", "teaching")
-"""The studies, by the names that `hardgrasp validate` takes."""
-MOST_ROLLOUTS = 100
-"""The most episodes that the neuroevolution study may average for one fitness."""

@@ -1,6 +1,7 @@
 """Against a real server, with the real `prefect` command, away from the checkout.
 
-The tests share one `hardgrasp serve`, and each leaves it serving the same deployments.
+The tests share one `hardgrasp serve`, and pass in any order: each has its own runs and folders, and
+leaves the same deployments being served.
 """
 
 import json
@@ -14,11 +15,14 @@ import psutil
 import pytest
 import tomli_w
 from prefect.client.base import PrefectHttpxSyncClient
+from prefect.schedules import Cron
 from prefect.settings import temporary_settings
 
 from grasp_data import Selection, open_build, verify
 from hardgrasp.flows.build import build_dataset
+from hardgrasp.flows.deployments import deployments
 from hardgrasp.flows.scenes import label_scenes
+from hardgrasp.flows.schedules import Schedules
 from hardgrasp.flows.validation import FLOWS
 from hardgrasp.pipeline.config.settings import Settings
 from hardgrasp.pipeline.runtime.workers import in_this_process
@@ -44,16 +48,10 @@ PARAMETERS = [text for name, value in TINY.items() for text in ("-p", f"{name}={
 QUICK = {"method": "ga", "grasps": 8, "population": 2, "grid": 6, "extent": 0.07}
 OUTAGE = 20
 LEAP_DAY = "0 0 29 2 *"
-STUDIES = ("functions", "neuroevolution", "step-size", "adversarial", "finding", "teaching")
-DEPLOYMENTS = {
-    "build-dataset/default",
-    "build-dataset/nightly",
-    "bench-planner/default",
-    "label-scenes/default",
-    "train-planner/default",
-    "improve-planner/default",
-}
-DEPLOYMENTS |= {f"validate-{name}/default" for name in STUDIES}
+PASSWORD = "swordfish"
+STORE = f"me:{PASSWORD}@store"
+"""As a `file://` address this is a folder's name, which shows what password was used."""
+DEPLOYMENTS = {f"{one.flow_name}/{one.name}" for one in deployments(Schedules(Cron(LEAP_DAY), {}))}
 
 
 class Server:
@@ -101,8 +99,10 @@ class Server:
         return {artifact["key"]: artifact["data"] for artifact in found}
 
     def serve(self, cron):
-        options = {"cwd": self.folder, "env": self.env}
+        log = self.stack.enter_context((self.folder / "serve.log").open("a"))
+        options = {"cwd": self.folder, "env": self.env, "stdout": log, "stderr": log}
         nightly = ("--nightly-settings", "night.toml", "--nightly-out", "nights")
+        nightly += ("--nightly-publish", f"file://{STORE}")
         improving = ("--improve-settings", "improve.toml", "--improve-cron", LEAP_DAY)
         flags = "--port", self.port, "--cron", cron, *nightly, *improving
         command = running("hardgrasp", "serve", *flags, **options)
@@ -138,8 +138,10 @@ def server(tmp_path_factory):
         wait_for(lambda: server.list("flow_runs", flow_runs=started), 240)
         nightly = server.deployments()["build-dataset/nightly"]
         server.post(f"deployments/{nightly['id']}/pause_deployment")
-        wait_for((server.folder / "nights/latest").exists, 240)
+        wait_for((server.folder / STORE / "latest").exists, 240)
+        wait_for(lambda: not server.list("flow_runs", flow_runs=started), 240)
         yield server
+        print((server.folder / "serve.log").read_text())
 
 
 def test_the_server_listens_on_loopback_only(server):
@@ -153,6 +155,26 @@ def test_the_schedule_fires_and_moves_latest(server):
     assert (verify(latest), len(open_build(latest))) == ([], 1)
     assert nightly["global_concurrency_limit"] is None
     wait_for(lambda: any(f"nights/{latest.resolve().name}" in r["tags"] for r in server.runs()))
+
+
+def test_a_night_is_published_with_a_password_that_is_neither_stored_nor_printed(server):
+    name = (server.folder / STORE / "latest").read_text()
+    assert verify(server.folder / STORE / name) == []
+    nightly = server.deployments()["build-dataset/nightly"]
+    assert nightly["parameters"]["publish"] == "file://me:***@store"
+    files = [path for path in server.folder.glob("home/prefect.db*") if "-shm" not in path.name]
+    files += [server.folder / "serve.log", *server.folder.glob("nights/*/*.*")]
+    files += (server.folder / STORE).glob("*/*.*")
+    assert not [path for path in files if PASSWORD.encode() in path.read_bytes()]
+
+
+def test_a_password_that_is_given_to_a_run_is_taken_out_of_its_record(server):
+    flow = build_dataset.with_options(flow_run_name="careless")
+    with temporary_settings({"api.url": server.url, "home": server.folder / "home"}):
+        flow(publish="ftp://me:hunter2@store", return_state=True)  # With no series, it is refused.
+    record = server.run_named("careless")
+    assert record["parameters"]["publish"] == "ftp://me:***@store"
+    assert "hunter2" not in str(record) + str(server.list("logs"))
 
 
 def test_a_deployment_builds_the_same_data_and_shows_it(server, built):
@@ -184,7 +206,9 @@ def test_a_study_that_regresses_fails_its_run(server, monkeypatch):
     (better := server.folder / "better.json").write_text(json.dumps(results))
     study = FLOWS["neuroevolution"].with_options(flow_run_name="study")
     with temporary_settings({"api.url": server.url, "home": server.folder / "home"}):
-        study("quick", str(server.folder / "study"), against=str(better), return_state=True)
+        study(
+            size="quick", out=str(server.folder / "study"), against=str(better), return_state=True
+        )
     state = server.state("study")
     assert (state["type"], state["message"][:25]) == ("FAILED", "regressed: a lost measure")
     keys = {"neuroevolution-results", "neuroevolution-plot"}
@@ -298,7 +322,7 @@ def test_serve_restarts_its_server_and_a_cancel_works_after_an_outage(server, tm
 
 
 def test_after_kill_9_the_next_night_resumes_and_the_dead_run_has_crashed(server):
-    night = {"out": "killed", "generations": 5000}
+    night = {"out": "killed", "generations": 5000, "publish": None}
     flow_run = server.start("build-dataset/nightly", "first night", **night)
     (file,) = wait_for(lambda: list(server.folder.glob("killed/2*/gen_0001.h5")))
     server.start("build-dataset/nightly", "overlap", **night)
@@ -317,7 +341,13 @@ def test_after_kill_9_the_next_night_resumes_and_the_dead_run_has_crashed(server
     assert (verify(file.parent), len(open_build(file.parent))) == ([], done + 1)
 
 
-def test_prefect_yaml_gives_the_same_deployments_to_a_worker(server):
+@pytest.fixture
+def cleanup():
+    with ExitStack() as stack:
+        yield stack
+
+
+def test_prefect_yaml_gives_the_same_deployments_to_a_worker(server, cleanup):
     """They get other names here, so that they do not replace those that are served."""
     renamed = (ROOT / "prefect.yaml").read_text().replace("- name: ", "- name: pooled-")
     (server.folder / "prefect.yaml").write_text(renamed)
@@ -325,6 +355,8 @@ def test_prefect_yaml_gives_the_same_deployments_to_a_worker(server):
     deployed = server.prefect("deploy", "--all")
     served = server.deployments()
     pooled = {name.replace("pooled-", ""): served[name] for name in served if "pooled-" in name}
+    for deployment in pooled.values():
+        cleanup.callback(httpx.delete, f"{server.url}/deployments/{deployment['id']}", timeout=60)
     assert set(pooled) == DEPLOYMENTS
     for name, deployment in pooled.items():
         assert deployment["work_pool_name"] == "hardgrasp", deployed.stdout + deployed.stderr

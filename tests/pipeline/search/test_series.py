@@ -1,7 +1,6 @@
 # ruff: noqa: F811  `bucket` is a fixture.
 
 import shutil
-import sys
 from datetime import UTC, datetime
 
 import fsspec
@@ -109,6 +108,6 @@ def test_each_set_is_published_and_none_is_deleted_before_that(tmp_path, bucket)
 def test_serve_refuses_at_once_what_would_fail_in_the_night(
     flag, cause, bucket, capsys, monkeypatch
 ):
-    monkeypatch.setitem(sys.modules, "hardgrasp.flows.deployments", None)  # It must not get there.
+    monkeypatch.setattr("hardgrasp.flows.serving.serve_deployments", None)  # It must not get there.
     assert main(["serve", flag]) == 2
     assert cause in capsys.readouterr().err
