@@ -3,6 +3,7 @@
 python -m benchmarks.processors
 """
 
+import argparse
 import os
 import tempfile
 from pathlib import Path
@@ -20,6 +21,7 @@ DENIALS = {
 
 
 def main():
+    argparse.ArgumentParser(description=__doc__).parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         for name, variables in ({"reference": {}} | DENIALS).items():
             flags = tiny_flags(out := Path(scratch, name), generations=1, grasps=32)

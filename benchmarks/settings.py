@@ -26,11 +26,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path, help="a folder for the builds")
     parser.add_argument("--points", nargs="+", choices=POINTS, default=list(POINTS))
+    parser.add_argument("--sample", type=int, default=200, help="grasps at each point")
     args = parser.parse_args()
     for name in args.points:
         build = hardgrasp.build(out=args.out / name, seed=3, **SMALL | POINTS[name])
         print(name)
-        report(*outcomes(build[0], 200))
+        report(*outcomes(build[0], args.sample))
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ python -m benchmarks.speed triangles           # One shape, meshed ever more fin
 python -m benchmarks.speed workers             # One worker and two, and their memory.
 """
 
+import argparse
 import subprocess
 import sys
 import tempfile
@@ -119,6 +120,9 @@ def workers(objects=48):
 if __name__ == "__main__":
     from benchmarks import speed  # Workers find a job by its module's name.
 
-    parts = speed.trials, speed.label, speed.triangles, speed.workers
-    _, part, *rest = sys.argv if len(sys.argv) > 1 else sys.exit(__doc__)
-    {each.__name__: each for each in parts}[part](*rest)
+    parts = {f.__name__: f for f in (speed.trials, speed.label, speed.triangles, speed.workers)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("arguments", nargs=argparse.REMAINDER)
+    args = parser.parse_args()
+    parts[args.part](*args.arguments)

@@ -1,20 +1,15 @@
 """Labels steel parts at their true masses, floating and on the table, and checks the labels.
 
 The control for the table's sampler draws lines as for a floating part, and keeps those that clear
-the table. `--sample` replays so many grasps of each part in MuJoCo, which takes minutes for a part
-that puts hundreds of small triangles on a pad.
+the table. `benchmarks.labels` replays the sets that this writes in MuJoCo.
 
 python -m benchmarks.steel_parts parts/ data/builds/steel
 """
 
 import argparse
-from dataclasses import asdict
 from pathlib import Path
 
-import numpy as np
-
 import hardgrasp
-from benchmarks.replay import Replay
 from benchmarks.table_solvable import SETUP
 from grasp_sim import Body
 from grasp_sim.antipodal import cone_of, even_lines
@@ -23,16 +18,6 @@ from grasp_sim.sampling import MOST_LINES
 from grasp_sim.table import clears_table
 
 CLEAR_MARGIN = 1.4
-
-
-def in_mujoco(o, rows):
-    kept, how = np.zeros(len(o.pose), bool), (asdict(SETUP.gripper), asdict(SETUP.physics))
-    for resting in np.unique(o.resting[rows]):
-        placement = o.resting_poses[resting] if resting >= 0 else None
-        replay = Replay(o.surface(), o.mass, o.inertia, *how, step=0.0005, placement=placement)
-        for i in rows[o.resting[rows] == resting]:
-            kept[i] = replay.run(o.pose[i], o.width[i]).kept
-    return kept[rows]
 
 
 def found_blindly(o):
@@ -46,20 +31,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("meshes", help="a folder, in millimetres")
     parser.add_argument("out", type=Path)
-    parser.add_argument("--sample", type=int, default=0)
     args = parser.parse_args()
     for protocol in ("shake", "table"):
         settings = {"units": "mm", "density": 7850.0, "protocol": protocol, "workers": 1}
         objects = hardgrasp.label(args.meshes, args.out / protocol, **settings)[0]
-        print(f"{protocol}: part | g | grasps | kept | chance | poses | blindly | MuJoCo agrees")
+        print(f"{protocol}: part | g | grasps | kept | chance | poses | blindly")
         for o in objects:
             cells = [Path(o.source.file).stem, f"{o.mass * 1e3:.1f}", len(o.pose)]
             cells += [f"{o.kept.mean():.0%}", f"{o.chance.mean():.2f}"]
             if protocol == "table":
                 cells += [", ".join(f"{p:.0%}" for p in o.resting_probability), found_blindly(o)]
-            if args.sample:
-                rows = np.random.default_rng(0).permutation(len(o.pose))[: args.sample]
-                cells.append(f"{np.mean(in_mujoco(o, rows) == o.kept[rows]):.0%}")
             print(*cells, sep=" | ", flush=True)
         clear = objects.read("grasps/kept")[objects.read("grasps/margin") >= CLEAR_MARGIN]
         print(f"{clear.sum()} of {len(clear)} with a margin of {CLEAR_MARGIN} or more are kept")

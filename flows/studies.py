@@ -3,10 +3,25 @@
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
-from pydantic.fields import FieldInfo
 
-Options = dict[str, tuple[Any, FieldInfo]]
-"""Each option's type and its field, which has its default, its limits and its help."""
+
+class Option(NamedTuple):
+    """A parameter of a study's flow, which is also a flag of `validate`."""
+
+    kind: Any
+    """Its type, with any limits on its value."""
+    help: str
+    default: Any = None
+
+    @property
+    def annotation(self) -> Any:
+        """The type from which Prefect makes its form, and by which it checks a value."""
+        kind = self.kind | None if self.default is None else self.kind
+        return Annotated[kind, Field(description=self.help)]
+
+
+def _above_zero(kind: type, most: int) -> Any:
+    return Annotated[kind, Field(gt=0, le=most)]
 
 
 class Study(NamedTuple):
@@ -18,38 +33,27 @@ class Study(NamedTuple):
     own_options: tuple[str, ...] = ()
     """Those of `OWN_OPTIONS` that it takes."""
 
-    def parameters(self) -> dict[str, tuple[Any, Any]]:
-        """Returns the annotation and the default of each parameter of its flow."""
-        size = Literal[self.sizes], Field("full", description=self.sizes_help)
+    def options(self) -> dict[str, Option]:
+        """Returns all the parameters of its flow, by their names."""
+        size = Option(Literal[self.sizes], self.sizes_help, "full")
         own = {name: OWN_OPTIONS[name] for name in self.own_options}
-        found = {}
-        for name, (kind, field) in ({"size": size} | SHARED_OPTIONS | own).items():
-            limited = Annotated[kind, *field.metadata] if field.metadata else kind
-            optional = limited | None if field.default is None else limited
-            found[name] = Annotated[optional, Field(description=field.description)], field.default
-        return found
+        return {"size": size} | SHARED_OPTIONS | own
 
 
-SHARED_OPTIONS: Options = {
-    "out": (str, Field(None, description="The folder for the results.")),
-    "workers": (int, Field(None, ge=1, le=512, description="Unset, one for each core.")),
-    "against": (str, Field(None, description="An earlier results.json. It fails if it is worse.")),
+SHARED_OPTIONS = {
+    "out": Option(str, "The folder for the results."),
+    "workers": Option(_above_zero(int, 512), "The number of processes. Unset, one for each core."),
+    "against": Option(str, "An earlier results.json. The run fails if it does worse."),
 }
 """The options of every study, beside its size."""
 
-OWN_OPTIONS: Options = {
-    "rollouts": (int, Field(1, ge=1, le=100, description="Episodes to average for each fitness.")),
-    "cpu_minutes": (float, Field(None, gt=0, le=1440, description="The budget of each search.")),
-    "seeds": (int, Field(None, ge=1, le=100, description="The number of runs of each arm.")),
-    "set": (str, Field(None, description="A large set to train on. Unset, one is built.")),
-    "outside": (
-        str,
-        Field(None, description="A folder of meshes in metres to test on. Unset, the test split."),
-    ),
-    "control": (
-        str,
-        Field(None, description="A folder of other meshes in metres, to train on as a control."),
-    ),
+OWN_OPTIONS = {
+    "rollouts": Option(_above_zero(int, 100), "The episodes to average for each fitness.", 1),
+    "cpu_minutes": Option(_above_zero(float, 1440), "The budget of each search."),
+    "seeds": Option(_above_zero(int, 100), "The number of runs of each arm."),
+    "set": Option(str, "A large set to train on. Unset, one is built."),
+    "outside": Option(str, "A folder of meshes in metres to test on. Unset, the set's test split."),
+    "control": Option(str, "A folder of other meshes in metres, to train on as a control."),
 }
 """The options that only some studies have. Each replaces a field of the study's `Size`."""
 

@@ -21,22 +21,21 @@ from .studies import STUDIES
 
 
 def _flow_of(name: str) -> Flow[..., Any]:
+    """Makes the flow that runs the named study, with its options as the parameters."""
     study = STUDIES[name]
-    parameters = study.parameters()
+    options = study.options()
 
     def run(**values: Any) -> Any:
-        changed = {key: value for key, value in values.items() if value != parameters[key][1]}
+        changed = {key: value for key, value in values.items() if value != options[key].default}
         return _run_study(name, changed.pop("size", "full"), changed)
 
     run.__name__ = run.__qualname__ = f"validate_{name.replace('-', '_')}"
     run.__doc__ = study.description
-    set_parameters(
-        run,
-        [
-            Parameter(key, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
-            for key, (annotation, default) in parameters.items()
-        ],
-    )
+    parameters = [
+        Parameter(key, Parameter.KEYWORD_ONLY, default=option.default, annotation=option.annotation)
+        for key, option in options.items()
+    ]
+    set_parameters(run, parameters)
     return flow(name=f"validate-{name}", persist_result=False)(run)
 
 

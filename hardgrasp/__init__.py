@@ -171,7 +171,7 @@ def scenes(sets: _Path | Sequence[_Path], **settings: Any) -> Build:
         **settings: Any flag of `hardgrasp scenes`, such as `scene`, `scenes` or `out`.
 
     Raises:
-        BuildError: A setting or a file is wrong, or an object is too big. The same call resumes.
+        BuildError: A setting or a file is wrong, or a part is too big. The same call resumes.
     """
     from hardgrasp.pipeline.scenes import running
 

@@ -28,6 +28,7 @@ COMMANDS: dict[str, type[Composite]] = {
     "improve": ImproveSettings,
 }
 BOUNDS = {"ge": "from", "gt": "over", "le": "to", "lt": "to under"}
+"""The words for each of pydantic's limits on a number."""
 HEAD = """\
 <!-- Written by `python -m scripts.settings_page`. -->
 # Settings
@@ -67,7 +68,7 @@ def page() -> str:
 
 
 def _conditions() -> list[str]:
-    """Return a row for each rule, with all the commands that have it."""
+    """Returns a row for each rule, with all the commands that have it."""
     commands: dict[tuple[str, str], list[str]] = {}
     for command, rules in RULES.items():
         for rule in rules:

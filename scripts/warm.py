@@ -26,7 +26,7 @@ FROM_ABOVE = np.array([(1, 0, 0, 0), (0, -1, 0, 0), (0, 0, -1, PANDA.pad_depth),
 
 
 def engine() -> None:
-    """The fast engine takes as long to compile as all the rest."""
+    """Compiles the fast engine, which takes as long as all the rest."""
     body = smooth_solid(CUBE, 0.01, 0.2).body
     judge(body, FROM_ABOVE[None], PANDA, Physics(), trials=0, engine="fast")
 

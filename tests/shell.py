@@ -1,10 +1,13 @@
 """Runs the shell commands of a page in this process, at the size of a tiny build."""
 
 import re
+import runpy
 import shlex
 import subprocess
-from importlib.util import find_spec
+import sys
+import warnings
 from pathlib import Path
+from unittest.mock import patch
 
 from hardgrasp.flows.cli import run
 from hardgrasp.pipeline.errors import BuildError
@@ -27,6 +30,7 @@ SMALL = {
     "train-policy": {"updates": 1},
 }
 """Flags added to each subcommand. The last value of a flag is the one that counts."""
+SMALL_BENCHMARKS = {"benchmarks.exported_grasps": ("--likely=1", "--unlikely=1")}
 
 NOT_RUN = {
     ".": "it changes only the shell",
@@ -63,6 +67,17 @@ def _main(words, values):
     return run([*words, *(f"--{k.replace('_', '-')}={v}" for k, v in values.items())])
 
 
+def run_module(module, arguments):
+    """Runs it as `python -m` would, and returns its exit code."""
+    with patch.object(sys, "argv", [module, *arguments]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* found in sys.modules")  # Another test imported it.
+        try:
+            runpy.run_module(module, run_name="__main__")
+        except SystemExit as stop:
+            return stop.code
+    return 0
+
+
 def run_command(words):
     """Fails if the command does, or if its program is not known here."""
     match words:
@@ -82,8 +97,8 @@ def run_command(words):
                 code = stop.code
         case ["make", *targets]:
             code = subprocess.run(["make", "--dry-run", *targets], cwd=ROOT).returncode
-        case ["python", "-m", module, *_]:  # A benchmark takes minutes.
-            code = int(find_spec(module) is None)
+        case ["python", "-m", module, *rest]:
+            code = run_module(module, [*rest, *SMALL_BENCHMARKS.get(module, ())])
         case [program, *_]:
             code = int(program not in NOT_RUN)
     assert code == 0, shlex.join(words)

@@ -1,6 +1,9 @@
 """The benchmark that ships: what it promises, and that its name works where a set's does."""
 
+import re
 from collections import Counter
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -12,10 +15,16 @@ from grasp_sim import Scene
 from grasp_sim.engines import open_engine
 from grasp_sim.replay import replay_pick
 from hardgrasp.flows.cli import run
+from hardgrasp.pipeline.bench.drawing import LABELLED, Stock
+from hardgrasp.pipeline.bench.objects import find_sets, load_objects
+from hardgrasp.pipeline.bench.protocol import layout_of
 from hardgrasp.pipeline.bench.request import request
 from hardgrasp.pipeline.errors import BuildError
 from hardgrasp.pipeline.evaluate.replays import stored_body, stored_setup
 from hardgrasp.pipeline.planners.calling import Planner
+from hardgrasp.pipeline.runtime.workers import in_this_process
+from hardgrasp.pipeline.scenes import running
+from hardgrasp.pipeline.viewer.catalogue import open_catalogue
 
 NAME = "builtin:hard-v1"
 LEVELS = [f"{NAME}/level-{number}" for number in (1, 2, 3, 4)]
@@ -45,6 +54,26 @@ def test_an_objects_first_grasp_lifts_it_in_pybullet_and_in_mujoco(level):
 def test_a_benchmark_has_a_set_for_each_level():
     assert list(request(NAME, "antipodal").found) == LEVELS
     assert list(request(LEVELS[2], "antipodal").found) == [LEVELS[2]]
+
+
+def test_scenes_leave_out_its_objects_that_are_too_big_and_record_its_name(tmp_path, capsys):
+    asked = running.request(LEVELS[3], out=tmp_path)
+    assert asked.fingerprint().values["sets"] == [LEVELS[3]]
+    s = asked.settings
+    objects = load_objects(find_sets(NAME), s.bodies, s.physics, in_this_process)
+    draws = Stock(objects, layout_of(s.layout), 0, in_this_process).draws(LABELLED, range(200))
+    too_big = set(re.findall(r"(\w+) is .* too big for a workspace", capsys.readouterr().err))
+    drawn = {o.id for draw in draws for o in draw.objects}
+    assert too_big
+    assert not drawn & too_big
+    assert len(drawn) > 150
+    with pytest.raises(BuildError, match="too big for a workspace"):
+        Stock(objects, replace(draws[0].layout, workspace=0.01), 0, None).draws(LABELLED, [0])
+
+
+def test_the_viewer_opens_it_and_a_level():
+    whole, level = (open_catalogue(Path(name)).listing(0).ids for name in (NAME, LEVELS[3]))
+    assert set(level) < set(whole)
 
 
 def test_a_copy_is_an_ordinary_set_whose_card_says_how_to_remake_it(tmp_path):

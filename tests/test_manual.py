@@ -1,6 +1,8 @@
 """The manual's Python and shell commands run, and its links lead somewhere."""
 
+import argparse
 import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -12,7 +14,7 @@ import hardgrasp
 from hardgrasp.flows.deployments import deployments
 from hardgrasp.pipeline.config.sources import PRESETS
 from hardgrasp.pipeline.viewer.catalogue import open_catalogue
-from tests.shell import ROOT, SMALL, commands_of, run_command, shrunk
+from tests.shell import ROOT, SMALL, commands_of, run_command, run_module, shrunk
 from tests.support import TINY, needs_open3d
 
 PAGES = {
@@ -25,6 +27,14 @@ EXAMPLES = [
     for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL)
 ]
 SESSIONS = {page: found for page, text in PAGES.items() if (found := commands_of(text))}
+BENCHMARKS = sorted(
+    {
+        line.strip()
+        for text in PAGES.values()
+        for line in re.findall(r"python -m (benchmarks\.[^`#\n]+)", text.replace("\\\n", " "))
+    }
+)
+"""Each command of a benchmark, wherever a page has it. Most take too long to be run here."""
 
 
 @pytest.fixture
@@ -96,6 +106,7 @@ def test_a_pages_commands_succeed_in_their_order(page, desk, no_services):
         "hardgrasp label absent/",
         "hardgrasp serve --cron never",
         "hardgrasp build --elites 2",
+        "python -m benchmarks.camera --fast",
         "make tea",
         "frobnicate",
     ],
@@ -104,6 +115,26 @@ def test_a_wrong_command_would_be_noticed(line, no_services):
     (words,) = commands_of(f"```sh\n{line}  # A remark.\n```")
     with pytest.raises(AssertionError, match=line):
         run_command(words)
+
+
+@pytest.mark.parametrize("line", BENCHMARKS)
+def test_a_benchmark_loads_and_takes_the_flags_that_a_page_gives_it(line, monkeypatch):
+    parse = argparse.ArgumentParser.parse_args
+
+    def parse_and_stop(parser):
+        parse(parser)
+        raise SystemExit("parsed")
+
+    monkeypatch.setattr(argparse.ArgumentParser, "parse_args", parse_and_stop)
+    module, *arguments = shlex.split(line)
+    assert "parse_args()" in (ROOT / f"{module.replace('.', '/')}.py").read_text()  # Or it runs.
+    assert run_module(module, ["1" if word == "N" else word for word in arguments]) == "parsed"
+
+
+def test_every_benchmark_is_named_beside_its_figure():
+    scripts = [path for path in ROOT.glob("benchmarks/*.py") if "__main__" in path.read_text()]
+    named = set(re.findall(r"benchmarks\.(\w+)", "".join(PAGES.values())))
+    assert named == {path.stem for path in scripts}
 
 
 @pytest.mark.parametrize("page", PAGES)

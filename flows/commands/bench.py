@@ -12,10 +12,12 @@ ALONE = (
     "{planner} on {set}: success {success_over_plans}; dropped {dropped}, collides {collides}, "
     "no grasp {none}; solvable {solvable}; over attempts alone, success is {success_over_attempts}"
 )
+"""The line that is printed for a planner on a set whose objects lay alone."""
 IN_CLUTTER = (
     "{planner} on {set}: cleared {cleared}; success {success_over_attempts} "
     "over attempts, and {success_over_plans} if offering no grasp is a failure"
 )
+"""The same for scenes of clutter."""
 
 
 def add_commands(command: AddCommand) -> None:

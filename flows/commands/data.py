@@ -58,7 +58,7 @@ def _export(args: argparse.Namespace) -> None:
         if is_address(args.out)
         else Path(args.out).expanduser().resolve()
     )
-    print(f"{what}: {place}{'/sheet.html' * (args.format == 'print')}")
+    print(f"{what}: {place}/sheet.html" if args.format == "print" else f"{what}: {place}")
 
 
 def _verify(args: argparse.Namespace) -> int:

@@ -4,6 +4,7 @@ import argparse
 import itertools
 from collections import Counter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hardgrasp.pipeline.config.effect import in_effect
 from hardgrasp.pipeline.config.grippers import fitted_to, is_urdf
@@ -16,8 +17,17 @@ from hardgrasp.pipeline.wording import count
 
 from ..options import AddCommand, add_setting_flags, given_settings
 
+if TYPE_CHECKING:
+    from grasp_sim import Verdicts
+
 LABELLED = "data/builds/labelled"
 """The default folder of `label`."""
+LIKELY_CHANCE = 0.9
+"""`judge` says how many grasps have at least this chance."""
+SUSPECT_SHARE = 0.9
+"""If a greater share of the grasps miss or collide, they may be in other units or another frame."""
+MIN_SUSPECT_GRASPS = 10
+"""Fewer grasps than this may all fail by chance, and raise no such doubt."""
 
 
 def add_commands(command: AddCommand) -> None:
@@ -79,25 +89,34 @@ def _judge(args: argparse.Namespace) -> None:
     from hardgrasp.pipeline.runtime.arrays import save_arrays
 
     done = judge_grasps(args.mesh, args.poses, **values)
-    found, mass = done.verdicts, done.object.solid.mass
+    verdicts = done.verdicts
+    grasps = len(verdicts.kept)
+    mass = done.object.solid.mass
     _set_aside(out)
-    facts = {"mass": mass, "friction": done.friction}
-    save_arrays(out, vars(found) | {k: [v] * len(found.kept) for k, v in facts.items()})
+    conditions = {"mass": [mass] * grasps, "friction": [done.friction] * grasps}
+    save_arrays(out, vars(verdicts) | conditions)
     weight = weight_of(mass, done.object.volume)
-    print(f"{count(len(found.kept), 'grasp')}, on {weight}, with a friction of {done.friction:g}:")
-    for name, times in Counter(found.outcome.tolist()).most_common():
+    print(f"{count(grasps, 'grasp')}, on {weight}, with a friction of {done.friction:g}:")
+    if grasps:
+        _print_verdicts(verdicts)
+    print(f"Result: {out}")
+
+
+def _print_verdicts(verdicts: "Verdicts") -> None:
+    """Sums up one or more verdicts, and warns if they suggest a wrong frame or wrong units."""
+    for name, times in Counter(verdicts.outcome.tolist()).most_common():
         print(f"{times:7} {name.replace('_', ' ')}")
-    if len(found.kept):
-        print(
-            f"Mean chance {found.chance.mean():.2f}; {(found.chance >= 0.9).sum()} at 0.9 or more. "
-            f"{found.collides.sum()} touch something on their way in, and "
-            f"{(found.collides & found.kept).sum()} of those are kept."
-        )
-    if len(found.kept) >= 10 and ((found.collides | found.misses) & ~found.kept).mean() > 0.9:
+    likely = (verdicts.chance >= LIKELY_CHANCE).sum()
+    print(
+        f"Mean chance {verdicts.chance.mean():.2f}; {likely} at {LIKELY_CHANCE} or more. "
+        f"{verdicts.collides.sum()} touch something on their way in, and "
+        f"{(verdicts.collides & verdicts.kept).sum()} of those are kept."
+    )
+    misplaced = (verdicts.collides | verdicts.misses) & ~verdicts.kept
+    if len(misplaced) >= MIN_SUSPECT_GRASPS and misplaced.mean() > SUSPECT_SHARE:
         warn(
             f"nearly all grasps miss or collide. Check the units, and the hand frame: {HAND_FRAME}"
         )
-    print(f"Result: {out}")
 
 
 def _gripper(args: argparse.Namespace) -> None:
@@ -107,10 +126,12 @@ def _gripper(args: argparse.Namespace) -> None:
 
 
 def _draw(hand: str, physics: PhysicsSettings, out: Path) -> None:
+    """Draws the gripper as it is simulated, over its URDF's meshes if it has any."""
     from hardgrasp.pipeline.evaluate.simulation import setup_of
     from hardgrasp.pipeline.meshes.gripper_drawing import describe_gripper, draw_gripper
 
-    gripper, fitted = setup_of(physics).gripper, fitted_to(hand) if is_urdf(hand) else None
+    gripper = setup_of(physics).gripper
+    fitted = fitted_to(hand) if is_urdf(hand) else None
     draw_gripper(out, gripper, fitted.triangles if fitted else None)
     print(describe_gripper(gripper))
     if fitted:
@@ -119,6 +140,7 @@ def _draw(hand: str, physics: PhysicsSettings, out: Path) -> None:
 
 
 def _set_aside(path: Path) -> None:
+    """Renames any earlier result at this path, so that the new one replaces nothing."""
     if path.is_file():
         names = (path.with_stem(f"{path.stem}.old{number}") for number in itertools.count(1))
         kept = path.rename(next(name for name in names if not name.exists()))

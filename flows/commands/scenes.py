@@ -21,6 +21,7 @@ def _scenes(args: argparse.Namespace) -> int:
 
     report = make_scenes(request(args.sets, **given_settings(args, ScenesSettings)))
     parts = Manifest.read(report.parent).parts
-    scenes, grasps = sum(p.scenes for p in parts), sum(p.stats["grasps"] for p in parts)
+    scenes = sum(part.scenes for part in parts)
+    grasps = sum(part.stats["grasps"] for part in parts)
     print(f"Scenes: {scenes:,}. Grasps: {grasps:,}.\nReport: {report}")
     return 0

@@ -30,8 +30,6 @@ def _improve(args: argparse.Namespace) -> None:
 
     done = improve(request(**given_settings(args, ImproveSettings)))
     for number, row in enumerate(done.ledger.rounds):
-        print(
-            f"Round {number}: lifts {percent(row.success)}"
-            + ", the best" * (number == done.ledger.best)
-        )
+        best = ", the best" if number == done.ledger.best else ""
+        print(f"Round {number}: lifts {percent(row.success)}{best}")
     print(f"Weights: {done.weights or 'none, since no round did better'}\nReport: {done.report}")

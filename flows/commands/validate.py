@@ -19,13 +19,11 @@ def add_commands(command: AddCommand) -> None:
     sub.add_argument("name", choices=STUDIES)
     sizes = dict.fromkeys(size for study in STUDIES.values() for size in study.sizes)
     sub.add_argument("--size", choices=sizes, default="full", help="(default: %(default)s)")
-    for name, (kind, field) in (SHARED_OPTIONS | OWN_OPTIONS).items():
+    for name, option in (SHARED_OPTIONS | OWN_OPTIONS).items():
         takers = [key for key, study in STUDIES.items() if name in study.own_options]
         only = f" Only for {' and '.join(takers)}." if takers else ""
-        metavar = "PATH" if kind is str else "N"
-        sub.add_argument(
-            flag_of(name), type=kind, metavar=metavar, help=f"{field.description}{only}"
-        )
+        metavar = "PATH" if option.kind is str else "N"
+        sub.add_argument(flag_of(name), metavar=metavar, help=option.help + only)
 
 
 def _validate(args: argparse.Namespace) -> int:
@@ -44,15 +42,15 @@ def _validate(args: argparse.Namespace) -> int:
 
 
 def _checked_parameters(args: argparse.Namespace) -> dict[str, Any]:
-    """Returns the flags that were given, and refuses a wrong one before Prefect starts."""
+    """Returns the values of the given flags, and refuses a wrong one before Prefect starts."""
     refuse_without_effect("validate", vars(args))
     given = {}
-    for name, (annotation, _) in STUDIES[args.name].parameters().items():
+    for name, option in STUDIES[args.name].options().items():
         value = getattr(args, name)
         if value is None:
             continue
         try:
-            given[name] = TypeAdapter(annotation).validate_python(value)
+            given[name] = TypeAdapter(option.annotation).validate_python(value)
         except ValidationError as error:
             problem = error.errors()[0]["msg"].replace("Input", "it")
             raise BuildError(

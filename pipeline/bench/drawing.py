@@ -12,7 +12,7 @@ from grasp_data import GraspObject
 from grasp_data.mesh import Ints
 from grasp_sim.clutter import VGN_SCALES, Clutter, Layout, NoScene, random_scene
 
-from ..errors import BuildError
+from ..errors import BuildError, warn
 from ..evaluate.replays import stored_body
 from ..runtime.object_files import all_with_pieces
 from ..runtime.workers import Workers
@@ -67,20 +67,20 @@ class Stock:
         self.prepared: dict[int, GraspObject] = {}
         """The objects that have been loaded and given their convex pieces, by their rows."""
         self._splits = np.array([o.split for o in objects])
+        self._misfits: dict[int, str] = {}
+        """For each row that has been drawn, why its object is too big, or "" if it fits."""
 
     def draws(self, stream: int, numbers: Iterable[int]) -> list[Draw]:
         """Draws the scenes with these numbers from a stream, and prepares their objects.
 
-        A scene that is to be labelled takes all its objects from one split. An object that is too
-        big for the floor is refused.
+        A scene that is to be labelled takes all its objects from one split. A user's part that is
+        too big for the floor is refused, and in place of such an evolved object another is drawn.
         """
         if len(self.prepared) > MAX_PREPARED:
             self.prepared.clear()
         drawn = [(number, *self._seed_and_rows(stream, number)) for number in numbers]
         new = sorted({int(row) for *_, rows in drawn for row in rows} - self.prepared.keys())
         loaded = [self.objects[row].load() for row in new]
-        for row, o in zip(new, loaded, strict=True):
-            _check_fit(self.objects[row].name, o, self.layout)
         self.prepared |= dict(zip(new, all_with_pieces(loaded, self._workers), strict=True))
         return [
             Draw(self.layout, number, seed, rows, tuple(self.prepared[row] for row in rows))
@@ -100,20 +100,38 @@ class Stock:
         rows = np.arange(len(self.objects))
         if stream == LABELLED:
             rows = rows[self._splits == rng.choice(self._splits)]
-        return int(rng.integers(2**62)), rng.choice(rows, self.layout.draws)
+        seed = int(rng.integers(2**62))
+        drawn = rng.choice(rows, self.layout.draws)
+        for place in range(len(drawn)):
+            while problem := self._misfit(int(drawn[place])):
+                rows = rows[rows != drawn[place]]
+                if not len(rows):
+                    raise BuildError(problem)
+                drawn[place] = rng.choice(rows)
+        return seed, drawn
+
+    def _misfit(self, row: int) -> str:
+        """Says why an evolved object is left out, if it is. A user's part is refused instead."""
+        if row not in self._misfits:
+            o = self.objects[row].load()
+            problem = _size_problem(self.objects[row].name, o, self.layout)
+            if problem and o.source:
+                raise BuildError(f"{problem}, or leave it out")
+            if problem:
+                warn(f"{problem}. It is left out")
+            self._misfits[row] = problem
+        return self._misfits[row]
 
 
-def _check_fit(name: str, o: GraspObject, layout: Layout) -> None:
-    """Refuses an object that is too big to lie flat on the floor of the workspace or the bin."""
+def _size_problem(name: str, o: GraspObject, layout: Layout) -> str:
+    """Returns a sentence if the object is too big to lie flat on the floor, and otherwise ""."""
     vertices = o.vertices * (VGN_SCALES[layout.kind][0] if layout.as_vgn else 1)
     if 2 * np.linalg.norm(vertices, axis=1).max() <= layout.floor.min():
-        return
+        return ""
     sides = np.sort(trimesh.bounds.oriented_bounds(vertices)[1])[1:]  # The two longest.
     floor = np.sort(layout.floor)
-    if (sides > floor).any():
-        place, flag = ("bin", "bin-size") if layout.kind == "bin" else ("workspace", "workspace")
-        sizes = ["{:.0f} by {:.0f} mm".format(*1e3 * pair[::-1]) for pair in (sides, floor)]
-        raise BuildError(
-            f"{name} is {sizes[0]}, too big for a {place} of {sizes[1]}: give a larger --{flag}, "
-            "or leave it out"
-        )
+    if (sides <= floor).all():
+        return ""
+    place, flag = ("bin", "bin-size") if layout.kind == "bin" else ("workspace", "workspace")
+    sizes = ["{:.0f} by {:.0f} mm".format(*1e3 * pair[::-1]) for pair in (sides, floor)]
+    return f"{name} is {sizes[0]}, too big for a {place} of {sizes[1]}: give a larger --{flag}"

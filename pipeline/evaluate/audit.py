@@ -19,6 +19,8 @@ SIGNIFICANCE = 0.001
 
 @dataclass(frozen=True)
 class Audit:
+    """The tally of PyBullet's second opinions on the fast engine's labels."""
+
     grasps: int = 0
     """How many of the fast engine's grasps PyBullet has tried again."""
     agreed: int = 0
@@ -26,6 +28,7 @@ class Audit:
 
     @classmethod
     def of(cls, labels: Labels | GraspObject) -> Self:
+        """Counts the audited grasps of one object."""
         return cls(
             int((labels.audit != NOT_AUDITED).sum()), int((labels.audit == labels.kept).sum())
         )
@@ -34,7 +37,7 @@ class Audit:
         return Audit(self.grasps + other.grasps, self.agreed + other.agreed)
 
     def check(self) -> None:
-        """Raise if the agreement is too poor to be bad luck."""
+        """Raises if the agreement is too poor to be bad luck."""
         if bdtr(self.agreed, self.grasps, LEAST_AGREEMENT) < SIGNIFICANCE:
             raise BuildError(
                 f"PyBullet agrees with the fast engine on only {self.agreed} of {self.grasps} "

@@ -17,7 +17,7 @@ from .replays import stored_body, stored_scene, stored_setup
 def simulated_score(
     model: Model | ArrayLike, dataset: GraspDataset | SceneDataset
 ) -> Score | GeneratorScore:
-    """Score a model, with the gripper and the physics of the dataset's first set as the judge."""
+    """Scores a model, with the gripper and the physics of the dataset's first set as the judge."""
     judge = partial(_succeeds, stored_setup(dataset.objects.sets[0]))
     return score(model, dataset, judge)  # type: ignore[arg-type]
 
@@ -25,6 +25,7 @@ def simulated_score(
 def _succeeds(
     setup: Setup, owner: GraspObject | LabelledScene, resting: int, poses: Floats
 ) -> Bools:
+    """Says which poses succeed with no collision, in a scene or on an object in a resting pose."""
     if isinstance(owner, LabelledScene):
         scene = stored_scene(owner)
     else:

@@ -20,7 +20,10 @@ from .simulation import id_of
 def record(
     solid: Solid, labels: Labels, fitness: float, setup: Setup, **lineage: Any
 ) -> GraspObject:
-    """`lineage` gives the `family` and the `split`, and any other field, such as `parents`."""
+    """Makes the object that is stored for a solid and its labels.
+
+    `lineage` gives the `family` and the `split`, and any other field, such as `parents`.
+    """
     labels = with_resting_poses(labels, solid.body)
     lineage.setdefault("volume", enclosed_volume(solid.body.vertices, solid.body.faces))
     return GraspObject(
@@ -44,13 +47,13 @@ def record(
 
 
 def grasp_arrays(labels: Labels) -> dict[str, Any]:
-    """Return the fields of a `GraspObject` that have a row for each grasp."""
+    """Returns the fields of a `GraspObject` that have a row for each grasp."""
     arrays = {name: getattr(labels, name) for name in GRASP_ARRAYS if name != "simulated"}
     return arrays | {"simulated": np.ones(len(labels.pose), bool)}
 
 
 def header_of(setup: Setup, settings: Mapping[str, Any]) -> Header:
-    """How the labels were made. `settings` are those that the file is to record."""
+    """Returns a file's header, which says how its labels were made and records `settings`."""
     physics = {
         "protocol": "table" if setup.on_table else "shake",
         "criterion": "steady" if setup.steady else "kept",

@@ -15,7 +15,9 @@ from ..runtime.isolation import import_pybullet
 
 
 def stored_setup(generation: Generation) -> Setup:
-    hand, physics = generation.gripper, generation.physics
+    """Returns the gripper, the physics and the protocol with which a file was labelled."""
+    hand = generation.gripper
+    physics = generation.physics
     palm, finger = (
         tuple(map(tuple, hand[f"{part}_boxes"].tolist())) for part in ("palm", "finger")
     )
@@ -28,23 +30,26 @@ def stored_setup(generation: Generation) -> Setup:
 
 
 def stored_body(o: GraspObject) -> Body:
+    """Returns an object's rigid body, with its convex pieces and any friction of its own."""
     friction = None if np.isnan(o.friction) else float(o.friction)
     return Body(*o.surface(), float(o.mass), o.inertia, pieces=o.pieces, friction=friction)
 
 
 def stored_solid(o: GraspObject) -> Solid:
+    """Returns an object's body together with its voxels, as a sweep takes it."""
     shape = MeshShape(o.vertices - o.origin, o.faces, o.voxels, o.voxel_size, "")
     return Solid(shape, stored_body(o))
 
 
 def stored_scene(scene: LabelledScene) -> Scene:
+    """Returns a scene's bodies at their sizes, masses and places, with its walls."""
     sized = zip(scene.objects, scene.scales, scene.masses, strict=True)
     bodies = tuple(stored_body(o).scaled(scale).weighing(mass) for o, scale, mass in sized)
     return Scene(bodies, scene.placements, walls=tuple(map(tuple, scene.walls.tolist())))
 
 
 def replay(o: GraspObject, setup: Setup, index: int) -> Trajectory:
-    """Run a labelled grasp again, in the engine that labelled it."""
+    """Runs a labelled grasp again, in the engine that labelled it."""
     setup = replace(setup, engine="fast" if o.engine[index] == EngineId.FAST else "pybullet")
     import_pybullet()
     stops = o.width[index] * np.array([-0.5, 0.5]) if o.sampler[index] == ANTIPODAL else None

@@ -12,6 +12,7 @@ from ..config.physics import PhysicsSettings
 
 
 def setup_of(s: PhysicsSettings) -> Setup:
+    """Returns the gripper, the physics and the size of a sweep that the settings describe."""
     if isinstance(s.hand, Hand):
         gripper = parallel_jaw(**s.hand.model_dump())
     elif isinstance(s.hand, BoxHand):
@@ -35,9 +36,10 @@ def setup_of(s: PhysicsSettings) -> Setup:
 
 
 def rounded(mass: float) -> float:
-    """A mass is part of an id, which should not turn on the order of a sum."""
+    """Rounds a mass or a size to six digits, so that an id does not depend on rounding errors."""
     return float(f"{mass:.6g}")
 
 
 def id_of(solid: Solid) -> str:
+    """Returns an object's id, which is a hash of its shape, its size and its mass."""
     return object_id(solid.voxels, solid.voxel_size, solid.mass, solid.shape.digest)

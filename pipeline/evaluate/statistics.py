@@ -1,4 +1,4 @@
-"""A set of objects in figures, for the manifest and the report."""
+"""Sums up a set of objects in figures, for the manifest and the report."""
 
 from typing import Any
 
@@ -10,10 +10,11 @@ from grasp_sim import Outcome
 from .audit import Audit
 
 Stats = dict[str, Any]
+"""The figures of a generation or a shard by their names, as the manifest keeps them."""
 
 
 def hardness(objects: list[GraspObject]) -> Stats:
-    """Sum up some objects. The figures of hardness count their antipodal grasps alone."""
+    """Sums up some objects. The figures of hardness count their antipodal grasps alone."""
     swept = [o.antipodal() for o in objects]
     outcomes = np.bincount(np.concatenate([o.outcome for o in objects]), minlength=len(Outcome))
     audit = sum(map(Audit.of, objects), Audit())

@@ -26,7 +26,5 @@ def changed_versions(before: Mapping[str, str], now: Mapping[str, str]) -> list[
 
 def other_simulator(before: Mapping[str, str]) -> list[str]:
     """Describes each package of the simulator whose installed version differs from `before`."""
-    now = {name: before.get(name, "") for name in AFFECTS_LABELS} | {
-        n: version(n) for n in SIMULATOR_PACKAGES
-    }
-    return changed_versions(before, now)
+    unlike = [name for name in SIMULATOR_PACKAGES if before.get(name) not in (None, version(name))]
+    return [f"{name} {before[name]} (now {version(name)})" for name in unlike]

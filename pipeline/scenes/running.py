@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from grasp_data import GraspObject
+from grasp_data.builtin import is_builtin
 from grasp_data.manifest import Manifest
 
 from ..bench.drawing import LABELLED, Stock
@@ -65,7 +66,7 @@ class Request:
         own = Fingerprint.of(self.settings)
         bodies = self.settings.bodies
         sets = [
-            Path(path).absolute().name
+            str(path) if is_builtin(path) else Path(path).absolute().name
             for name, held in self.found.items()
             for path in (held if name == LOOSE and isinstance(held, list) else [name])
         ]
@@ -112,7 +113,7 @@ def open_scenes(asked: Request) -> Iterator["SceneRun"]:
         assert layout
         objects = [replace(o, load=partial(_unlabelled, o)) for o in objects]
         stock = Stock(objects, layout, settings.physics.seed, workers)
-        # Drawing the first shard refuses an object that is too big, before anything is written.
+        # Drawing the first shard refuses a part that is too big, before anything is written.
         stock.draws(LABELLED, range(min(settings.layout.scenes, SCENES_PER_SHARD)))
 
         inputs = hashlib.sha256(repr([(o.id, o.split) for o in objects]).encode()).hexdigest()

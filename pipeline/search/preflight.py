@@ -21,7 +21,10 @@ if TYPE_CHECKING:
 def load_settings(
     file: str | PathLike[str] | None = None, preset: str | None = None, **values: Any
 ) -> Settings:
-    """Single `values` override the file, which overrides the preset. None means not given."""
+    """Returns a build's checked settings. `values` override the file, and that the preset.
+
+    A value of None counts as not given.
+    """
     merged = merged_values(file, preset, values)
     if isinstance(start := merged.get("start_from"), str) and not merged.get("meshes"):
         merged = {"genome": genome_in(start)} | merged
@@ -32,6 +35,7 @@ def load_settings(
 
 
 def planner_of(s: PlannerSettings, plan: "Plan | None" = None) -> "Planner | None":
+    """Returns the planner that the settings name, if any. `plan` is its function, if given."""
     if not s.planner:
         return None
     from ..planners.calling import Planner
@@ -40,7 +44,7 @@ def planner_of(s: PlannerSettings, plan: "Plan | None" = None) -> "Planner | Non
 
 
 def check_free(settings: Settings, plan: "Plan | None" = None) -> None:
-    """Refuse a build that cannot start or go on, and change nothing."""
+    """Refuses a build that cannot start or go on, and changes nothing."""
     check_unlocked(settings.run.folder)
     planner_of(settings.planning, plan)
     # The weights' hash is known only once a worker has the planner, and is compared then.
@@ -48,12 +52,13 @@ def check_free(settings: Settings, plan: "Plan | None" = None) -> None:
     if manifest.entries:
         check_whole(settings.run.folder, manifest)
     else:
+        # Each of these refuses a file that is missing or does not fit.
         policy_file(settings.search)
         starting_objects(settings.shapes)
 
 
 def checked_planner(settings: Settings, fitness: object, plan: "Plan | None") -> "Planner | None":
-    """The settings' planner, once nothing stands in the way."""
+    """Makes the last checks before a build starts, and returns its planner, if it has one."""
     if fitness and settings.planning.planner:
         raise BuildError("give a fitness or a planner, not both")
     check_free(settings, plan)
@@ -65,7 +70,7 @@ def checked_planner(settings: Settings, fitness: object, plan: "Plan | None") ->
 def with_planner_hash(
     settings: Settings, planner: "Planner | None", workers: "Workers"
 ) -> tuple[Settings, "Planner | None"]:
-    """A worker loads the planner, and says which weights it has."""
+    """Has a worker load the planner, and returns both arguments with the hash of its weights."""
     if not planner:
         return settings, None
     planner = planner.identified(workers)

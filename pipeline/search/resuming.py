@@ -74,7 +74,7 @@ class Inputs:
     def _changes(self, store: Store, workers: Workers) -> Iterator[str]:
         """Yields a phrase for each change since the last stored data. Cheap checks come first."""
         now = self.record
-        before = store.manifest.entries[-1].stats.get("made_with", now)
+        before = store.manifest.entries[-1].stats["made_with"]
         if ids := now["parts"].keys() ^ before["parts"].keys():
             files = {(now["parts"] | before["parts"])[id_] for id_ in ids}
             yield f"these parts were edited, added or removed: {', '.join(sorted(files))}"

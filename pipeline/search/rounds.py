@@ -8,8 +8,10 @@ from earl import Individual
 from ..errors import BuildError
 from ..evaluate.statistics import Stats
 
-FRUITLESS_ROUNDS, FRUITLESS_DRAWS = 8, 100
-"""Generation 0 is given up after this many asks, or sweeps, in a row that add no object."""
+FRUITLESS_ROUNDS = 8
+"""Generation 0 is given up after this many rounds with no child since it last gained an object."""
+FRUITLESS_DRAWS = 100
+"""It is also given up after this many children in a row have been swept and dropped."""
 
 
 class Fruitless(BuildError):
@@ -18,38 +20,54 @@ class Fruitless(BuildError):
     def __init__(self, found: str, unfit: int = 0) -> None:
         super().__init__(found)
         self.unfit = unfit
-        """How many objects in a row were swept and dropped; 0 if it is new shapes that lack."""
+        """How many objects in a row were swept and dropped, or 0 if no new shape was found."""
 
 
 class Rounds:
-    """The asks and tells of one generation."""
+    """Counts the rounds of one generation. A round asks for children, and tells their fitness."""
 
     def __init__(self, wanted: int | None) -> None:
-        """`wanted` is the size of the population, if that has yet to be filled."""
-        self._wanted, self._count = wanted, 0
+        """`wanted` is the size of the population in generation 0, and None in any later one."""
+        self._wanted = wanted
+        self._count = 0
         self._children: Counter[str] = Counter()
+        """The number of children, by what made them."""
         self._survivors: Counter[str] = Counter()
-        self._empty = self._unfit = 0
+        """The same for those that entered the population."""
+        self._empty_rounds = 0
+        """The rounds with no child at all, since the last survivor."""
+        self._dropped = 0
+        """The children that were dropped since the last survivor."""
         self._founders: list[Individual] = []
-        """All that were tried for generation 0."""
+        """Every individual that was tried for generation 0."""
 
     def __len__(self) -> int:
         return self._count
 
     def add(self, children: Sequence[Individual], survivors: Sequence[Individual]) -> None:
+        """Counts a round, and raises `Fruitless` if generation 0 has stopped filling."""
         self._count += 1
-        self._founders += children if self._wanted else ()
         self._children.update(child.maker for child in children)
         self._survivors.update(child.maker for child in survivors)
-        self._empty = 0 if survivors else self._empty + (not children)
-        self._unfit = 0 if survivors else self._unfit + len(children)
-        unfit = self._unfit if self._unfit >= FRUITLESS_DRAWS else 0
-        if self._wanted and (unfit or self._empty >= FRUITLESS_ROUNDS):
-            found = f"found only {self._survivors.total()} of {self._wanted} starting objects"
-            raise Fruitless(found, unfit)
+        if not self._wanted:
+            return
+        self._founders += children
+        if survivors:
+            self._empty_rounds = 0
+            self._dropped = 0
+        elif children:
+            self._dropped += len(children)
+        else:
+            self._empty_rounds += 1
+
+        found = f"found only {self._survivors.total()} of {self._wanted} starting objects"
+        if self._dropped >= FRUITLESS_DRAWS:
+            raise Fruitless(found, self._dropped)
+        if self._empty_rounds >= FRUITLESS_ROUNDS:
+            raise Fruitless(found)
 
     def stats(self) -> Stats:
-        """Generation 0's have its `founders` too, which are not for storing."""
+        """Returns the counts. Those of generation 0 hold its `founders`, which are not stored."""
         return ({"founders": self._founders} if self._wanted else {}) | {
             "children": dict(self._children),
             "survivors": dict(self._survivors),

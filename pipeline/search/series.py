@@ -24,8 +24,11 @@ Series = Literal["fresh", "harden"]
 """Each build starts from new random objects, or from the latest build's objects and policy."""
 
 GIVEN_UP = ".given-up"
-"""Marks a build that was refused, and would be again."""
+"""The file that marks a build that was refused, and would be again."""
+DATE_FORMAT = "%Y-%m-%d_%H%M%S"
+"""A build's folder is named by its scheduled time in UTC, in this format."""
 DATED = "[0-9][0-9][0-9][0-9]-??-??_??????"
+"""The glob pattern of those names."""
 
 
 @contextmanager
@@ -36,7 +39,7 @@ def next_in_series(
     publish: str | None = None,
     keep: int | None = None,
 ) -> Iterator[Settings]:
-    """Give the settings of the build for `when`; once that is made, verify it and link to it.
+    """Yields the settings of the build for `when`. Once that is made, it is verified and linked.
 
     `settings.out` is the series' folder. Only one of its builds runs at a time. If the newest
     was interrupted, it is resumed in place of a new one. Finished builds are then copied to the
@@ -49,9 +52,8 @@ def next_in_series(
     if latest.exists() and not latest.is_symlink():
         raise BuildError(f"{latest} is in the way: that name is for the link to the newest build")
     with locked(root):
-        dated = _interrupted(settings, series) or _dated(
-            settings, series, when.astimezone(UTC).strftime("%Y-%m-%d_%H%M%S")
-        )
+        name = when.astimezone(UTC).strftime(DATE_FORMAT)
+        dated = _interrupted(settings, series) or _dated(settings, series, name)
         try:
             yield dated
             if problems := verify(dated.run.folder):
@@ -71,7 +73,7 @@ def next_in_series(
 
 
 def check_options(series: Series | None, publish: str | None, keep: int | None) -> None:
-    """Call this before the work. It writes to the address, and leaves nothing there."""
+    """Refuses options that would fail after the work. It tests the address by writing to it."""
     if not series and (publish or keep is not None):
         raise BuildError("publish and keep belong to a series: give series, or export the one set")
     if keep is not None and keep < 1:
@@ -83,7 +85,7 @@ def check_options(series: Series | None, publish: str | None, keep: int | None) 
 
 
 def _finished(root: Path) -> list[Path]:
-    """The oldest first. A build has its report once it is whole."""
+    """Returns the finished builds, the oldest first. A build has its report once it is whole."""
     builds = (path for path in sorted(root.glob(DATED)) if not path.is_symlink())
     return [
         path
@@ -94,15 +96,19 @@ def _finished(root: Path) -> list[Path]:
 
 
 def _publish(builds: list[Path], place: str) -> None:
-    """The newest, and those before it that a failed upload has left behind."""
-    lacking = takewhile(lambda build: not is_published(f"{place}/{build.name}"), builds[::-1])
-    for build in list(lacking)[::-1]:
-        copy_set(opened := open_build(build), f"{place}/{build.name}", own_card(opened))
+    """Uploads the newest build, after those just before it whose uploads have failed."""
+    lacking = takewhile(lambda build: not is_published(f"{place}/{build.name}"), reversed(builds))
+    for folder in reversed(list(lacking)):
+        build = open_build(folder)
+        copy_set(build, f"{place}/{folder.name}", own_card(build))
     point_latest(place, builds[-1].name)
 
 
 def _prune(settings: Settings, keep: int) -> None:
-    """A build that one of the others starts from stays too, so that this can be remade."""
+    """Deletes all but the last `keep` finished builds.
+
+    A build from which a remaining one started stays too, so that the latter can be made again.
+    """
     root = settings.run.folder
     old = set(_finished(root)[:-keep])
     staying = [path for path in root.glob(DATED) if path not in old and (path / MANIFEST).exists()]
@@ -116,6 +122,7 @@ def _prune(settings: Settings, keep: int) -> None:
 
 
 def _dated(settings: Settings, series: Series, name: str) -> Settings:
+    """Returns the settings of the series' build with this name, from which its seed follows."""
     changes: dict[str, Any] = {
         "out": str(settings.run.folder / name),
         "seed": zlib.crc32(f"{settings.search.seed} {name}".encode()),
@@ -129,7 +136,7 @@ def _dated(settings: Settings, series: Series, name: str) -> Settings:
 
 
 def _interrupted(settings: Settings, series: Series) -> Settings | None:
-    """The newest build, if it is not finished and these settings can finish it."""
+    """Returns the settings of the newest build, if it is unfinished and these can finish it."""
     newest = max(settings.run.folder.glob(DATED), default=None)
     if (
         not newest

@@ -24,6 +24,7 @@ from ..runtime.arrays import load_arrays, save_arrays
 from . import pointnet
 
 CAMERAS = Cameras(views=1, noise=0.001)
+"""A view is from one camera, with 1 mm of noise."""
 CANDIDATES = 100
 """The grasps of a view that are to be ranked."""
 PROPOSALS = 400
@@ -41,10 +42,11 @@ Ranker = Callable[[Test], Any]
 
 
 def write_test(path: Path, bodies: Sequence[Body], setup: Setup, placements: int) -> int:
-    """Label the views of the bodies, and return how many have a candidate that always lifts."""
+    """Labels the views of the bodies, and returns how many have a candidate that always lifts."""
     views = []
     for number, body in enumerate(bodies):
-        order, hull = Order(str(number), body, BENCH, range(placements)), Hull(body)
+        order = Order(str(number), body, BENCH, range(placements))
+        hull = Hull(body)
         for turn in order.numbers:
             _, placement, seed = placed(order, turn, hull, 0)
             view = _labelled_view(Scene.of(body, placement), setup, seed)
@@ -56,7 +58,7 @@ def write_test(path: Path, bodies: Sequence[Body], setup: Setup, placements: int
 
 
 def failures(path: Path, rankers: dict[str, Ranker]) -> dict[str, list[float]]:
-    """Return each ranker's share of failures on each object of a test that has a view."""
+    """Returns each ranker's share of failures on each object of a test that has a view."""
     test = load_arrays(path)
     objects = np.unique(test["object"], return_inverse=True)[1]
     found = {}
@@ -69,7 +71,7 @@ def failures(path: Path, rankers: dict[str, Ranker]) -> dict[str, list[float]]:
 
 
 def _labelled_view(scene: Scene, setup: Setup, seed: int) -> Test | None:
-    """Return one view's arrays, or None if it has no candidate. Too few are repeated."""
+    """Returns one view's arrays, or None if it has no candidate. Too few are repeated."""
     sensor = Sensor(scene, seed, CAMERAS)
     shown = serve.Scene(sensor.facts(setup.gripper, None), sensor.answer)
     points = shown.cloud()

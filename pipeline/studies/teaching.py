@@ -20,7 +20,6 @@ from grasp_sim import Body
 from ..bench.objects import find_sets, load_objects
 from ..config.bodies import DEFAULT_MASS, MeshSettings
 from ..config.physics import PhysicsSettings
-from ..errors import BuildError
 from ..evaluate.replays import stored_body
 from ..meshes.labelling import label
 from ..planners import scorer
@@ -36,7 +35,17 @@ from . import pointnet
 from .findings import Findings
 from .ranking_tests import Ranker, Test, failures, write_test
 from .runs import Run, Runs, stem
-from .teaching_arms import EVOLVED, GENOMES, MIXED, RANDOM, REAL, drawn, pools_of, scenes_of
+from .teaching_arms import (
+    EVOLVED,
+    GENOMES,
+    MIXED,
+    RANDOM,
+    REAL,
+    drawn,
+    equal_sizes,
+    pools_of,
+    scenes_of,
+)
 from .teaching_findings import HARD, HARDEST, HEAVY, ORDINARY, VALIDATION, findings_of
 
 SHIPPED_SETS = {HARD: "builtin:hard-v1", HARDEST: "builtin:hard-v1/level-4"}
@@ -61,7 +70,7 @@ class Size:
     tested: int = 200
     """The most objects in a test."""
     placements: int = 2
-    """The views of each of them."""
+    """The number of views of each of those objects."""
     building: dict[str, Any] = field(default_factory=lambda: {"objects": 2000})
     """The settings of the large set that it builds, where they differ from the preset's."""
     set: str = ""
@@ -73,6 +82,7 @@ class Size:
 
 
 TINY_SET = {"objects": 12, "population": 3, "grasps": 100, "search_grasps": 12, "min_stable": 1}
+"""The settings of the set that the quick size builds."""
 SIZES = {
     "quick": Size(1, (2,), 3, 2, 1, TINY_SET | {"method": "ga", "screen": False, "generations": 3}),
     "full": Size(3, (250, 550), 300),
@@ -80,13 +90,12 @@ SIZES = {
 
 
 def study(size: Size, runs: Runs) -> Findings:
-    """Make the sets and the tests, train each arm at each size and seed, and compare failures."""
+    """Makes the sets and the tests, trains each arm at each size and seed, and compares them."""
     if not size.set:
         own = {"out": runs.folder / "set", **size.building}
         size = replace(size, set=str(build(load_settings(preset="large", **own)).parent))
     pools = pools_of(Path(size.set))
-    if not len(pools[RANDOM]) or not len(pools[EVOLVED]):
-        raise BuildError(f"{size.set} must have both random and evolved objects to train on")
+    size = replace(size, objects=equal_sizes(pools, size.objects))
     if size.control:
         _label_control(size, runs.folder / "control")
 
@@ -106,13 +115,14 @@ def study(size: Size, runs: Runs) -> Findings:
 
 
 def _label_control(size: Size, out: Path) -> None:
-    """Label the real meshes as the set's own objects are, or find them labelled."""
+    """Labels the real meshes as the set's own objects are, or finds them labelled."""
     settings = Selection(size.set).sets[0].settings
     alike = {name: settings[name] for name in LABELLED_ALIKE}
     label(size.control, out=out, **alike | _masses_in(size.control))
 
 
 def _masses_in(folder: str) -> dict[str, Any]:
+    """Returns the settings with which a folder of real meshes is read."""
     table = Path(folder, TABLE)
     return {"units": "m"} | (
         {"parts_table": str(table)} if table.exists() else {"mass": DEFAULT_MASS}
@@ -120,6 +130,7 @@ def _masses_in(folder: str) -> dict[str, Any]:
 
 
 def _make_test(job: tuple[Size, str, Path]) -> Run:
+    """Writes the named test into the study's folder, and returns the number of its views."""
     size, name, folder = job
     bodies = _test_bodies(size, name)
     if name == HEAVY:
@@ -129,6 +140,7 @@ def _make_test(job: tuple[Size, str, Path]) -> Run:
 
 
 def _test_bodies(size: Size, name: str) -> list[Body]:
+    """Returns the bodies of the named test, on none of which any arm trains."""
     if size.outside and name in (ORDINARY, HEAVY):
         reading = MeshSettings(**_masses_in(size.outside)), PhysicsSettings(), in_this_process
         return [o.body for o in load_objects(find_sets(size.outside), *reading)][: size.tested]
@@ -143,7 +155,7 @@ def _test_path(folder: Path, name: str) -> Path:
 
 
 def _run_arm(job: tuple[Size, str, int, int, list[str], Path]) -> Run:
-    """Train both networks on one arm's objects, and return their failures in each test."""
+    """Trains both networks on one arm's objects, and returns their failures in each test."""
     size, arm, count, seed, tests, folder = job
     source = str(folder / "control") if arm == REAL else size.set
     selection = Selection(source, split="train")
@@ -166,7 +178,7 @@ def _run_arm(job: tuple[Size, str, int, int, list[str], Path]) -> Run:
 
 
 def _run_controls(job: tuple[list[str], Path]) -> Run:
-    """Return the failures of the candidates in their random order, and of the shipped scorer."""
+    """Returns the failures of the candidates in their random order, and of the shipped scorer."""
     tests, folder = job
     rankers: dict[str, Ranker] = {
         "no ranking": lambda test: np.zeros(test["chance"].size),
@@ -176,7 +188,7 @@ def _run_controls(job: tuple[list[str], Path]) -> Run:
 
 
 def _trained_scorer(selection: Selection, scenes: list[int], steps: int, seed: int) -> Weights:
-    """Train the scorer from nothing, on these scenes' stored labels alone."""
+    """Trains the scorer from nothing, on these scenes' stored labels alone."""
     setup = setup_on_a_table(selection)
     lessons = Lessons(selection, setup.gripper, scenes)
     signatures = selection.read("objects/signature")

@@ -11,12 +11,15 @@ from .findings import Claim, Findings, Measure, spread
 from .runs import Run
 from .teaching_arms import EVOLVED, MIXED, RANDOM
 
+# The names of the tests, as the tables show them.
 ORDINARY = "ordinary objects"
 HEAVY = "heavy objects"
 HARD = "hard objects"
 HARDEST = "the hardest"
 VALIDATION = "validation shapes"
+
 NETWORKS = "scorer", "PointNet"
+"""The two networks that each arm trains."""
 
 MAX_HARD_RATIO = 0.75
 """The target on hard objects: an arm's failures over those of the random arm."""
@@ -32,7 +35,7 @@ Arm = tuple[str, int]
 def findings_of(
     ended: Mapping[tuple[str, int, int], Run], controls: Run, views: Mapping[str, int]
 ) -> Findings:
-    """Compare the arms. `ended` has a run for each kind of object, size and seed."""
+    """Compares the arms. `ended` has a run for each kind of object, size and seed."""
     arms = defaultdict[Arm, list[Run]](list)
     for (kind, count, _), run in ended.items():
         arms[kind, count].append(run)
@@ -70,7 +73,7 @@ def _add_failures(
     failed: Mapping[Arm, Mapping[str, Floats]],
     arms: Mapping[Arm, list[Run]],
 ) -> None:
-    """Add a network's table. `failed` has (seeds, objects) shares for each arm and test."""
+    """Adds a network's table. `failed` has (seeds, objects) shares for each arm and test."""
     rows = []
     for (kind, count), own in failed.items():
         runs = arms[kind, count]
@@ -91,7 +94,7 @@ def _add_failures(
 def _add_ratios(
     findings: Findings, network: str, failed: Mapping[Arm, Mapping[str, Floats]]
 ) -> None:
-    """Set the evolved and the mixed arm against the random one, and judge the largest size."""
+    """Sets the evolved and the mixed arm against the random one, and judges the largest size."""
     counts = [count for kind, count in failed if kind == RANDOM]
     rows = []
     for kind in (EVOLVED, MIXED):
@@ -116,7 +119,7 @@ def _add_ratios(
 
 
 def _ratio(ours: Floats, theirs: Floats) -> str:
-    """Format the ratio of two arms' (seeds, objects) failures, with a bootstrap's interval."""
+    """Formats the ratio of two arms' (seeds, objects) failures, with a bootstrap's interval."""
     rng = np.random.default_rng(0)
     seeds, objects = ours.shape
     columns = rng.integers(objects, size=(RESAMPLES, 1, objects))

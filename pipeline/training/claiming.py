@@ -10,13 +10,13 @@ from ..runtime.folder import LOCK, locked
 
 
 def work_folder(out: Path) -> Path:
-    """Return the hidden folder that holds the lock and the checkpoints of an unfinished run."""
+    """Returns the hidden folder that holds the lock and the checkpoints of an unfinished run."""
     return out.with_name(f".{out.name}.unfinished")
 
 
 @contextmanager
 def claimed(out: Path) -> Iterator[Path]:
-    """Give the locked work folder of `out`. It is deleted unless a run stops with work in it."""
+    """Yields the locked work folder of `out`. It is deleted unless a run stops with work in it."""
     folder = work_folder(out)
     with ExitStack() as stack:
         try:

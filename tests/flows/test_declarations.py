@@ -65,9 +65,10 @@ def test_a_study_is_offered_with_its_own_sizes_and_options(name):
     ("flags", "cause"),
     [
         ("functions --size long", "--size long: it should be 'quick' or 'full'"),
-        ("finding --cpu-minutes 0", "--cpu-minutes 0.0: it should be greater than 0"),
+        ("finding --cpu-minutes 0", "--cpu-minutes 0: it should be greater than 0"),
         ("finding --cpu-minutes nan", "--cpu-minutes nan"),
         ("teaching --seeds 101", "less than or equal to 100"),
+        ("teaching --seeds many", "--seeds many: it should be a valid integer"),
         ("functions --workers 0", "--workers 0"),
     ],
 )

@@ -1,15 +1,15 @@
 """A sweep's labels and chances, and the search for a grasp that solves a placement."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from benchmarks.replay import Replay
 from grasp_sim import PANDA, Outcome, Scene, predict_tally
 from grasp_sim.chance import chances
 from grasp_sim.fast.simulator import FastSimulator
 from grasp_sim.labels import NOT_AUDITED
+from grasp_sim.replay import replay_pick
 from grasp_sim.simulator import Simulator
 from grasp_sim.solving import PATIENCE, SOLVED, is_likely, solution
 from grasp_sim.sweeping import LEAST_AUDITED, draft, sweep
@@ -97,11 +97,9 @@ def test_labels_on_a_table_agree_with_mujoco(solids, engine):
     ours, theirs = [], []
     for body in (solid.body for solid in solids):
         labels = sweep(body, replace(ON_TABLE, grasps=12, chance_trials=0, engine=engine)).labels
-        how = body.mass, body.inertia, asdict(PANDA), asdict(SETUP.physics)
-        replay = Replay((body.vertices, body.faces), *how, placement=labels.resting_poses[0])
-        for pose, width, row in zip(labels.pose, labels.width, labels.resting, strict=True):
-            replay.placement = labels.resting_poses[row]
-            theirs.append(replay.run(pose, width).kept)
+        for pose, placement in zip(labels.pose, labels.resting_poses[labels.resting], strict=True):
+            scene = Scene.of(body, placement)
+            theirs.append(replay_pick(scene, placement @ pose, PANDA, SETUP.physics, step=0.001))
         ours += labels.kept.tolist()
     assert 0.2 < np.mean(theirs) < 0.9
     assert np.mean(np.equal(ours, theirs)) >= 0.85

@@ -1,1 +1,1 @@
-"""Large sets: many small searches whose objects are gathered into parts, and merges."""
+"""Makes large sets, by gathering many small searches (islands) into shards, or by merging."""

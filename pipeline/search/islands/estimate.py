@@ -35,7 +35,7 @@ from .island import Island, IslandJob
 SEARCHES = 6
 """How many small searches are run."""
 POPULATION = 2
-"""The objects in each."""
+"""The number of objects in each of those searches."""
 MOST_GENERATIONS = 2
 """The most generations of each. Later ones are taken to cost as much as the last."""
 MOST_SCREEN_ROUNDS = 2
@@ -46,13 +46,16 @@ TIMED_GRASPS = {"fast": (10, 200), "pybullet": (2, 14)}
 """Maps each engine to the two numbers of grasps at which a stored object's sweep is timed."""
 STORED_SHARE = 0.9
 """The share of the islands' objects that are graspable and are no near-duplicates."""
-BLOCK = 4096
-"""Bytes that a small file takes on a usual disk."""
+DISK_BLOCK_BYTES = 4096
+"""On a usual disk, each file takes a multiple of this."""
 _WARMED_UP = threading.Event()
+"""It is set once this process has loaded all the code that a search runs."""
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """What a whole build is expected to cost."""
+
     objects: int
     cpu_hours: float
     gigabytes: float
@@ -66,15 +69,20 @@ class Sample(NamedTuple):
     new: Floats
     """(G,) the share of the objects that are new in each of those generations."""
     drafting: float
+    """The seconds of its full sweep on the fast engine."""
     confirming: float
+    """The seconds in which PyBullet confirms or audits that sweep."""
     meshing: float
+    """The seconds of cutting its convex pieces, and of writing its mesh files."""
     label_bytes: float
     loose_mesh_bytes: float
+    """The bytes of its meshes as separate files, as a generation has them."""
     packed_mesh_bytes: float
+    """The same in a shard's archive."""
 
 
 def estimate(s: Settings) -> Estimate:
-    """Estimate the whole build, from nothing. It writes no file."""
+    """Estimates the whole build, from nothing. It writes no file."""
     if s.search.cpu_minutes:
         raise BuildError("cpu_minutes says what the search will cost: leave it out to estimate")
     samples = []
@@ -87,7 +95,8 @@ def estimate(s: Settings) -> Estimate:
             samples.append(result)
     mean = Sample(*(np.mean(values, axis=0) for values in zip(*samples, strict=True)))
     sampled = np.minimum(np.arange(s.run.generations + 1), len(mean.new) - 1)
-    searching, new = mean.searching[sampled], mean.new[sampled].sum()
+    searching = mean.searching[sampled]
+    new = mean.new[sampled].sum()
     if count := s.islands.objects:
         evolving = searching[0] + searching[1:].sum() * (1 - s.islands.random_share)
         seconds = (evolving + mean.drafting + mean.confirming + mean.meshing) / STORED_SHARE
@@ -100,7 +109,7 @@ def estimate(s: Settings) -> Estimate:
 
 
 def _sample(island: Island, number: int) -> Sample:
-    """Run one small search, and scale what it costs up to the island's settings."""
+    """Runs one small search, and scales what it costs up to the island's settings."""
     s = island.settings
     searched = s.physics.antipodal_grasps
     if s.islands.objects:
@@ -138,7 +147,7 @@ def _sample(island: Island, number: int) -> Sample:
 
 
 def _warm_up(island: Island) -> None:
-    """Pay for this process's imports and for loading its compiled code, unless that is done."""
+    """Pays for this process's imports and for loading its compiled code, unless that is done."""
     if _WARMED_UP.is_set():
         return
     least = {"search_grasps": 8, "min_stable": 0, "screen_rounds": 1, "screen_proposals": 1}
@@ -150,37 +159,46 @@ def _warm_up(island: Island) -> None:
 
 
 def _timed_search(island: Island, number: int) -> tuple[Floats, Floats, Floats, list[GraspObject]]:
-    """Run a search, and return its last objects after three figures for each generation.
+    """Runs a search, and returns its last objects after three figures for each generation.
 
     Those are an object's seconds outside its sweep and within it, and the chance that it is new.
     """
-    rows, known, started = [], set[str](), time.process_time()
+    rows = []
+    known: set[str] = set()
+    started = time.process_time()
     for objects, stats in island.evolve(IslandJob(number)):
-        ids, sweeping = {o.id for o in objects}, stats["sweep_seconds"]
+        ids = {o.id for o in objects}
+        sweeping = stats["sweep_seconds"]
         seconds = time.process_time() - started
         rows.append(np.array([seconds - sweeping, sweeping, len(ids - known)]) / len(ids))
-        known, started = ids, time.process_time()
+        known = ids
+        started = time.process_time()
     others, sweeps, new = np.transpose(rows)
     return others, sweeps, new, objects
 
 
 def _swept(o: GraspObject, island: Island, grasps: int) -> tuple[float, float, int]:
-    """Sweep an object, and return the seconds of drafting and of confirming, and its bytes."""
-    sweeper, solid = make_sweeper(island.settings.replace(grasps=grasps)), stored_solid(o)
+    """Sweeps an object, and returns the seconds of drafting and of confirming, and its bytes."""
+    sweeper = make_sweeper(island.settings.replace(grasps=grasps))
+    solid = stored_solid(o)
     drafted = sweeper.draft((solid, math.inf))
     assert drafted.labels
     confirmed = sweeper.confirm((solid, drafted.labels))
     assert confirmed.labels
     o = replace(o, **grasp_arrays(confirmed.labels))
+    # The difference leaves out what a file takes whatever it holds.
     once, twice = (len(generation_bytes(0, [o] * n, island.header)) for n in (1, 2))
     return drafted.seconds, confirmed.seconds, twice - once
 
 
 def _meshed(o: GraspObject) -> tuple[float, int, int]:
-    """Return the seconds for an object's meshes, and their bytes when loose and when packed."""
+    """Returns the seconds for an object's meshes, and their bytes when loose and when packed."""
     started = time.process_time()
-    texts = mesh_texts(o := with_pieces(o))
+    o = with_pieces(o)
+    texts = mesh_texts(o)
     packed = len(bundle(texts))
-    loose = sum(-(-len(text) // BLOCK) * BLOCK for text in texts.values())
+    loose = DISK_BLOCK_BYTES * sum(
+        math.ceil(len(text) / DISK_BLOCK_BYTES) for text in texts.values()
+    )
     pieces = sum(corners.nbytes for corners in o.pieces)
     return time.process_time() - started, loose + pieces, packed + pieces

@@ -1,8 +1,8 @@
-"""One island: a whole small search, with its policy and its screen, in one worker."""
+"""Runs one island: a whole small search, with its policy and its screen, in one worker."""
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,7 +22,7 @@ from ...planners.calling import Planner
 from ...runtime.journal import NoJournal
 from ...runtime.object_files import mesh_texts, with_pieces
 from ...runtime.workers import in_this_process
-from ..genomes import shape_space
+from ..genomes import ShapeSpace, shape_space
 from ..inheritance import Ancestor
 from ..objective import make_sweeper
 from ..rounds import Fruitless
@@ -40,22 +40,22 @@ Without edits, a third of those shapes are near-duplicates once there are a thou
 """
 LEAST_SEARCH_STABLE = 3
 """However small its sweeps, a search asks this many stable grasps of an object, or `min_stable`."""
-COUNTED = "sweeps", "trials", "sweep_seconds", "screen_seconds"
+SUMMED_COSTS = "sweeps", "trials", "sweep_seconds", "screen_seconds"
 """The figures of cost that an island adds up."""
 
 
 @dataclass(frozen=True, eq=False)
 class IslandJob:
-    """With the build's settings, all that an island's objects follow from."""
+    """Together with the build's settings, this decides all of an island's objects."""
 
     number: int
     migrants: Sequence[tuple[str, Ancestor]] = ()
-    """Earlier objects, each with its id."""
+    """The stored objects from which some of its founders are made, each with its id."""
 
 
 @dataclass(frozen=True)
 class Island:
-    """What a worker does."""
+    """Evolves and labels any island of one build. This runs in a worker."""
 
     settings: Settings
     planner: Planner | None = None
@@ -63,13 +63,16 @@ class Island:
 
     @property
     def header(self) -> Header:
-        """It lacks `objects`, so that an extended set has the shards of one made at once."""
+        """The shards' header. It omits `objects`, so that extending a set changes no shard."""
         recipe = {key: value for key, value in self.settings.recorded().items() if key != "objects"}
         return header_of(setup_of(self.settings.physics), recipe)
 
     def __call__(self, job: IslandJob) -> bytes:
-        """Evolve an island, and return its last generation as `pack` makes it."""
-        started, objects, costs, reason = time.process_time(), list[GraspObject](), [], ""
+        """Evolves an island, and returns its last generation as `pack` makes it."""
+        started = time.process_time()
+        objects: list[GraspObject] = []
+        costs = []
+        reason = ""  # Why it has no objects, if it has none.
         try:
             for drafts, stats in self.evolve(job):  # noqa: B007
                 costs.append(stats)
@@ -80,38 +83,27 @@ class Island:
             costs.append(vars(cost))
         objects = list(map(with_pieces, objects))
         meshes = [bundle(mesh_texts(o)) for o in objects]
-        facts: Stats = {key: sum(cost[key] for cost in costs) for key in COUNTED}
+        facts: Stats = {key: sum(cost[key] for cost in costs) for key in SUMMED_COSTS}
         facts |= {"island_seconds": time.process_time() - started, "reason": reason}
         return pack(IslandResult(objects, meshes, facts), self.header)
 
     def evolve(self, job: IslandJob) -> Iterator[tuple[list[GraspObject], Stats]]:
-        """Yield each generation's figures, and its objects with the search's own small sweeps."""
+        """Yields each generation's figures, and its objects with the search's own small sweeps."""
         s = _for_searching(settings_of(self.settings, job.number))
-        space, rng = shape_space(s.shapes), np.random.default_rng([s.search.seed, 1])
-        ancestors, parents = [], {}
-        for id_, migrant in job.migrants:
-            if (genome := space.legalise(migrant.genome)) is not None:
-                likeness = s.search.max_overlap - rng.uniform(*MIGRANT_MARGINS)
-                genome = space.wander(genome, rng, likeness)
-                ancestors.append(migrant._replace(genome=genome))
-                parents[space.key(genome)] = id_
-        while len(ancestors) < s.search.population:
-            genome = space.random(rng)
-            if s.shapes.genome == "voxels":
-                genome = space.wander(genome, rng, rng.uniform(*NEWCOMER_LIKENESS))
-            ancestors.append(Ancestor(genome, id_of(space.solid(genome)), space.split(genome)))
+        space = shape_space(s.shapes)
+        ancestors, sources = _founders(s, space, job)
         evaluator = Evaluator(make_sweeper(s, self.fitness), in_this_process, NoJournal())
         evolution = make_evolution(s, evaluator, space, self.planner, ancestors)
         evolution.confirms = False
         for _ in range(s.run.generations + 1):
             stats = evolution.advance()
             # Only stored objects are named, so that a line of descent can be followed.
-            leads = (parents.get(space.key(member.founder), "") for member in evolution.members)
-            pairs = zip(evolution.objects, leads, strict=True)
-            yield [replace(o, parents=(lead, "")) for o, lead in pairs], stats
+            parents = [sources.get(space.key(member.founder), "") for member in evolution.members]
+            pairs = zip(evolution.objects, parents, strict=True)
+            yield [replace(o, parents=(parent, "")) for o, parent in pairs], stats
 
     def label(self, drafts: list[GraspObject]) -> tuple[list[GraspObject], Cost]:
-        """Sweep a search's objects in full, and drop any that then prove to be ungraspable."""
+        """Sweeps a search's objects in full, and drops any that then prove to be ungraspable."""
         evaluator = Evaluator(self.sweeper, in_this_process, NoJournal())
         sweeps = evaluator.sweep([(stored_solid(o), math.inf) for o in drafts])
         objects = []
@@ -130,8 +122,32 @@ class Island:
         return make_sweeper(self.settings, self.fitness)
 
 
+def _founders(
+    s: Settings, space: ShapeSpace, job: IslandJob
+) -> tuple[list[Ancestor], dict[Hashable, str]]:
+    """Returns an island's first population: its edited migrants, and then random shapes.
+
+    It also returns the id of the stored object that each migrant came from, by its genome's key.
+    """
+    rng = np.random.default_rng([s.search.seed, 1])
+    ancestors = []
+    sources: dict[Hashable, str] = {}
+    for id_, migrant in job.migrants:
+        if (genome := space.legalise(migrant.genome)) is not None:
+            likeness = s.search.max_overlap - rng.uniform(*MIGRANT_MARGINS)
+            genome = space.wander(genome, rng, likeness)
+            ancestors.append(migrant._replace(genome=genome))
+            sources[space.key(genome)] = id_
+    while len(ancestors) < s.search.population:
+        genome = space.random(rng)
+        if s.shapes.genome == "voxels":
+            genome = space.wander(genome, rng, rng.uniform(*NEWCOMER_LIKENESS))
+        ancestors.append(Ancestor(genome, id_of(space.solid(genome)), space.split(genome)))
+    return ancestors, sources
+
+
 def _for_searching(s: Settings) -> Settings:
-    """Return the settings with the small sweeps of a search, and their floor of stable grasps."""
+    """Returns the settings with the small sweeps of a search, and their floor of stable grasps."""
     stored = s.physics.antipodal_grasps
     grasps = min(s.islands.search_grasps, stored)
     floor = max(math.ceil(s.search.min_stable * grasps / stored), LEAST_SEARCH_STABLE)

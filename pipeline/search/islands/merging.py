@@ -25,14 +25,17 @@ Name = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class Merged:
+    """What a merge has written."""
+
     objects: int
+    """The number of objects in the new set."""
     left_out: dict[str, str]
-    """For the id of each near-duplicate, that of the object that stands for it."""
+    """Maps the id of each near-duplicate to that of the object that was kept in its place."""
     report: Path
 
 
 def merge(sources: Iterable[Name], out: Name, max_overlap: float = 0.75) -> Merged:
-    """Of each build, the last generation. Of two that are alike, the one given first stays."""
+    """Joins the builds' last generations. Of two objects that are alike, the earlier stays."""
     if not 0.1 <= max_overlap <= 1:
         raise BuildError(f"max_overlap must be from 0.1 to 1, not {max_overlap}")
     if not (paths := [Path(source).expanduser() for source in sources]):
@@ -43,18 +46,20 @@ def merge(sources: Iterable[Name], out: Name, max_overlap: float = 0.75) -> Merg
     files = selection.files
     if any(file.scene_count for file in files):
         raise BuildError("sets of scenes are not merged: give them all to the loader, or to train")
+    # Shapes are compared on the finest grid of any evolved ones.
     side = max((f.side for f in files if f.settings.get("method") != "label"), default=1)
     names = [path.name if path.is_absolute() else str(path) for path in paths]
     settings = {"method": "merge", "sources": names, "max_overlap": max_overlap}
     splits = dict(zip(selection.ids, selection.splits, strict=True))
-    lacks = {} if all(file.has("grasps/kept") for file in files) else {"kept": None}
+    # Format 1 has no `kept`, and a set has it either for all of its objects or for none.
+    omitted = {} if all(file.has("grasps/kept") for file in files) else {"kept": None}
     left_out: dict[str, str] = {}
     with new_folder(out) as folder, local_workers(RunSettings()) as workers:
         manifest = Manifest(settings, current_versions())
         writer = ShardWriter(folder, manifest, side, max_overlap)
         for file in progress_bar(files, desc="files merged"):
             with file:
-                objects = [replace(o, split=splits[o.id], **lacks) for o in file]
+                objects = [replace(o, split=splits[o.id], **omitted) for o in file]
             dropped = {}
             for o in all_with_pieces(objects, workers):
                 if twin := writer.twin_of(o):

@@ -12,13 +12,13 @@ from ...evaluate.simulation import rounded
 VOXEL_SHARE = 0.25
 """The share of a mixed set's islands that are of voxels. The others are of parts."""
 WEIGHTED_SHARE = 0.5
-"""The share that are of parts of one mass. Parts of real materials are mostly small and light."""
+"""The share that are of parts with one set mass, since those of real materials are mostly light."""
 GOLDEN_STEP = (math.sqrt(5) - 1) / 2
 """The multiples of this, less their whole parts, fill the range from 0 to 1 evenly."""
 
 
 def genomes_of(s: Settings) -> list[str]:
-    """Return the genomes that a set's islands may have."""
+    """Returns the genomes that a set's islands may have."""
     return ["voxels", "parts"] if s.shapes.genome == "mixed" else [s.shapes.genome]
 
 
@@ -28,10 +28,13 @@ def is_random(share: float, number: int) -> bool:
 
 
 def settings_of(s: Settings, number: int) -> Settings:
-    """Return an island's settings. If its size or mass is impossible, it keeps the build's."""
+    """Returns an island's settings. If its size or mass is impossible, it keeps the build's."""
     rng = np.random.default_rng([s.search.seed, number])
-    own: dict[str, Any] = {"seed": int(rng.integers(2**31)), "genome": s.shapes.genome}
-    own["generations"] = 0 if is_random(s.islands.random_share, number) else s.run.generations
+    own: dict[str, Any] = {
+        "seed": int(rng.integers(2**31)),
+        "genome": s.shapes.genome,
+        "generations": 0 if is_random(s.islands.random_share, number) else s.run.generations,
+    }
     spreads = s.islands.size_spread, s.islands.mass_spread
     size_factor, mass_factor = np.power(spreads, rng.uniform(-1, 1, 2)).tolist()
 
@@ -51,6 +54,7 @@ def settings_of(s: Settings, number: int) -> Settings:
 
 
 def _voxel_size_and_mass(s: Settings, size_factor: float, mass_factor: float) -> dict[str, float]:
+    """Returns the `extent` of an island of voxels, and its `mass` unless a density is given."""
     extent = rounded(s.shapes.extent * size_factor)
     if s.shapes.density:
         return {"extent": extent}

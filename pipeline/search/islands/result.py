@@ -1,4 +1,4 @@
-"""What an island sends back, as one zip file. The journal keeps it as it came."""
+"""Packs what an island sends back into one zip file, which the journal keeps as it came."""
 
 import io
 import json
@@ -13,15 +13,19 @@ from grasp_data.writer import Header, generation_bytes
 
 from ...evaluate.statistics import Stats
 
-DAMAGE = zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, NotImplementedError
+ZIP_ERRORS = zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, NotImplementedError
+"""What the reading of a damaged zip file may raise."""
 
 
 @dataclass(frozen=True, eq=False)
 class IslandResult:
+    """An island's labelled objects, with their meshes."""
+
     objects: list[GraspObject]
     meshes: list[bytes]
-    """A bundle for each object."""
+    """The `bundle` of each object's mesh files."""
     facts: Stats
+    """What it cost, and the `reason` why it has no objects, which is otherwise empty."""
 
 
 def pack(result: IslandResult, header: Header) -> bytes:
@@ -35,9 +39,10 @@ def pack(result: IslandResult, header: Header) -> bytes:
 
 
 def is_whole(content: bytes) -> bool:
+    """Says whether a packed result can be read, and passes its checksums."""
     try:
         return zipfile.ZipFile(io.BytesIO(content)).testzip() is None
-    except DAMAGE:
+    except ZIP_ERRORS:
         return False
 
 

@@ -40,7 +40,7 @@ def parts_of(folder):
 
 
 def use_pool(patch, submit, size=1):
-    patch.setattr(shard_writer, "FULL", 3)
+    patch.setattr(shard_writer, "OBJECTS_PER_SHARD", 3)
     patch.setattr(coordinator, "open_pool", lambda _: nullcontext(Pool(submit, lambda: size)))
 
 

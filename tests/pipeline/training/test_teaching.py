@@ -3,13 +3,15 @@
 import json
 
 import numpy as np
+import pytest
 
 from grasp_data import Selection
+from hardgrasp.pipeline.errors import BuildError
 from hardgrasp.pipeline.runtime.arrays import save_arrays
 from hardgrasp.pipeline.runtime.workers import in_this_process
 from hardgrasp.pipeline.studies import ranking_tests, teaching
 from hardgrasp.pipeline.studies.runs import Runs
-from hardgrasp.pipeline.studies.teaching_arms import drawn, pools_of
+from hardgrasp.pipeline.studies.teaching_arms import drawn, equal_sizes, pools_of
 from hardgrasp.pipeline.studies.teaching_findings import HARD, NETWORKS, ORDINARY, findings_of
 from tests.support import needs_open3d
 
@@ -27,6 +29,14 @@ def test_its_quick_size_trains_each_arm_on_its_own_objects(tmp_path, no_workers)
     )
     assert random["holding"] != evolved["holding"]
     assert set(random["failures"][HARD]) == set(NETWORKS)
+
+
+def test_a_set_with_few_random_objects_gives_smaller_arms_and_not_unequal_ones():
+    pools = {"random": np.arange(30), "evolved": np.arange(30, 200)}
+    assert equal_sizes(pools, (20, 40, 80)) == (20, 30)
+    assert {len(drawn(pools, arm, 29, 0)) for arm in ("random", "evolved", "mixed")} == {29}
+    with pytest.raises(BuildError, match="0 random and 170 evolved"):
+        equal_sizes(pools | {"random": []}, (20,))
 
 
 def test_a_ranker_fails_as_often_as_its_best_candidates(tmp_path):
