@@ -9,6 +9,7 @@ import os
 import re
 import time
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from functools import partial
 
 import httpx
 import psutil
@@ -19,6 +20,7 @@ from prefect.schedules import Cron
 from prefect.settings import temporary_settings
 
 from grasp_data import Selection, open_build, verify
+from hardgrasp.flows.bench import bench_planner
 from hardgrasp.flows.build import build_dataset
 from hardgrasp.flows.deployments import deployments
 from hardgrasp.flows.scenes import label_scenes
@@ -30,6 +32,7 @@ from hardgrasp.pipeline.search.builder import build
 from hardgrasp.pipeline.search.islands.coordinator import Coordinator
 from hardgrasp.pipeline.studies import neuroevolution
 from hardgrasp.pipeline.studies.study import RECORDED
+from tests import support
 from tests.shell import ROOT, SMALL
 from tests.support import (
     TINY,
@@ -40,7 +43,6 @@ from tests.support import (
     running,
     tiny_flags,
     tiny_values,
-    wait_for,
 )
 from tests.user import planners
 
@@ -53,6 +55,9 @@ STORE = f"me:{PASSWORD}@store"
 """As a `file://` address this is a folder's name, which shows what password was used."""
 DEPLOYMENTS = {f"{one.flow_name}/{one.name}" for one in deployments(Schedules(Cron(LEAP_DAY), {}))}
 
+wait_for = partial(support.wait_for, pause=0.5)
+"""Each look costs this process and the server some CPU time, which the runs then lack."""
+
 
 class Server:
     def __init__(self, folder):
@@ -61,19 +66,19 @@ class Server:
         self.env = {k: v for k, v in os.environ.items() if k != "PREFECT_API_URL"}
         self.env |= {"PREFECT_HOME": str(folder / "home"), "COLUMNS": "200"}
         self.stack = ExitStack()
+        # While SQLite is locked the server answers 503, and Prefect's client asks again.
+        own = {"base_url": self.url, "timeout": 60, "headers": {"Connection": "close"}}
+        self.api = self.stack.enter_context(PrefectHttpxSyncClient(**own))
         self.client = {"cwd": folder, "env": self.env | {"PREFECT_API_URL": self.url}}
 
     def prefect(self, *arguments):
         return run("prefect", "--no-prompt", *arguments, **self.client)
 
     def post(self, path, **body):
-        """While SQLite is locked the server answers 503, and Prefect's client asks again."""
-        with PrefectHttpxSyncClient(base_url=self.url, timeout=60) as client:
-            return client.post(path, json=body)
+        return self.api.post(path, json=body)
 
     def list(self, kind, **filters):
         with suppress(httpx.TransportError):
-            time.sleep(0.1)  # Callers poll, and the server shares their cores.
             return self.post(f"{kind}/filter", **filters).json()
         return []
 
@@ -87,6 +92,12 @@ class Server:
         path = f"deployments/{self.deployments()[deployment]['id']}/create_flow_run"
         return self.post(path, name=name, parameters=parameters, idempotency_key=name).json()["id"]
 
+    def call(self, flow, name, **parameters):
+        """Runs a flow in this process, which has done its imports, and returns the run's id."""
+        with temporary_settings({"api.url": self.url, "home": self.folder / "home"}):
+            flow.with_options(flow_run_name=name)(**parameters, return_state=True)
+        return self.run_named(name)["id"]
+
     def state(self, name):
         """Once it has ended."""
         ended = ("COMPLETED", "FAILED", "CANCELLED", "CRASHED")
@@ -95,7 +106,9 @@ class Server:
         ]
 
     def artifacts(self, flow_run):
+        """The latest version of each."""
         found = self.list("artifacts", flow_runs={"id": {"any_": [flow_run]}})
+        found.sort(key=lambda artifact: artifact["created"])
         return {artifact["key"]: artifact["data"] for artifact in found}
 
     def serve(self, cron):
@@ -169,9 +182,7 @@ def test_a_night_is_published_with_a_password_that_is_neither_stored_nor_printed
 
 
 def test_a_password_that_is_given_to_a_run_is_taken_out_of_its_record(server):
-    flow = build_dataset.with_options(flow_run_name="careless")
-    with temporary_settings({"api.url": server.url, "home": server.folder / "home"}):
-        flow(publish="ftp://me:hunter2@store", return_state=True)  # With no series, it is refused.
+    server.call(build_dataset, "careless", publish="ftp://me:hunter2@store")  # It has no series.
     record = server.run_named("careless")
     assert record["parameters"]["publish"] == "ftp://me:***@store"
     assert "hunter2" not in str(record) + str(server.list("logs"))
@@ -204,20 +215,18 @@ def test_a_study_that_regresses_fails_its_run(server, monkeypatch):
     results = json.loads((RECORDED / "neuroevolution-quick.json").read_text())
     results["measures"] = {"a lost measure": {"values": [0], "slack": 0}}
     (better := server.folder / "better.json").write_text(json.dumps(results))
-    study = FLOWS["neuroevolution"].with_options(flow_run_name="study")
-    with temporary_settings({"api.url": server.url, "home": server.folder / "home"}):
-        study(
-            size="quick", out=str(server.folder / "study"), against=str(better), return_state=True
-        )
+    values = {"size": "quick", "out": str(server.folder / "study"), "against": str(better)}
+    flow_run = server.call(FLOWS["neuroevolution"], "study", **values)
     state = server.state("study")
     assert (state["type"], state["message"][:25]) == ("FAILED", "regressed: a lost measure")
     keys = {"neuroevolution-results", "neuroevolution-plot"}
-    assert set(server.artifacts(server.run_named("study")["id"])) == keys
+    assert set(server.artifacts(flow_run)) == keys
 
 
-def test_a_deployment_benchmarks_a_planner(server, built):
-    values = {"sets": str(built), "planner": "antipodal", "placements": 1, "workers": 1}
-    flow_run = server.start("bench-planner/default", "bench", **values)
+def test_the_flow_benchmarks_a_planner(server, built, no_workers, monkeypatch):
+    monkeypatch.chdir(server.folder)
+    values = {"sets": str(built), "planner": "antipodal", "placements": 1}
+    flow_run = server.call(bench_planner, "bench", **values)
     assert server.state("bench")["type"] == "COMPLETED"
     assert "success" in server.artifacts(flow_run)["bench"]
     assert len((server.folder / "data/bench/default/picks.csv").read_text().splitlines()) == 5
@@ -239,21 +248,20 @@ def test_a_large_set_shows_progress_logs_and_results_before_its_first_part(
         return next_island(coordinator)
 
     monkeypatch.setattr(Coordinator, "_next", patient)
-    flow, out = build_dataset.with_options(flow_run_name="large"), server.folder / "large"
-    with temporary_settings({"api.url": server.url, "home": server.folder / "home"}):
-        flow(settings_file=str(server.folder / "night.toml"), objects=3, out=str(out))
+    out, file = server.folder / "large", str(server.folder / "night.toml")
+    flow_run = server.call(build_dataset, "large", settings_file=file, objects=3, out=str(out))
+    assert server.state("large")["type"] == "COMPLETED"
     assert len(open_build(out)[0]) == 3
     assert shown["progress"] == pytest.approx(200 / 3)
     assert [(row["part"], row["objects"]) for row in json.loads(shown["results"])] == [
         ("0, under way", 2)
     ]
-    assert server.artifacts(server.run_named("large")["id"])["progress"] == 100
+    assert server.artifacts(flow_run)["progress"] == 100
 
 
 def test_the_flow_labels_scenes(server, built, no_workers):
-    flow, out = label_scenes.with_options(flow_run_name="scenes"), server.folder / "scenes"
-    with temporary_settings({"api.url": server.url, "home": server.folder / "home"}):
-        flow(sets=[str(built)], out=str(out), scenes=1, per_scene=2, grasps=8, workers=1)
+    out, small = server.folder / "scenes", {"scenes": 1, "per_scene": 2, "grasps": 8}
+    server.call(label_scenes, "scenes", sets=[str(built)], out=str(out), **small)
     assert server.state("scenes")["type"] == "COMPLETED"
     assert (verify(out), len(Selection(out).scenes)) == ([], 1)
 
@@ -356,7 +364,7 @@ def test_prefect_yaml_gives_the_same_deployments_to_a_worker(server, cleanup):
     served = server.deployments()
     pooled = {name.replace("pooled-", ""): served[name] for name in served if "pooled-" in name}
     for deployment in pooled.values():
-        cleanup.callback(httpx.delete, f"{server.url}/deployments/{deployment['id']}", timeout=60)
+        cleanup.callback(server.api.delete, f"deployments/{deployment['id']}")
     assert set(pooled) == DEPLOYMENTS
     for name, deployment in pooled.items():
         assert deployment["work_pool_name"] == "hardgrasp", deployed.stdout + deployed.stderr
@@ -377,8 +385,8 @@ def test_prefect_yaml_gives_the_same_deployments_to_a_worker(server, cleanup):
 
 
 def test_with_no_server_an_error_in_the_flow_is_one_plain_line(server, tmp_path):
-    flags = tiny_flags(tmp_path, method="ga", min_fill=0.9, max_fill=0.901)
+    flags = tiny_flags(tmp_path, method="ga", population=2, min_fill=0.9, max_fill=0.901, workers=1)
     done = run("hardgrasp", "build", *flags, env=server.env)
     assert done.returncode == 2
     assert "Traceback" not in done.stderr
-    assert re.match(r"hardgrasp: found only \d of 4 starting", done.stderr.splitlines()[-1])
+    assert re.match(r"hardgrasp: found only \d of 2 starting", done.stderr.splitlines()[-1])
