@@ -59,6 +59,16 @@ class Batch:
     children: list[list[Genome]]
     """The genome that each action made, which may be illegal."""
 
+    def only(self, columns: list[int]) -> "Batch":
+        """Returns the batch with one action for each couple: the one at its given position."""
+        rows = list(range(len(columns)))
+        return replace(
+            self,
+            actions=self.actions[rows, columns][:, None],
+            log_probs=self.log_probs[rows, columns][:, None],
+            children=[[row[column]] for row, column in zip(self.children, columns, strict=True)],
+        )
+
 
 def surrogate(ratio: Tensor, advantage: Tensor, learning: Learning) -> Tensor:
     """Returns each action's surrogate objective, r·A - penalty·(r - 1)², which is maximised.
@@ -82,16 +92,31 @@ def _one_thread() -> Iterator[None]:
         torch.set_num_threads(previous)
 
 
+def _shapes(arrays: State) -> dict[str, tuple[int, ...]]:
+    return {name: array.shape for name, array in arrays.items()}
+
+
 class Agent:
     """Proposes children with a policy, and trains that policy on their rewards."""
 
     def __init__(
-        self, make_policy: Callable[[], Policy], learning: Learning | None = None, seed: int = 0
+        self,
+        make_policy: Callable[[], Policy],
+        learning: Learning | None = None,
+        seed: int = 0,
+        other_kinds: Sequence[Callable[[], Policy]] = (),
     ) -> None:
-        with _SEEDING_LOCK, torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
-            self.policy = make_policy()
+        """Makes an untrained policy. It becomes one of the `other_kinds` if given its weights."""
         self.learning = learning or Learning()
+        self._seed = seed
+        self._other_kinds = other_kinds
+        self._start(make_policy)
+
+    def _start(self, make_policy: Callable[[], Policy]) -> None:
+        """Makes an untrained policy, and its Adam."""
+        with _SEEDING_LOCK, torch.random.fork_rng(devices=[]):
+            torch.manual_seed(self._seed)
+            self.policy = make_policy()
         self.adam = torch.optim.Adam(self.policy.parameters(), self.learning.rate)
 
     @_one_thread()
@@ -176,9 +201,12 @@ class Agent:
     def load_weights(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         """Loads the arrays from `weights` or from `state`, and refuses any that do not fit."""
         found = {k: arrays[k] for k in arrays if k.startswith("weights/")}
-        expected_shapes = {k: v.shape for k, v in self.weights().items()}
-        if {k: v.shape for k, v in found.items()} != expected_shapes:
-            raise ValueError("the weights are missing, or are for a policy of another size")
+        other_kinds = iter(self._other_kinds)
+        while _shapes(found) != _shapes(self.weights()):
+            make_policy = next(other_kinds, None)
+            if not make_policy:
+                raise ValueError("the weights are missing, or are for another genome or size")
+            self._start(make_policy)
         if not all(np.isfinite(value).all() for value in found.values()):
             raise ValueError("the weights are not all finite")
         self.policy.load_state_dict(

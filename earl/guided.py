@@ -1,6 +1,7 @@
 """EARL: a genetic algorithm in which a learned policy proposes a share of the children."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from earl.agent import Agent, Batch
 from earl.optimiser import Brood, Optimiser, Proposal, State
 from earl.policy import Context
-from earl.population import Individual, fitnesses
+from earl.population import Evidence, Individual, fitnesses
 from earl.reward import Reward
 from earl.space import Space
 
@@ -42,9 +43,13 @@ class Earl(Optimiser):
         self._experience: list[tuple[Batch, list[list[Proposal]]]] = []
         """Each batch of this generation's actions, with the proposal that each action became."""
 
-    def tell(self, results: Mapping[Individual, float]) -> list[Individual]:
+    def tell(
+        self,
+        results: Mapping[Individual, float],
+        evidence: Mapping[Individual, Evidence] | None = None,
+    ) -> list[Individual]:
         founding = not self.started
-        survivors = super().tell(results)
+        survivors = super().tell(results, evidence)
         newest = self.members if founding else [c for c in results if c.fitness < np.inf]
         if self.started and newest:
             self.agent.policy.follow(newest)
@@ -87,6 +92,8 @@ class Earl(Optimiser):
         self._experience = []
         if not experience or not self.agent.learning.epochs:
             return
+        if self.screen and not self.screen.teaches:
+            experience = [_evaluated_only(batch, rows) for batch, rows in experience]
         rows = [row for _, batch_rows in experience for row in batch_rows]
         fitness = np.array([[proposal.fitness for proposal in row] for row in rows])
         parents = np.array([[c.lead_fitness] for batch, _ in experience for c in batch.couples])
@@ -102,3 +109,11 @@ class Earl(Optimiser):
         ends = np.cumsum([len(batch.couples) for batch, _ in experience])[:-1]
         parts = zip(experience, np.split(rewards, ends), np.split(fitness, ends), strict=True)
         self.agent.learn([(batch, self.agent.returns(batch, r, f)) for (batch, _), r, f in parts])
+
+
+def _evaluated_only(batch: Batch, rows: list[list[Proposal]]) -> tuple[Batch, list[list[Proposal]]]:
+    """Keeps each couple's evaluated proposal. If it has none, its first counts as a failure."""
+    columns = [int(np.argmax([proposal.is_evaluated for proposal in row])) for row in rows]
+    kept = [row[column] for row, column in zip(rows, columns, strict=True)]
+    judged = [[p if p.is_evaluated else replace(p, fitness=np.inf)] for p in kept]
+    return batch.only(columns), judged

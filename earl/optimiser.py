@@ -9,13 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from earl.population import Couple, Individual, fitnesses, genomes
+from earl.population import Couple, Evidence, Individual, fitnesses, genomes
 from earl.space import Floats, Genome, Space
 from earl.strength import Control
 from earl.survival import Elitist, Survival
 
 State = dict[str, NDArray[Any]]
 """An optimiser's saved state, as plain arrays that `numpy.savez` can store without pickle."""
+
+Mutation = Callable[[Couple, np.random.Generator, float], Genome]
+"""Returns a changed copy of a couple's lead. The last argument is a factor on the change's size."""
 
 MAX_TRIES = 20
 """How many attempts are made at a legal child before its place in the generation is left empty."""
@@ -42,6 +45,10 @@ class Screen:
 
     The best proposal so far is then predicted again.
     """
+    examine: Callable[[list[Genome]], list[Evidence]] | None = None
+    """Returns evidence on each best proposal so far, from which a policy proposes the next."""
+    teaches: bool = True
+    """Whether its guesses are on the scale of the fitness, so that a policy may learn from them."""
 
 
 @dataclass(eq=False)
@@ -54,6 +61,7 @@ class Proposal:
     """What made it, as in `Individual.maker`."""
     fitness: float = np.inf
     """The screen's prediction, which the real fitness replaces if it is evaluated."""
+    is_evaluated: bool = False
 
 
 @dataclass(eq=False)
@@ -88,6 +96,7 @@ class Optimiser:
         immigrants: float = 0.0,
         strides: int = 0,
         crossover_rate: float = 0.9,
+        mutation: Mutation | None = None,
         control: Control | None = None,
         screen: Screen | None = None,
         given: Sequence[Genome] = (),
@@ -99,8 +108,8 @@ class Optimiser:
 
         The `given` genomes are asked for first. If it `grows`, the first population is only those,
         and their children fill it. Members mate only if their founders are of one `group`.
-        `quotas` say how many random founders each group should have. `control` adapts the strength
-        of mutation.
+        `quotas` say how many random founders each group should have. A `mutation` replaces the
+        space's, and `control` adapts its strength.
 
         A share of the children are random `immigrants`, and so is any for which `survival` has no
         parents. A proposal too like a member to survive gets up to `strides` more mutations.
@@ -120,6 +129,7 @@ class Optimiser:
         self.members: list[Individual] = []
         self.started = False
         """Whether the first population is complete."""
+        self._mutation = mutation or (lambda c, rng, strength: space.mutate(c.lead, rng, strength))
         self._given = list(given)
         self._grows = grows
         self._group = group
@@ -142,8 +152,12 @@ class Optimiser:
         self._asked = self._breed() if self.started else self._draw_founders()
         return list(self._asked)
 
-    def tell(self, results: Mapping[Individual, float]) -> list[Individual]:
-        """Takes each child's fitness, and returns the children that survive.
+    def tell(
+        self,
+        results: Mapping[Individual, float],
+        evidence: Mapping[Individual, Evidence] | None = None,
+    ) -> list[Individual]:
+        """Takes each child's fitness and any `evidence`, and returns the children that survive.
 
         Give infinity for a child that is infeasible, has passed its cutoff or could not be
         evaluated. It never survives.
@@ -154,6 +168,9 @@ class Optimiser:
         self._asked = None
         for child, proposal in asked.items():
             proposal.fitness = child.fitness
+            proposal.is_evaluated = True
+        for child, table in (evidence or {}).items():
+            child.evidence = table
         if self.started:
             self._learn()
             self._adapt_mutation_strength()
@@ -202,6 +219,8 @@ class Optimiser:
             "fitness": fitnesses(self.members),
             "makers": np.array([member.maker for member in self.members]),
             "turns": np.array([member.turns for member in self.members]),
+            "evidence": np.concatenate([member.evidence.ravel() for member in self.members]),
+            "evidence_shapes": np.array([member.evidence.shape for member in self.members]),
             "seen": np.array(sorted(self._seen_keys), np.uint64),
             "control": self.control.state(),
         }
@@ -214,6 +233,10 @@ class Optimiser:
             Individual(genome, founder, str(maker), fitness=float(fitness), turns=int(turns))
             for genome, founder, maker, fitness, turns in zip(*columns, strict=True)
         ]
+        shapes = state["evidence_shapes"]
+        tables = np.split(state["evidence"], shapes.prod(axis=1).cumsum()[:-1])
+        for member, table, shape in zip(self.members, tables, shapes, strict=True):
+            member.evidence = table.reshape(shape)
         self._seen_keys = set(state["seen"].tolist())
         self._asked = None
         self.started = True
@@ -289,7 +312,9 @@ class Optimiser:
         pairs = [(lead, self._mate(lead, mate)) for lead, mate in drawn]
         broods = []
         for place, (lead, mate) in enumerate(pairs):
-            couple = Couple(lead.genome, lead.fitness, mate.genome, mate.fitness, lead.founder)
+            couple = Couple(
+                lead.genome, lead.fitness, mate.genome, mate.fitness, lead.founder, lead.evidence
+            )
             broods.append(Brood(place, lead, mate, couple))
         if self.screen:
             self._climb_on_screen(broods, self.screen)
@@ -359,15 +384,21 @@ class Optimiser:
 
         A brood that finds nothing better has no child.
         """
+        moved: list[Brood] = []  # The broods whose lead changed in the last round.
         for round_ in range(screen.rounds):
             if screen.resample:
                 screen.resample()
             if screen.resample or not round_:
                 self._predict_leads(broods, screen)
+            if screen.examine and moved:
+                tables = screen.examine([brood.couple.lead for brood in moved])
+                for brood, table in zip(moved, tables, strict=True):
+                    brood.couple = replace(brood.couple, evidence=table)
             groups = self._propose_apart(broods, screen.proposals)
             self._predict([proposal for group in groups for proposal in group], screen)
-            for brood, group in zip(broods, groups, strict=True):
-                self._take_best(brood, group)
+            moved = [
+                b for b, group in zip(broods, groups, strict=True) if self._take_best(b, group)
+            ]
 
     def _predict(self, proposals: list[Proposal], screen: Screen) -> None:
         """Gives each legal proposal the screen's guess at its fitness."""
@@ -375,18 +406,19 @@ class Optimiser:
         for proposal, value in zip(legal, screen.predict(list(legal.values())), strict=True):
             proposal.fitness = value
 
-    def _take_best(self, brood: Brood, proposals: list[Proposal]) -> None:
-        """Makes the best screened proposal the couple's lead, if it beats the present lead."""
+    def _take_best(self, brood: Brood, proposals: list[Proposal]) -> bool:
+        """Makes the best screened proposal the lead if it beats the present one, and says if so."""
         for proposal in sorted(proposals, key=lambda proposal: proposal.fitness):
             genome = proposal.genome
             if genome is None or not proposal.fitness < brood.couple.lead_fitness:
-                return
+                return False
             # The best-looking proposals are often near-copies of a fitter mate. They would have
             # to beat that mate, and would leave the lead as it is.
             if self._cutoff(genome) >= brood.lead.fitness and self._is_new(genome):
                 brood.best = proposal
                 brood.couple = replace(brood.couple, lead=genome, lead_fitness=proposal.fitness)
-                return
+                return True
+        return False
 
     def _predict_leads(self, broods: list[Brood], screen: Screen) -> None:
         """Scores each lead on the screen, as its proposals will be, so that any bias cancels."""
@@ -400,10 +432,10 @@ class Optimiser:
         proposal = Proposal(None, maker)
         self._operator_proposals.append((proposal, couple.lead_fitness))
         for _ in range(MAX_TRIES):
-            genome = couple.lead
+            crossed = couple
             if self.rng.random() < crossover_rate:
-                genome = self.space.cross(genome, couple.mate, self.rng)
-            genome = self.space.mutate(genome, self.rng, self.control.strength)
+                crossed = replace(couple, lead=self.space.cross(couple.lead, couple.mate, self.rng))
+            genome = self._mutation(crossed, self.rng, self.control.strength)
             proposal.genome = self._usable(genome, couple.founder)
             if proposal.genome is not None:
                 break

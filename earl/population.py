@@ -1,11 +1,23 @@
 """The members of a population, and the couples that breed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from earl.space import Floats, Genome
+
+Evidence = NDArray[np.float32]
+"""A table of what an evaluation saw besides the fitness, such as where each grasp touched.
+
+The optimiser only carries it from the caller to the policy. Its columns are the caller's choice.
+"""
+
+
+def no_evidence() -> Evidence:
+    """Returns an empty table."""
+    return np.empty((0, 0), np.float32)
 
 
 @dataclass(eq=False)
@@ -24,6 +36,7 @@ class Individual:
     fitness: float = np.inf
     turns: int = 0
     """How often it has been chosen as a lead parent, under a rule of selection that counts that."""
+    evidence: Evidence = field(default_factory=no_evidence)
 
 
 def genomes(individuals: Sequence[Individual]) -> Genome:
@@ -46,3 +59,5 @@ class Couple:
     mate_fitness: float
     founder: Genome
     """The founder of the lead's line."""
+    evidence: Evidence = field(default_factory=no_evidence)
+    """What the lead's evaluation saw."""

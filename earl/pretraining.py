@@ -1,72 +1,108 @@
-"""Trains an agent beforehand against a cheap fitness."""
+"""Trains an agent beforehand, on short hill climbs from random genomes."""
 
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from earl.agent import Agent
 from earl.policy import Context
-from earl.population import Couple
-from earl.reward import IMPROVEMENT_ONLY
+from earl.population import Couple, Evidence
 from earl.space import Floats, Genome, Space
+
+Evaluate = Callable[[list[Genome]], list[tuple[float, Evidence]]]
+"""Returns the fitness of each genome, with the evidence that its evaluation gave."""
 
 MAX_FOUNDER_DRAWS = 1000
 """How many random genomes are tried for a founder before the search for one is given up."""
+MAX_LOSS = 0.3
+"""The most that a child loses, as a share of its parent's fitness. An illegal one loses this much.
+
+Survival drops a worse child however much worse it is, and a policy that is punished in full learns
+to change little. With no loss at all, it would learn nothing from most children.
+"""
 
 
 def pretrain(
     agent: Agent,
     space: Space,
-    predict: Callable[[list[Genome]], Floats],
+    evaluate: Evaluate,
     rng: np.random.Generator,
     *,
-    lines: int = 24,
-    siblings: int = 8,
-    lifetime: float = 35,
+    lines: int = 12,
+    siblings: int = 4,
+    lifetime: float = 6,
+    rivals: int = 0,
 ) -> Iterator[float]:
     """Updates the agent without end, and yields each update's mean reward.
 
-    It runs several `lines` of hill climbing on `predict`. In each step a line gets `siblings`
-    children, and moves to the best if that is an improvement. A line starts afresh after `lifetime`
-    steps on average, so that every update sees early and late stages of a search.
+    It runs several `lines` of hill climbing. In each step a line gets `siblings` children, and
+    moves to the best if that is an improvement. A child's reward is its relative improvement. A
+    line starts afresh after `lifetime` steps on average, so that every update sees early and late
+    stages of a search.
+
+    Under crowding, a child that is more like another member than its parent cannot replace that
+    parent. So a child fails if it is more like the last head of one of the latest `rivals` lines
+    that have ended.
     """
-
-    def draw_founder() -> tuple[Genome, float]:
-        for _ in range(MAX_FOUNDER_DRAWS):
-            genome = space.legalise(space.sample(rng))
-            if genome is None:
-                continue
-            value = predict([genome])[0]
-            if np.isfinite(value):
-                return genome, value
-        raise ValueError(f"none of {MAX_FOUNDER_DRAWS} random genomes is legal and feasible")
-
-    founders = [draw_founder() for _ in range(lines)]
-    heads = list(founders)  # Each line's present genome, and its fitness.
+    heads = [_founder(space, evaluate, rng) for _ in range(lines)]
+    ended: deque[Genome] = deque(maxlen=rivals)
     while True:
-        context = Context(np.stack([g for g, _ in heads]), np.array([f for _, f in heads]))
+        context = Context(
+            np.stack([head.lead for head in heads]), np.array([head.lead_fitness for head in heads])
+        )
+        mates = [heads[i] for i in rng.integers(lines, size=lines)]
         couples = [
-            Couple(*head, *heads[rng.integers(lines)], founder_genome)
-            for head, (founder_genome, _) in zip(heads, founders, strict=True)
+            replace(head, mate=mate.lead, mate_fitness=mate.lead_fitness)
+            for head, mate in zip(heads, mates, strict=True)
         ]
         batch = agent.act(couples, context, siblings, rng)
 
-        legal = {}
+        children = {}
         for i, j in np.ndindex(lines, siblings):
-            child = space.legalise(batch.children[i][j], couples[i].founder)
-            if child is not None:
-                legal[i, j] = child
+            child = space.legalise(batch.children[i][j], heads[i].founder)
+            if child is not None and _may_replace(space, child, heads[i].lead, ended):
+                children[i, j] = child
+        results = dict(zip(children, evaluate(list(children.values())), strict=True))
         fitness = np.full((lines, siblings), np.inf)
-        for place, value in zip(legal, predict(list(legal.values())), strict=True):
+        for place, (value, _) in results.items():
             fitness[place] = value
 
-        parents = np.broadcast_to(context.fitness[:, None], fitness.shape)
-        rewards = IMPROVEMENT_ONLY(fitness, parents, np.zeros_like(fitness))
+        rewards = _rewards(fitness, context.fitness[:, None])
         agent.learn([(batch, agent.returns(batch, rewards, fitness))])
 
         for i, j in enumerate(fitness.argmin(axis=1).tolist()):
             if rng.random() < 1 / lifetime:
-                heads[i] = founders[i] = draw_founder()
-            elif fitness[i, j] < heads[i][1]:
-                heads[i] = legal[i, j], fitness[i, j]
+                ended.append(heads[i].lead)
+                heads[i] = _founder(space, evaluate, rng)
+            elif fitness[i, j] < heads[i].lead_fitness:
+                value, evidence = results[i, j]
+                heads[i] = replace(
+                    heads[i], lead=children[i, j], lead_fitness=value, evidence=evidence
+                )
         yield float(rewards.mean())
+
+
+def _founder(space: Space, evaluate: Evaluate, rng: np.random.Generator) -> Couple:
+    """Starts a line at a random genome that is legal and feasible. It is its own mate."""
+    for _ in range(MAX_FOUNDER_DRAWS):
+        genome = space.legalise(space.sample(rng))
+        if genome is None:
+            continue
+        ((fitness, evidence),) = evaluate([genome])
+        if np.isfinite(fitness):
+            return Couple(genome, fitness, genome, fitness, genome, evidence)
+    raise ValueError(f"none of {MAX_FOUNDER_DRAWS} random genomes is legal and feasible")
+
+
+def _may_replace(space: Space, child: Genome, parent: Genome, rivals: Sequence[Genome]) -> bool:
+    """Says whether a child differs from its parent, and yet is more like it than like any rival."""
+    if space.key(child) == space.key(parent):
+        return False
+    return not rivals or space.similarities(child, np.stack([parent, *rivals])).argmax() == 0
+
+
+def _rewards(children: Floats, parents: Floats) -> Floats:
+    """Returns each child's improvement as a share of its parent's fitness, with losses limited."""
+    return np.maximum((parents - children) / (abs(parents) + 1e-8), -MAX_LOSS)

@@ -66,7 +66,7 @@ STUDIES = {
         own_options=("rollouts",),
     ),
     "step-size": Study("The 1/5 success rule against SARSA, on functions and on voxel objects."),
-    "adversarial": Study("Ways of finding hard objects, at equal numbers of sweeps."),
+    "adversarial": Study("The EARL paper's search for hard objects, with four controls."),
     "finding": Study(
         "Ways of finding objects on which `scorer` fails, at equal CPU time.",
         sizes=("quick", "short", "full", "voxels"),

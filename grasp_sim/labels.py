@@ -46,6 +46,11 @@ class Setup:
         """The rule by which a trial counts as stable."""
         return STEADY if self.steady else KEPT
 
+    def load_share(self, body: Body) -> float:
+        """Returns the load on a body, as a share of what the two pads' friction can bear."""
+        bearable = 2 * (body.friction or self.physics.friction) * self.gripper.force
+        return body.mass * self.physics.acceleration / bearable
+
 
 def physics_on(body: Body, physics: Physics) -> Physics:
     """Returns the physics with the body's own friction, if it has one, and torsion to match."""

@@ -23,11 +23,12 @@ def add_commands(command: AddCommand) -> None:
     sub.add_argument("--estimate", action="store_true", help="only print its CPU hours and disk")
     add_setting_flags(sub, "build", Settings)
 
-    sub = command("train-policy", _train_policy, "Train EARL's policy against the screen.")
+    sub = command("train-policy", _train_policy, "Pretrain EARL's policy on the fast engine.")
     sub.add_argument("file", nargs="?", metavar="SETTINGS.toml")
     sub.add_argument("--out", type=Path, required=True, metavar="WEIGHTS.npz")
     sub.add_argument("--start", type=Path, metavar="WEIGHTS.npz", help="go on from these")
-    sub.add_argument("--updates", type=int, default=800, metavar="N")
+    sub.add_argument("--genome", choices=["voxels", "parts"])
+    sub.add_argument("--updates", type=int, default=300, metavar="N", help="each of 48 sweeps")
     sub.add_argument("--seed", type=int, metavar="N")
     sub.add_argument("--workers", type=int, metavar="N")
 
@@ -54,9 +55,12 @@ def _build(args: argparse.Namespace) -> None:
 
 
 def _train_policy(args: argparse.Namespace) -> None:
-    settings = load_settings(args.file, policy="untrained", seed=args.seed, workers=args.workers)
+    flags = {"genome": args.genome, "seed": args.seed, "workers": args.workers}
+    settings = load_settings(args.file, policy="untrained", **flags)
     if args.updates < 1:
         raise BuildError(f"--updates must be 1 or more, not {args.updates}")
+    if settings.shapes.genome == "mixed":
+        raise BuildError("a policy is for one genome: give --genome voxels or --genome parts")
     with claimed(args.out):
         if args.out.exists():
             raise BuildError(f"{args.out} exists: choose a new file")

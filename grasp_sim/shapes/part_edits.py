@@ -30,8 +30,12 @@ def add(primitives: Primitives, rng: Generator, strength: float) -> Primitives:
 
 
 def drop(primitives: Primitives, rng: Generator, strength: float) -> Primitives:
-    """Removes a random primitive. Those that were attached to it pass to its parent."""
-    gone = int(rng.integers(len(primitives)))
+    """Removes a random primitive."""
+    return without(primitives, int(rng.integers(len(primitives))))
+
+
+def without(primitives: Primitives, gone: int) -> Primitives:
+    """Removes the primitive of this number. Those that were attached to it pass to its parent."""
     new_numbers = [*range(gone), primitives[gone].parent, *range(gone, len(primitives))]
     return [replace(p, parent=new_numbers[p.parent]) for i, p in enumerate(primitives) if i != gone]
 

@@ -9,6 +9,7 @@ from manifold3d import Manifold
 from scipy.spatial.transform import Rotation
 
 from grasp_sim.arrays import Floats, Ints
+from grasp_sim.body import Body
 from grasp_sim.shapes.exact import digest_of, is_one_piece, surface_of
 from grasp_sim.shapes.primitives import MIN_THICKNESS, Primitive
 from grasp_sim.shapes.shape import FittedShape, Solid
@@ -73,6 +74,11 @@ class Part:
     def volume(self) -> float:
         return self._manifold.volume()
 
+    @cached_property
+    def centre_of_mass(self) -> Floats:
+        """Its centre of mass in the frame of `poses`, which is the origin of its object frame."""
+        return Body.uniform(*self._surface, mass=1).centre
+
     @property
     def well_formed(self) -> bool:
         """Whether it is one piece, of an allowed length, and on average not as thin as foil."""
@@ -117,7 +123,7 @@ class Part:
         """The union of the added primitives, less their hollows and the cutting primitives."""
         whole = Manifold()
         removed = []
-        for primitive, pose in zip(self.primitives, self._poses(), strict=True):
+        for primitive, pose in zip(self.primitives, self.poses(), strict=True):
             outside = primitive.outside().transform(pose)
             if primitive.cut:
                 removed.append(outside)
@@ -131,7 +137,7 @@ class Part:
                 whole -= piece
         return whole
 
-    def _poses(self) -> list[Floats]:
+    def poses(self) -> list[Floats]:
         """Returns the (3, 4) transform from each primitive's frame to the part's."""
         poses: list[Floats] = []
         for primitive in self.primitives:

@@ -107,6 +107,14 @@ class Primitive:
         points[..., :2] += narrowing * (np.array(self.lean) - points[..., :2])
         return points * self.size / 2
 
+    def coordinates_of(self, point: Floats) -> Floats:
+        """Undoes `locate` for one point, after moving it to within the primitive's height."""
+        own = 2 * point / self.size
+        own[2] = np.clip(own[2], -1, 1)
+        narrowing = (1 - np.array(self.taper)) * (own[2] + 1) / 2
+        own[:2] = (own[:2] - narrowing * np.array(self.lean)) / (1 - narrowing)
+        return own
+
     def outside(self) -> Manifold:
         """Returns its solid before any hollowing, which is convex unless it is a ring."""
         if self.kind != Kind.RING:

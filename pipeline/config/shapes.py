@@ -9,33 +9,38 @@ from .bodies import HEAVIEST, LARGEST_VOXEL, LIGHTEST, SMALLEST_VOXEL, STEEL, Bo
 
 ShapeKind = Literal["lump", "shell", "ring", "limbs", "plates"]
 MOST_FACETS = 5
+"""The most planes that may cut a voxel object."""
 
 
 class ShapeSettings(BodySettings):
+    """The kind of genome, and the limits within which its shapes stay."""
+
     genome: Literal["voxels", "parts", "variants", "mixed"] = "voxels"
-    """Smoothed voxels, a few primitives, deformed `meshes`, or with `objects` the first two."""
+    """What objects are made of: smoothed `voxels`, `parts` of a few primitives, or `variants` of
+    your `meshes`. A large set may be `mixed`, with both voxels and parts."""
     start_from: str | None = Field(None, min_length=1)
     """An earlier build or generation file, whose last objects become generation 0."""
     meshes: list[str] = Field([])
     """Mesh files or folders. Generation 0 is then these objects, and later ones their variants."""
     max_deformation: float = Field(0.002, ge=0.00005, le=0.05)
-    """How far the surface of a variant may lie from its part's."""
+    """How far the surface of a variant may lie from its part's, in metres."""
     grid: int = Field(12, ge=4, le=32)
-    """Voxels along each side of the grid."""
+    """The number of voxels along each side of the grid."""
     extent: float = Field(0.12, ge=0.02, le=0.5)
-    """For `voxels`, as are those below: the grid's side. It must make voxels of 3 to 60 mm."""
+    """The side of a voxel object's grid, in metres. It must make voxels of 3 to 60 mm."""
     min_fill: float = Field(0.07, gt=0, le=1)
-    """The least share of the grid that an object fills."""
+    """The least share of the grid that a voxel object fills."""
     max_fill: float = Field(0.23, gt=0, le=1)
-    """The greatest share of the grid that an object fills."""
+    """The greatest share of the grid that a voxel object fills."""
     families: list[ShapeKind] = Field(["lump", "shell", "ring", "limbs", "plates"], min_length=1)
-    """Kinds of shape in generation 0."""
+    """The kinds of voxel object in generation 0."""
     facets: int = Field(MOST_FACETS, ge=0, le=MOST_FACETS)
-    """The most planes that cut flat faces and sharp edges into an object."""
+    """The most planes that cut flat faces and sharp edges into a voxel object."""
     min_resemblance: float = Field(0.6, ge=0, le=0.95)
-    """The least intersection over union of an object with its ancestor in generation 0."""
+    """The least intersection over union of a voxel object with its ancestor in generation 0."""
     size_range: float = Field(1.0, ge=1, le=3)
-    """Over 1, size is a gene: `extent` is up to so many times more or less. With a planner, 1.5."""
+    """The factor by which a voxel object may grow or shrink from `extent`. Over 1, size is a gene.
+    With a planner it is 1.5."""
     evolve_mass: bool = False
     """Make mass a gene, unless `mass` or `density` is given. A voxel object then weighs 50 to
     500 g, and a part may change its material. With a planner it is on."""
@@ -43,15 +48,18 @@ class ShapeSettings(BodySettings):
     @model_validator(mode="before")
     @classmethod
     def _implied_genome(cls, values: Any) -> Any:
+        """Makes the genome `variants` if there are meshes, unless it is given."""
         has_meshes = isinstance(values, dict) and values.get("meshes")
         return {"genome": "variants"} | values if has_meshes else values
 
     @property
     def voxel_size(self) -> float:
+        """The side of one voxel, in metres."""
         return self.extent / self.grid
 
     @property
     def mass_is_a_gene(self) -> bool:
+        """Whether a search may change an object's mass."""
         return self.evolve_mass and not (self.mass or self.density)
 
     @property

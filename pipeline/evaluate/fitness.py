@@ -10,20 +10,26 @@ from grasp_sim import Labels, Setup, Solid, Tally
 
 
 class Fitness(Protocol):
+    """Ranks objects by their labels."""
+
     def score(self, solid: Solid, setup: Setup, labels: Labels) -> float:
-        """The fitness of an object whose sweep has ended."""
+        """Returns the fitness of an object whose sweep has ended."""
 
 
 @runtime_checkable
 class Predicted(Protocol):
+    """A fitness that can be guessed without a sweep."""
+
     def predict(self, solid: Solid, setup: Setup) -> float:
-        """A cheap guess at the score, by which the search screens its proposals."""
+        """Returns a cheap guess at the score, by which the search screens its proposals."""
 
 
 @runtime_checkable
 class Bounded(Protocol):
+    """A fitness that can be bounded before a sweep has ended."""
+
     def bound(self, best: Tally) -> float:
-        """The least score of a sweep whose tally ends no better than `best`.
+        """Returns the least score of a sweep whose tally ends no better than `best`.
 
         A child's sweep stops once this reaches the fitness that it had to beat.
         """

@@ -20,6 +20,7 @@ from grasp_sim.solving import SOLVED, solution
 from grasp_sim.table import Hull
 
 from ..runtime.journal import Entry
+from .evidence import Evidence, no_evidence, planned_evidence, resting_evidence
 from .picking import SEARCH, Picker, moved_on_table
 
 DROPS = 64
@@ -77,6 +78,8 @@ class RegretTest:
     picker: Picker
     refusal_weight: float
     """The regret where the planner offers no grasp."""
+    shows_evidence: bool = False
+    """Whether the result has `evidence` for a policy, if the object has any regret."""
 
     def __call__(self, job: RegretJob) -> Entry:
         self.picker.planner.load()
@@ -85,13 +88,14 @@ class RegretTest:
         hull = Hull(job.body, DROPS)
         regrets: list[float] = []
         weights: list[float] = []
-        downs: list[Floats] = []
+        restings: list[Floats] = []
+        planned: list[tuple[Floats, float]] = []  # Each grasp in the object frame, and its loss.
         solvable: dict[bytes, bool] = {}  # For each resting pose whose answer is known.
         plans = 0
         planning = 0.0
         while not _is_decided(regrets, weights):
             resting = hull.drop(rng) if regrets or job.down is None else hull.settle(job.down)
-            downs.append(-resting[2, :3])
+            restings.append(resting)
             face = resting.tobytes()
             if not solvable.get(face, True):
                 regrets.append(0.0)
@@ -106,20 +110,39 @@ class RegretTest:
             plans += 1
 
             loss = self._loss(scene, choice.pose) if choice.offered else self.refusal_weight
+            if choice.offered:
+                planned.append((np.linalg.inv(placement) @ choice.pose, loss))
             if face not in solvable:
                 is_own_proof = choice.offered and not loss  # It held in every trial.
                 solvable[face] = bool(is_own_proof) or self._has_a_grasp(job.body, resting)
             regrets.append(loss * solvable[face])
             weights.append(1.0 if solvable[face] else UNSOLVABLE_WEIGHT)
+
+        downs = -np.array(restings)[:, 2, :3]
         same_pose = np.isclose(np.inner(downs, downs), 1)
+        worst = np.dot(same_pose, regrets).argmax()
+        evidence = no_evidence()
+        if self.shows_evidence and any(regrets):
+            evidence = self._evidence(job.body, restings[worst], planned)
         return {
             "hardness": sum(regrets) / (sum(weights) + PRIOR_PLACEMENTS),
-            "down": downs[np.dot(same_pose, regrets).argmax()],
+            "down": downs[worst],
+            "evidence": evidence,
             "solvable": any(solvable.values()),
             "plans": plans,
             "planner_seconds": planning,
             "pick_seconds": time.process_time() - started - planning,
         }
+
+    def _evidence(
+        self, body: Body, resting: Floats, planned: list[tuple[Floats, float]]
+    ) -> Evidence:
+        """Returns the planner's grasps, and a few others in the pose in which it did worst."""
+        setup = self.picker.setup
+        poses = np.reshape([pose for pose, _ in planned], (-1, 4, 4))
+        chance = 1 - np.array([loss for _, loss in planned])
+        own = planned_evidence(body, setup.gripper, poses, chance)
+        return np.vstack([own, resting_evidence(body, setup, resting)])
 
     def _loss(self, scene: Scene, pose: Floats) -> float:
         """Returns 1 less the grasp's chance, which counts less if its exact trial lifts the object.

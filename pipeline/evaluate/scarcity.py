@@ -44,8 +44,7 @@ def promise(body: Body, setup: Setup) -> float:
     poses, draws = np.unique([hull.drop(rng) for _ in range(POSES)], axis=0, return_counts=True)
     holding = np.array([_holding_count(body, setup, pose, rng) for pose in poses])
     each = np.where(holding, HALVING_COUNT / (HALVING_COUNT + holding), PROMISE_WITH_NO_GRASP)
-    bearable = 2 * (body.friction or setup.physics.friction) * setup.gripper.force
-    load_share = min(body.mass * setup.physics.acceleration / bearable, 1)
+    load_share = min(setup.load_share(body), 1)
     return float(np.average(each, weights=draws) * load_share**LOAD_EXPONENT)
 
 

@@ -1,4 +1,7 @@
-"""What a worker does. To keep workers small, this imports neither torch nor Prefect."""
+"""Labels and scores one solid in a worker.
+
+To keep workers small, this imports neither torch nor Prefect.
+"""
 
 import math
 import time
@@ -20,9 +23,10 @@ class Sweeper:
     setup: Setup
     objective: Fitness
     early_stop: bool = True
+    """Whether a draft ends as soon as its fitness is sure to reach the job's cutoff."""
 
     def evaluate(self, job: tuple[Solid, float]) -> Evaluation:
-        """Give a shape the labels that are to be stored, unless its fitness reaches the cutoff."""
+        """Drafts a solid's labels and confirms them, unless its fitness reaches the cutoff."""
         draft = self.draft(job)
         if not draft.labels:
             return draft
@@ -32,13 +36,15 @@ class Sweeper:
         )
 
     def draft(self, job: tuple[Solid, float]) -> Evaluation:
-        """Sweep a shape on the fast engine, until its fitness is sure to reach the cutoff."""
-        (solid, cutoff), started = job, time.process_time()
+        """Sweeps a solid on the fast engine, until its fitness is sure to reach the cutoff."""
+        solid, cutoff = job
+        started = time.process_time()
         return self._scored(solid, draft(solid.body, self.setup, self._give_up(cutoff)), started)
 
     def confirm(self, job: tuple[Solid, Labels]) -> Evaluation:
-        """Have PyBullet try the grasps of a draft, or the sample of them that it audits."""
-        (solid, labels), started = job, time.process_time()
+        """Has PyBullet try the grasps of a draft, or the sample of them that it audits."""
+        solid, labels = job
+        started = time.process_time()
         return self._scored(solid, confirm(labels, solid.body, self.setup), started)
 
     def _scored(self, solid: Solid, result: Sweep, started: float) -> Evaluation:
@@ -47,14 +53,16 @@ class Sweeper:
         return Evaluation(labels, result.trials, time.process_time() - started, fitness=fitness)
 
     def predict(self, batch: Sequence[Solid], seed: int = 0) -> tuple[list[float], float]:
-        """Each shape's predicted fitness, and the CPU seconds taken."""
+        """Returns each solid's predicted fitness, and the CPU seconds that they took."""
         if not isinstance(self.objective, Predicted):
             raise TypeError(f"{type(self.objective).__name__} has no predict method")
-        started, setup = time.process_time(), replace(self.setup, seed=seed)
+        started = time.process_time()
+        setup = replace(self.setup, seed=seed)
         fitness = [self.objective.predict(solid, setup) for solid in batch]
         return fitness, time.process_time() - started
 
     def _give_up(self, cutoff: float) -> Callable[[Tally], bool] | None:
+        """Returns a test of whether a sweep's best possible tally is too poor to go on with."""
         objective = self.objective
         if self.early_stop and isinstance(objective, Bounded) and cutoff < math.inf:
             return lambda best: objective.bound(best) >= cutoff

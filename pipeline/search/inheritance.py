@@ -19,59 +19,74 @@ if TYPE_CHECKING:
 
 
 class Ancestor(NamedTuple):
+    """An object of an earlier set, from which a line descends."""
+
     genome: NDArray[Any]
     family: str
     split: str
 
 
 class Families:
-    """A line keeps the family and the split of its founder: an ancestor's, or else its own."""
+    """Gives each line of descent its family and its split.
+
+    A line that an `Ancestor` founded keeps the ancestor's. Any other's follow from its founder.
+    """
 
     def __init__(self, space: "ShapeSpace", ancestors: Sequence[Ancestor]) -> None:
         legal = [(g, a) for a in ancestors if (g := space.legalise(a.genome)) is not None]
-        self.space, self.given = space, [genome for genome, _ in legal] or list(space.given)
+        self.space = space
+        self.given = [genome for genome, _ in legal] or list(space.given)
         """The genomes that generation 0 starts with."""
         self._names = {space.key(genome): a.family for genome, a in legal}
         self._splits = {space.key(genome): a.split for genome, a in legal}
 
     def name(self, founder: NDArray[Any]) -> str:
+        """Returns the name of the family of a founder's line."""
         from ..evaluate.simulation import id_of
 
         inherited = self._names.get(self.space.key(founder))
         return inherited or id_of(self.space.solid(self.space.root(founder)))
 
     def split(self, founder: NDArray[Any]) -> str:
-        if (key := self.space.key(founder)) not in self._splits:
+        """Returns the split of a founder's line."""
+        key = self.space.key(founder)
+        if key not in self._splits:
             self._splits[key] = self.space.split(founder)
         return self._splits[key]
 
     def state(self) -> dict[str, NDArray[Any]]:
+        """Returns what the ancestors passed on, so that a resumed build need not read them."""
         rows = [(str(key), name, self._splits[key]) for key, name in self._names.items()]
         return {"ancestors": np.array(rows, str)}
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
+        """Loads a `state`."""
         for key, name, split in state["ancestors"].tolist():
-            self._names[int(key)], self._splits[int(key)] = name, split
+            self._names[int(key)] = name
+            self._splits[int(key)] = split
 
 
 def policy_file(settings: SearchSettings) -> Path | None:
-    """The user's file that holds the starting weights, if there is one."""
+    """Returns the user's file that holds the starting weights, if the settings name one."""
     if settings.method != "earl" or settings.policy in ("pretrained", "untrained"):
         return None
-    if (path := Path(settings.policy).expanduser()).is_dir():
+    path = Path(settings.policy).expanduser()
+    if path.is_dir():
         manifest = open_build(path).manifest
         if manifest.settings.get("method") != "earl" or not manifest.checkpoint:
             raise BuildError(f"policy {path}: that build has no generation made with EARL")
-        check_file(path / (name := next(iter(manifest.checkpoint))), path)
-        path /= name
+        checkpoint = path / next(iter(manifest.checkpoint))
+        check_file(checkpoint, path)
+        path = checkpoint
     if not path.is_file():
         raise BuildError(f"policy must be pretrained, untrained, a file or a build: no {path}")
     return path
 
 
 def genome_in(start_from: str) -> str:
-    """That of the set's objects. Any object has voxels. A set that is gone is refused later."""
-    if not (path := Path(start_from).expanduser()).exists():
+    """Returns the kind of genome that a set's objects share, or else `voxels`, which all have."""
+    path = Path(start_from).expanduser()
+    if not path.exists():  # A new build refuses this later, and a resumed one needs no source.
         return "voxels"
     with open_generation(path) as generation:
         kinds = set(generation.read("objects/genome_kind"))
@@ -79,7 +94,7 @@ def genome_in(start_from: str) -> str:
 
 
 def starting_objects(s: ShapeSettings) -> list[GraspObject]:
-    """Those of `start_from`, with the hardest first."""
+    """Returns the objects of `start_from`, with the hardest first."""
     if not s.start_from:
         return []
     with open_generation(Path(s.start_from).expanduser()) as generation:

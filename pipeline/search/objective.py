@@ -1,4 +1,4 @@
-"""What makes an object hard."""
+"""The fitness of a build with no planner, by which an object is hard if few grasps hold."""
 
 import math
 from dataclasses import dataclass
@@ -15,12 +15,13 @@ from ..evaluate.sweeper import Sweeper
 class Objective:
     """The `Fitness` of a build: the mean chance of an object's grasps.
 
-    An object with too few sound grasps to learn from scores infinity.
+    An object with too few good grasps to learn from scores infinity.
     """
 
     per_attempt: bool
-    """Divide by all attempted grasps, as the paper does, and not by the reachable ones."""
+    """Whether it divides by all attempted grasps, as the paper does, or by the reachable ones."""
     floor: int
+    """The fewest grasps that must be both stable and confident."""
 
     def __call__(self, tally: Tally) -> float:
         if self.per_attempt:
@@ -40,7 +41,7 @@ class Objective:
 
 
 def make_sweeper(s: EvolutionSettings, fitness: Fitness | None = None) -> Sweeper:
-    """By default, with the objective that the settings name."""
+    """Returns a sweeper that scores by `fitness`, or else by the objective of the settings."""
     if fitness is None:
         fitness = Objective(s.search.objective == "paper", s.search.min_stable)
     return Sweeper(setup_of(s.physics), fitness, s.search.early_stop)

@@ -1,77 +1,61 @@
 """Sets up the optimiser that the settings describe."""
 
-from collections.abc import Callable
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
 from earl import Crowding, Elitist, GeneticAlgorithm, Optimiser, RandomSearch, Reward, Screen
-from earl.space import Floats, Genome
 from earl.strength import Control, OneFifth, Sarsa
+from grasp_sim import Setup
 
 from ..config.search import SearchSettings
 from ..errors import BuildError
-from ..runtime.arrays import load_arrays
+from .editors import editor_of
 from .genomes import ShapeSpace
 from .inheritance import policy_file
 
-if TYPE_CHECKING:
-    from earl.agent import Agent
-
-
-def make_agent(
-    s: SearchSettings, space: ShapeSpace, weights: Path | None, *, noisy: bool, edits: bool = False
-) -> "Agent":
-    """With `edits` the policy chooses among the space's edits, even if it has one of its own."""
-    from earl.agent import Agent, Learning  # The other methods need no torch.
-    from earl.edit_policy import EditPolicy
-
-    learning = Learning(s.loss, s.learning_rate, 2 if s.learn else 0, entropy=0.05, noisy=noisy)
-    kind = EditPolicy if edits else type(space).policy
-    agent = Agent(lambda: kind(space, s.policy_layers, s.dropout), learning, s.seed)
-    if s.policy == "pretrained" and not edits:
-        weights = weights or space.pretrained
-    try:
-        if weights:
-            agent.load_weights(load_arrays(weights))
-    except ValueError as error:
-        raise BuildError(f"policy {s.policy}: {error}") from None
-    return agent
+CONTROLS = {"fixed": Control, "one-fifth": OneFifth, "sarsa": Sarsa}
+"""What adapts the strength of mutation, for each value of `mutation_control`."""
 
 
 def make_optimiser(
     s: SearchSettings,
     space: ShapeSpace,
-    predict: Callable[[list[Genome]], Floats] | None,
+    setup: Setup,
+    screen: Screen | None = None,
     *,
-    resample: Callable[[], None] | None = None,
-    noisy: bool = False,
-    edits: bool = False,
+    against_planner: bool = False,
     resuming: bool = False,
     **options: Any,
 ) -> Optimiser:
-    """With no `predict` there is no screen. `options` are those of `Optimiser`.
+    """Returns the optimiser. The `options` are those of `Optimiser`, and override the settings.
 
+    The settings say whether the `screen` is used, and give it its numbers of proposals and rounds.
     When `resuming`, the weights are to come from a checkpoint, so their source may be gone.
     """
-    if s.screen and not predict:
+    if s.screen and not screen:
         raise BuildError("screen is on, but the fitness has no predict method: leave screen unset")
-    control = {"fixed": Control, "one-fifth": OneFifth, "sarsa": Sarsa}[s.mutation_control]
-    screen = Screen(predict, s.screen_proposals, s.screen_rounds, resample) if predict else None
+    if screen and s.screened:
+        examine = screen.examine if s.method == "earl" and editor_of(space, setup) else None
+        options["screen"] = replace(
+            screen, proposals=s.screen_proposals, rounds=s.screen_rounds, examine=examine
+        )
     options = {
         "size": s.population,
         "survival": Crowding(s.max_overlap) if s.survival == "crowding" else Elitist(s.elites),
         "crossover_rate": s.crossover_rate,
-        "control": control(strength=s.mutation_strength),
-        "screen": screen if s.screened else None,
+        "control": CONTROLS[s.mutation_control](strength=s.mutation_strength),
     } | options
     if s.method != "earl":
         method = GeneticAlgorithm if s.method == "ga" else RandomSearch
         return method(space, seed=s.seed, **options)
 
-    from earl.guided import Earl
+    from earl.guided import Earl  # The other methods need no torch.
 
-    agent = make_agent(s, space, None if resuming else policy_file(s), noisy=noisy, edits=edits)
-    weights = (s.reward_improvement, s.reward_rank, s.reward_diversity, s.reward_fitness)
-    reward = Reward(*weights, distance_scale=space.settings.grid / 2, cut_losses=s.cut_losses)
+    from .agents import make_agent
+
+    weights = None if resuming else policy_file(s)
+    agent = make_agent(s, space, setup, weights, against_planner=against_planner)
+    terms = (s.reward_improvement, s.reward_rank, s.reward_diversity, s.reward_fitness)
+    reward = Reward(*terms, distance_scale=space.settings.grid / 2, cut_losses=s.cut_losses)
     options |= {"agent": agent, "reward": reward, "policy_share": s.policy_share}
     return Earl(space, seed=s.seed, **options)

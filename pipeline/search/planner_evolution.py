@@ -62,7 +62,7 @@ class PlannerEvolution(Evolution):
             resuming=resuming,
         )
         self._forebears: dict[int, str] = {}
-        """By a genome's key, the id of its nearest stored ancestor, or its own if it is stored."""
+        """The id of each genome's nearest stored ancestor, or of itself if stored, by its key."""
 
     def _evolve(self, seconds: float) -> Stats:
         search = self.search

@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from earl import FamilyTurns, Individual
+from earl import FamilyTurns, Individual, Screen
 from earl.optimiser import State
 from earl.space import Floats, Genome
 
 from ..config.planner import MOST_CHILDREN
 from ..config.settings import EvolutionSettings
 from ..errors import BuildError
-from ..evaluate.picking import Picker, journalled
+from ..evaluate.picking import PickCost, Picker, journalled
 from ..evaluate.regret import Regret, RegretJob, RegretTest
 from ..evaluate.scarcity import promises
 from ..runtime.isolation import Failure, Job, Result
@@ -55,14 +55,9 @@ class Found(NamedTuple):
 
 
 @dataclass
-class SearchCost:
-    """What the workers have done for a search. Times are CPU seconds."""
+class SearchCost(PickCost):
+    """What the workers have done for a search: its picks, and its screen."""
 
-    picks: int = 0
-    """How many plans were made and tried."""
-    planner_seconds: float = 0.0
-    pick_seconds: float = 0.0
-    """The time of the trials, and of looking for a grasp that works."""
     screen_seconds: float = 0.0
 
     def add(self, entry: Entry) -> None:
@@ -90,7 +85,7 @@ class PlannerSearch:
         self.families = families
         self.space = families.space
         self.cost = SearchCost()
-        self._test = RegretTest(picker, settings.planning.refusal_weight)
+        self._test = RegretTest(picker, settings.planning.refusal_weight, s.method == "earl")
         self._workers = workers
         self._journal = journal
         self._own_seconds = 0.0
@@ -99,8 +94,9 @@ class PlannerSearch:
         self._optimiser = make_optimiser(
             s,
             self.space,
-            self._screen,
-            edits=True,
+            picker.setup,
+            Screen(self._screen, teaches=False),
+            against_planner=True,
             resuming=resuming,
             size=MOST_MEMBERS,
             children=min(s.population, MOST_CHILDREN),
@@ -124,8 +120,12 @@ class PlannerSearch:
         """Proposes and tests one batch of children, and returns them with their fitness."""
         started = time.thread_time()
         children = self._optimiser.ask()
-        regrets = dict(zip(children, self._tested(children), strict=True))
-        self._optimiser.tell({child: 1 - regret.hardness for child, regret in regrets.items()})
+        entries = dict(zip(children, self._tested(children), strict=True))
+        regrets = {child: Regret.of(entry) for child, entry in entries.items()}
+        self._optimiser.tell(
+            {child: 1 - regret.hardness for child, regret in regrets.items()},
+            {child: entry["evidence"] for child, entry in entries.items()},
+        )
 
         known = self._regrets | {self.space.key(child.genome): regrets[child] for child in children}
         keys = (self.space.key(member.genome) for member in self._optimiser.members)
@@ -156,7 +156,7 @@ class PlannerSearch:
         rows = zip(*(state[f"regret/{name}"] for name in Regret._fields), strict=True)
         self._regrets = dict(zip(keys, map(Regret._make, rows), strict=True))
 
-    def _tested(self, children: Sequence[Individual]) -> list[Regret]:
+    def _tested(self, children: Sequence[Individual]) -> list[Entry]:
         """Tests each child, starting in the resting pose in which its lead parent was hardest."""
         space = self.space
         jobs = {}
@@ -166,7 +166,7 @@ class PlannerSearch:
             jobs[f"regret-{name}"] = RegretJob(name, space.solid(child.genome).body, down)
         who = f"the planner {self._test.picker.planner.name}"
         done = journalled(self._test, jobs, self._run, self._journal, who, self.cost.add)
-        return [Regret.of(done[key]) for key in jobs]
+        return [done[key] for key in jobs]
 
     def _screen(self, genomes: list[Genome]) -> Floats:
         """Returns 1 less each one's promise. A member has none, so any child beats its parent."""

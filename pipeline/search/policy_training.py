@@ -1,53 +1,69 @@
-"""Trains a genome's policy against the screen. This remakes the weights that ship."""
+"""Trains a genome's policy on the fast engine. This remakes the weights that ship."""
 
+import math
 import time
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
+from earl.population import Evidence
 from earl.pretraining import pretrain
-from earl.space import Floats, Genome
+from earl.space import Genome
 
 from ..config.settings import Settings
-from ..evaluate.evaluator import Evaluator
+from ..evaluate.evaluator import Cost
+from ..evaluate.evidence import SURVEY_GRASPS, evidence_of, no_evidence
 from ..runtime.arrays import save_arrays
-from ..runtime.journal import Journal
+from ..runtime.isolation import Failure
 from ..runtime.progress import progress_bar
 from ..runtime.workers import open_workers
+from .agents import make_agent
 from .genomes import shape_space
 from .objective import make_sweeper
-from .optimiser import make_agent
 
-LEARNING_RATE = 1.2e-3
-"""At the start. It falls linearly to a tenth of this."""
-LIFETIME = 8
-"""Steps of a line, on average. One that has drifted as far as it may teaches little more."""
+LEARNING_RATE = 3e-3
+"""Adam's learning rate at the start. It falls linearly to a tenth of this."""
+LEAST_STABLE = 3
+"""A child needs so many grasps of its small sweep to hold, or it counts as ungraspable."""
+RIVALS = {"voxels": 0, "parts": 32, "variants": 0}
+"""How many other objects a child must stay unlike. Only a part can stray far from its parent.
+
+Without rivals, the policy for parts learns to turn every one into the same heavy lump.
+"""
 
 
 def train_policy(settings: Settings, updates: int, path: Path, start: Path | None = None) -> None:
-    """Write the weights, and what they cost, to `path`. No sweep is run.
-
-    It goes on from the weights in `start`, if there are any.
-    """
-    search, space = settings.replace(learn=True).search, shape_space(settings.shapes)
-    agent = make_agent(search, space, start, noisy=settings.physics.protocol == "table")
+    """Writes the weights, and what they cost, to `path`. It goes on from any in `start`."""
+    settings = settings.replace(
+        learn=True, grasps=SURVEY_GRASPS, chance_trials=0, rough_share=0, min_stable=LEAST_STABLE
+    )
+    space = shape_space(settings.shapes)
+    sweeper = make_sweeper(settings)
+    agent = make_agent(settings.search, space, sweeper.setup, start)
+    spent = Cost()
     started = time.thread_time()
     with open_workers(settings.run) as workers:
-        evaluator = Evaluator(make_sweeper(settings), workers, Journal(path.parent))
-        rng = np.random.default_rng(search.seed)
 
-        def predict(genomes: list[Genome]) -> Floats:
-            return evaluator.predict(list(map(space.solid, genomes)))
+        def evaluate(genomes: list[Genome]) -> list[tuple[float, Evidence]]:
+            jobs = [(space.solid(genome), math.inf) for genome in genomes]
+            results = [(math.inf, no_evidence())] * len(jobs)
+            for i, draft in workers(sweeper.draft, jobs):
+                if not isinstance(draft, Failure):
+                    results[i] = draft.fitness, evidence_of(draft.labels)
+                    spent.sweep_seconds += draft.seconds
+            spent.sweeps += len(jobs)
+            return results
 
-        rewards = islice(pretrain(agent, space, predict, rng, lifetime=LIFETIME), updates)
-        history = []
+        rng = np.random.default_rng(settings.search.seed)
+        training = pretrain(agent, space, evaluate, rng, rivals=RIVALS[settings.shapes.genome])
+        rewards = []
         agent.adam.param_groups[0]["lr"] = LEARNING_RATE
-        for reward in (bar := progress_bar(rewards, desc="training the policy", total=updates)):
-            history.append(reward)
-            agent.adam.param_groups[0]["lr"] = LEARNING_RATE * (1 - 0.9 * len(history) / updates)
-            bar.set_postfix_str(f"mean improvement {np.mean(history[-50:]):.3f}", refresh=False)
-    cost = evaluator.cost
-    seconds = cost.screen_seconds + time.thread_time() - started
-    notes = {"rewards": history, "predictions": cost.predictions, "cpu_seconds": seconds}
+        bar = progress_bar(islice(training, updates), desc="training the policy", total=updates)
+        for reward in bar:
+            rewards.append(reward)
+            agent.adam.param_groups[0]["lr"] = LEARNING_RATE * (1 - 0.9 * len(rewards) / updates)
+            bar.set_postfix_str(f"mean reward {np.mean(rewards[-50:]):.3f}", refresh=False)
+    seconds = time.thread_time() - started + spent.sweep_seconds
+    notes = {"rewards": rewards, "sweeps": spent.sweeps, "cpu_seconds": seconds}
     save_arrays(path, agent.weights() | notes)

@@ -21,6 +21,7 @@ def make_evolution(
     *,
     resuming: bool = False,
 ) -> Evolution:
+    """Returns the search against the `planner`, or else the one that judges by sweeps."""
     families = Families(space, ancestors)
     if planner:
         return PlannerEvolution(settings, evaluator, families, planner, resuming)
@@ -28,7 +29,7 @@ def make_evolution(
 
 
 def remedied(error: Fruitless, s: EvolutionSettings) -> str:
-    """What is wrong, and which settings to change."""
+    """Returns a message that says why no first population was found, and what to change."""
     if error.unfit:
         return (
             f"{error}: {error.unfit} more had under min_stable = {s.search.min_stable} "

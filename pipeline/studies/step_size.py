@@ -91,7 +91,7 @@ def _voxel_search(settings: Settings) -> Run:
     """Runs the GA with the screen's prediction as its fitness, and sweeps its last population."""
     sweeper = make_sweeper(settings)
     space = GridSpace(settings.shapes)
-    optimiser = make_optimiser(settings.search, space, None)
+    optimiser = make_optimiser(settings.search, space, sweeper.setup)
     generations = 0
     while generations < settings.run.generations:
         if optimiser.started:  # Filling the first population does not count.

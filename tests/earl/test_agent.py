@@ -88,11 +88,14 @@ def test_the_gaussian_actor_learns_the_best_step(loss):
     np.testing.assert_allclose(batch.actions.mean((0, 1)), [1, -0.5], atol=0.2)
 
 
+def scored_by_sum(genomes):
+    return [(float(genome.sum()), np.empty((0, 0), np.float32)) for genome in genomes]
+
+
 def test_pretraining_teaches_the_voxel_actor_to_remove_voxels():
     space = VoxelSpace(lambda rng: random_shape(rng, 6, (22, 137)), repair, (22, 194))
     agent = Agent(lambda: VoxelPolicy(space, 3, width=8), Learning(rate=5e-3, epochs=2))
-    volume = lambda batch: np.array([float(genome.sum()) for genome in batch])  # noqa: E731
-    rewards = list(islice(pretrain(agent, space, volume, RNG(0), lines=8, lifetime=1), 40))
+    rewards = list(islice(pretrain(agent, space, scored_by_sum, RNG(0), lifetime=1), 40))
     assert np.mean(rewards[-10:]) > 3 * np.mean(rewards[:3])
 
 
@@ -108,7 +111,7 @@ class Steps(VectorSpace):
 def test_the_edit_policy_learns_which_edit_pays():
     space = Steps(1, 10, 50)
     agent = Agent(lambda: EditPolicy(space), Learning(rate=3e-3, epochs=2))
-    list(islice(pretrain(agent, space, np.ravel, RNG(0), lines=8, lifetime=1), 70))
+    list(islice(pretrain(agent, space, scored_by_sum, RNG(0), lifetime=1), 70))
     genomes = np.linspace(15, 45, 8)[:, None]  # Each is its own fitness, as in the training.
     couples = [
         Couple(x, x[0], mate, mate[0], x) for x, mate in zip(genomes, genomes[::-1], strict=True)

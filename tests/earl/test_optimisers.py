@@ -77,6 +77,23 @@ def test_a_restored_optimiser_goes_on_exactly(method):
     assert np.array_equal(a, b)
 
 
+def test_a_lead_parents_evidence_reaches_its_mutation_even_after_a_restore():
+    shown = []
+
+    def mutation(couple, rng, strength):
+        shown.append(np.array_equal(couple.evidence[0], couple.lead.astype(np.float32)))
+        return SPACE.mutate(couple.lead, rng, strength)
+
+    first, second = (GeneticAlgorithm(SPACE, 4, mutation=mutation, crossover_rate=0) for _ in "ab")
+    children = first.ask()
+    tables = {c: np.tile(c.genome, (i + 1, 1)).astype(np.float32) for i, c in enumerate(children)}
+    first.tell({child: sphere(child.genome) for child in children}, tables)
+    second.restore(first.state())
+    second.ask()
+    assert len(shown) >= 4
+    assert all(shown)
+
+
 def test_global_random_state_is_neither_used_nor_changed():
     runs = []
     for seed in (1, 2):

@@ -1,31 +1,23 @@
-"""The convolutional policy, for genomes that have facets beside their voxels."""
+"""Runs stored weights of the convolutional policy, on genomes that have more than voxels."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Protocol
 
 from numpy.random import Generator
 from torch import Tensor
 
-from earl import VoxelSpace
 from earl.policy import Context
 from earl.population import Couple
 from earl.space import Genome
 from earl.voxel_policy import VoxelPolicy
 
-
-class Packing(Protocol):
-    """What the policy needs of `GridSpace`, which cannot be imported here without a cycle."""
-
-    grids: VoxelSpace
-
-    def with_voxels(self, genome: Genome, voxels: Genome) -> Genome: ...
+from .voxels import GridSpace
 
 
 class FlipPolicy(VoxelPolicy):
     """A `VoxelPolicy` that sees and flips only a genome's voxels, and keeps its other genes."""
 
-    def __init__(self, space: Packing, layers: int, dropout: float) -> None:
+    def __init__(self, space: GridSpace, layers: int, dropout: float) -> None:
         super().__init__(space.grids, layers, dropout)
         self._with_voxels = space.with_voxels
 

@@ -43,14 +43,15 @@ class PartSpace(ShapeSpace):
         super().__init__(settings, np.zeros((MAX_PRIMITIVES, GENES_PER_PRIMITIVE)))
         self.edits = [partial(self._edit, edit) for edit in EDITS]
         self._signatures = lru_cache(8192)(self._compute_signatures)
+        self._parts = lru_cache(512)(self._compute_part)
         self._keys = lru_cache(8192)(self._compute_key)
 
     def sample(self, rng: Generator) -> Genome:
-        return self._genome(random_part(rng))
+        return self.genome(random_part(rng))
 
     def cross(self, lead: Genome, mate: Genome, rng: Generator) -> Genome:
         """Grafts one of the mate's attachments onto the lead."""
-        theirs = list(self._part(mate).primitives)
+        theirs = list(self.part(mate).primitives)
         return self._edit(lambda own, rng, _: graft(own, theirs, rng), lead, rng, 1)
 
     def similarities(self, genome: Genome, others: Genome) -> Floats:
@@ -78,6 +79,19 @@ class PartSpace(ShapeSpace):
     def genome_of(self, o: GraspObject) -> Genome:
         return np.array(o.genome, float)
 
+    def part(self, genome: Genome) -> Part:
+        """Returns the part that a genome describes, which may be ill-formed."""
+        return self._parts(genome.tobytes())
+
+    def genome(self, part: Part) -> Genome:
+        """Undoes `part`."""
+        return np.vstack([part.genes, self.blank[len(part.primitives) :]])
+
+    def next_density(self, density: float, heavier: bool) -> float:
+        """Returns the density of a heavier or a lighter material."""
+        density *= MATERIAL_STEP if heavier else 1 / MATERIAL_STEP
+        return float(np.clip(density, min(MATERIALS.values()), max(MATERIALS.values())))
+
     def _make(self, genome: Genome) -> Solid | None:
         """Makes the solid, with any mass or density that the settings give.
 
@@ -86,7 +100,7 @@ class PartSpace(ShapeSpace):
         s = self.settings
         if not genome.any():
             return None
-        part = self._part(genome)
+        part = self.part(genome)
         if not part.well_formed:
             return None
         if s.mass or s.density:
@@ -104,19 +118,16 @@ class PartSpace(ShapeSpace):
         strength: float,
     ) -> Genome:
         """Applies an edit to the genome's primitives. One that leaves none changes nothing."""
-        part = self._part(genome)
+        part = self.part(genome)
         primitives = edit(list(part.primitives), rng, strength)
         density = part.density
         if self.settings.mass_is_a_gene and rng.random() < NEW_MATERIAL_PROBABILITY:
-            density *= MATERIAL_STEP ** rng.choice([-1, 1])
-            density = float(np.clip(density, min(MATERIALS.values()), max(MATERIALS.values())))
-        return self._genome(Part(tuple(primitives), density)) if primitives else genome
+            density = self.next_density(density, heavier=rng.random() < 0.5)
+        return self.genome(Part(tuple(primitives), density)) if primitives else genome
 
-    def _part(self, genome: Genome) -> Part:
+    def _compute_part(self, content: bytes) -> Part:
+        genome = self._from_bytes(content)
         return Part.from_genes(genome[genome.any(axis=1)], self.settings.grid)
-
-    def _genome(self, part: Part) -> Genome:
-        return np.vstack([part.genes, self.blank[len(part.primitives) :]])
 
     def _compute_key(self, content: bytes) -> int:
         """Hashes the solid's mass, area and principal moments, or the genes if it has no solid."""
@@ -130,7 +141,7 @@ class PartSpace(ShapeSpace):
         """Returns rows for the whole and for its core: a share of the volume, and a signature."""
         genome = self._from_bytes(content)
         body = self.solid(genome).body
-        core = self._part(genome).core.solid().body
+        core = self.part(genome).core.solid().body
         volumes = sorted(enclosed_volume(each.vertices, each.faces) for each in (body, core))
         shares = 1, volumes[0] / volumes[1]
         return np.c_[shares, [signature_of(each.vertices, each.faces) for each in (body, core)]]

@@ -4,8 +4,7 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import lru_cache
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -17,9 +16,6 @@ from grasp_sim.body import enclosed_volume
 
 from ...config.shapes import ShapeSettings
 from ...errors import BuildError
-
-if TYPE_CHECKING:
-    from earl.policy import Policy
 
 MAX_RANDOM_DRAWS = 1000
 """If this many random genomes in a row are illegal, the settings are taken to allow none."""
@@ -35,8 +31,6 @@ class ShapeSpace(ABC):
     """The kinds of mutation, among which `mutate` and a policy choose."""
     given: Sequence[Genome] = ()
     """The genomes of the user's own parts, with which a search starts."""
-    pretrained: Path | None = None
-    """The file of trained weights for its `policy`, if one ships."""
 
     def __init__(self, settings: ShapeSettings, blank: Genome) -> None:
         self.settings = settings
@@ -90,7 +84,7 @@ class ShapeSpace(ABC):
         return int.from_bytes(hashlib.blake2b(genome.tobytes(), digest_size=8).digest())
 
     def describe(self, genome: Genome) -> Floats:
-        """Returns the features that a policy sees, each as the log of a ratio to a typical value.
+        """Returns what an `EditPolicy` sees, each as the log of a ratio to a typical value.
 
         They are the spread of the mass along each principal axis, the mass, the volume over the
         area, and the number of triangles.
@@ -102,12 +96,6 @@ class ShapeSpace(ABC):
         return np.log(
             [*spreads / 0.012, body.mass / 0.08, thickness / 0.004, len(body.faces) / 200]
         )
-
-    def policy(self, layers: int, dropout: float) -> "Policy":
-        """Makes an untrained policy for this space."""
-        from earl.edit_policy import EditPolicy  # The other methods need no torch.
-
-        return EditPolicy(self, layers, dropout)
 
     def random(self, rng: Generator) -> Genome:
         """Returns a random legal genome."""

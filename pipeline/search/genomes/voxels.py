@@ -5,8 +5,7 @@ The settings may make the size of a voxel and the object's mass genes too.
 """
 
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -26,9 +25,6 @@ from ...config.bodies import HEAVIEST, LARGEST_VOXEL, LIGHTEST, SMALLEST_VOXEL, 
 from ...config.shapes import MOST_FACETS, ShapeSettings
 from ...evaluate.simulation import rounded
 from .space import ShapeSpace
-
-if TYPE_CHECKING:
-    from earl.policy import Policy
 
 FACETED_SHARE = 0.4
 """The share of random shapes that have facets."""
@@ -51,8 +47,6 @@ class GridSpace(ShapeSpace):
     unless it is a gene, and the settings then give its value.
     """
 
-    pretrained: Path = Path(__file__).with_name("voxel_policy.npz")
-
     def __init__(self, s: ShapeSettings) -> None:
         fields = [("voxels", bool, (s.grid,) * 3), ("facets", float, (MOST_FACETS, 4))]
         super().__init__(s, np.zeros((), [*fields, ("voxel_size", float), ("mass", float)]))
@@ -61,7 +55,7 @@ class GridSpace(ShapeSpace):
         reshaping = [self._flip, self._bump, *([self._cut, self._tilt] if s.facets else [])]
         self.edits = [partial(self._edit, edit) for edit in reshaping]
         self._gene_limits = _gene_limits(s)
-        self._centres = np.moveaxis(np.indices((s.grid,) * 3), 0, -1) + 0.5
+        self.centres = np.moveaxis(np.indices((s.grid,) * 3), 0, -1) + 0.5
         """(X, Y, Z, 3) the centre of each voxel, in voxels from the grid's lowest corner."""
 
     def packed(self, voxels: Voxels, facets: Floats | float | None = None) -> Genome:
@@ -71,11 +65,27 @@ class GridSpace(ShapeSpace):
         genome["facets"] = 0 if facets is None else facets
         return genome
 
+    def copy_of(self, genome: Genome) -> Genome:
+        """Returns a copy that can be changed, even of one row of a stack of genomes."""
+        return self._from_bytes(genome.tobytes())
+
     def with_voxels(self, genome: Genome, voxels: Voxels) -> Genome:
         """Returns a copy of the genome that has these voxels."""
-        child = self._from_bytes(genome.tobytes())
+        child = self.copy_of(genome)
         child["voxels"] = voxels
         return child
+
+    def with_genes_in_limits(self, genome: Genome) -> Genome:
+        """Returns a copy whose size and mass, where they are genes, are within their limits."""
+        child = self.copy_of(genome)
+        for gene, limits in self._gene_limits.items():
+            child[gene] = np.clip(child[gene], *limits)
+        return child
+
+    def within(self, facets: Floats) -> Voxels:
+        """Marks the voxels that these facets leave."""
+        is_under = self.centres @ facets[:, :3].T <= facets[:, 3] + OVERHANG
+        return np.asarray(is_under.all(axis=-1))
 
     def sample(self, rng: Generator) -> Genome:
         if not self.settings.facets or rng.random() >= FACETED_SHARE:
@@ -93,8 +103,7 @@ class GridSpace(ShapeSpace):
 
     def legalise(self, genome: Genome, founder: Genome | None = None) -> Genome | None:
         """Drops the voxels beyond the facets and repairs the rest. If that fails, it gives None."""
-        facets = genome["facets"]
-        within = (self._centres @ facets[:, :3].T <= facets[:, 3] + OVERHANG).all(axis=-1)
+        within = self.within(genome["facets"])
         founder_voxels = None if founder is None else founder["voxels"]
         voxels = self.grids.legalise(genome["voxels"] & within, founder_voxels)
         return None if voxels is None else super().legalise(self.with_voxels(genome, voxels))
@@ -110,20 +119,15 @@ class GridSpace(ShapeSpace):
         is_only_voxels = not (genome["facets"].any() or self._gene_limits)
         return self.grids.key(genome["voxels"]) if is_only_voxels else super().key(genome)
 
-    def policy(self, layers: int, dropout: float) -> "Policy":
-        from .flip_policy import FlipPolicy
-
-        return FlipPolicy(self, layers, dropout)
-
     def fields(self, genome: Genome) -> dict[str, Any]:
         """Gives the facets as the stored genome, since an object stores the rest anyway."""
         return super().fields(np.array(genome["facets"]))
 
     def genome_of(self, o: GraspObject) -> Genome:
         genome = self.packed(o.voxels, o.genome if o.genome_kind == "voxels" else None)
-        for gene, limits in self._gene_limits.items():
-            genome[gene] = np.clip(getattr(o, gene), *limits)
-        return genome
+        for gene in self._gene_limits:
+            genome[gene] = getattr(o, gene)
+        return self.with_genes_in_limits(genome)
 
     def _make(self, genome: Genome) -> Solid | None:
         s = self.settings
@@ -143,10 +147,9 @@ class GridSpace(ShapeSpace):
         """Reshapes a genome, and also changes its size and its mass a little if those are genes."""
         child = reshape(genome, rng, strength)
         steps = {"voxel_size": SIZE_STEP, "mass": MASS_STEP}
-        for gene, limits in self._gene_limits.items():
-            factor = np.exp(rng.normal(0, steps[gene] * strength))
-            child[gene] = np.clip(genome[gene] * factor, *limits)
-        return child
+        for gene in self._gene_limits:
+            child[gene] = genome[gene] * np.exp(rng.normal(0, steps[gene] * strength))
+        return self.with_genes_in_limits(child)
 
     def _draw(self, rng: Generator, growth: float = 1) -> Voxels:
         """Returns random voxels of one of the families, with `growth` times the usual volume."""
@@ -160,7 +163,7 @@ class GridSpace(ShapeSpace):
         """Returns a plane in a random direction that cuts off this share of the voxels."""
         normal = rng.normal(size=3)
         normal /= np.linalg.norm(normal)
-        return np.r_[normal, np.quantile(self._centres[voxels] @ normal, 1 - share)]
+        return np.r_[normal, np.quantile(self.centres[voxels] @ normal, 1 - share)]
 
     def _flip(self, genome: Genome, rng: Generator, strength: float) -> Genome:
         """Flips random voxels at the surface."""
@@ -170,13 +173,13 @@ class GridSpace(ShapeSpace):
         """Adds a ball at the surface, or takes one away."""
         voxels = genome["voxels"]
         radius = rng.uniform(1, 1 + self.settings.grid / 8)
-        centre = rng.choice(self._centres[surface(voxels) | (voxels.all() or not voxels.any())])
-        ball = np.linalg.norm(self._centres - centre, axis=-1) <= radius * strength ** (1 / 3)
+        centre = rng.choice(self.centres[surface(voxels) | (voxels.all() or not voxels.any())])
+        ball = np.linalg.norm(self.centres - centre, axis=-1) <= radius * strength ** (1 / 3)
         return self.with_voxels(genome, np.where(ball, rng.random() < 0.5, voxels))
 
     def _cut(self, genome: Genome, rng: Generator, strength: float) -> Genome:
         """Cuts a new facet, which may take an old one's place."""
-        child = self.with_voxels(genome, genome["voxels"])
+        child = self.copy_of(genome)
         share = min(0.08 * strength, 0.5)
         if child["voxels"].any():
             row = rng.integers(self.settings.facets)
@@ -185,7 +188,7 @@ class GridSpace(ShapeSpace):
 
     def _tilt(self, genome: Genome, rng: Generator, strength: float) -> Genome:
         """Rotates a random facet about the grid's middle and shifts it, if there is any facet."""
-        child = self.with_voxels(genome, genome["voxels"])
+        child = self.copy_of(genome)
         for row in rng.permutation(np.flatnonzero(child["facets"].any(axis=1)))[:1]:
             facet = child["facets"][row]
             middle = self.settings.grid / 2

@@ -82,7 +82,7 @@ OTHER_VALUES = {
     **{"meshes": "parts", "validation": "parts", "planner": "vgn", "planner_hash": "0" * 64},
     **{"families": "ring", "scene_kinds": "pile", "bin_size": "0.2 0.2 0.1", "facets": "2"},
     **{"policy": "untrained", "policy_layers": "4 --policy untrained", "reward_rank": "1"},
-    **{"reward_diversity": "1", "reward_fitness": "1", "noise": "0.001", "split": "test"},
+    **{"reward_diversity": "1", "reward_fitness": "2", "noise": "0.001", "split": "test"},
     **{"protocol": "shake", "genome": "voxels", "licence": "MIT", "out": "elsewhere"},
     "rough_share": "0.5",
 }

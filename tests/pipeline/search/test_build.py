@@ -13,8 +13,8 @@ from hardgrasp.pipeline.errors import BuildError
 from hardgrasp.pipeline.pages import write_report
 from hardgrasp.pipeline.runtime.arrays import load_arrays
 from hardgrasp.pipeline.search import progress
+from hardgrasp.pipeline.search.agents import shipped_weights
 from hardgrasp.pipeline.search.builder import build
-from hardgrasp.pipeline.search.genomes import GridSpace
 from hardgrasp.pipeline.search.objective import Objective
 from hardgrasp.pipeline.search.preflight import load_settings
 from tests.pipeline.search.small import SMALL, history, save_box, small
@@ -128,7 +128,7 @@ def test_a_policy_is_carried_on(built, tmp_path, no_workers):
     a, b = (load_arrays(next(folder.glob("checkpoint/*"))) for folder in (built, tmp_path))
     key = "weights/actor.layers.0.weight"
     assert np.array_equal(a[key], b[key])
-    assert not np.array_equal(a[key], load_arrays(GridSpace.pretrained)[key])
+    assert not np.array_equal(a[key], load_arrays(shipped_weights("voxels"))[key])
 
 
 def test_objects_with_no_grasp_are_stored_and_reported(tmp_path, no_workers):

@@ -10,15 +10,14 @@ from manifold3d import Manifold
 from earl.policy import Context
 from earl.population import Couple
 from grasp_data import open_generation
+from grasp_sim import Setup
 from grasp_sim.shapes import Part
 from grasp_sim.shapes.exact import surface_of
 from grasp_sim.shapes.primitives import Primitive
 from hardgrasp.pipeline.config.search import SearchSettings
 from hardgrasp.pipeline.config.shapes import ShapeSettings
+from hardgrasp.pipeline.search.agents import make_agent
 from hardgrasp.pipeline.search.genomes import shape_space
-from hardgrasp.pipeline.search.objective import make_sweeper
-from hardgrasp.pipeline.search.optimiser import make_agent
-from hardgrasp.pipeline.search.preflight import load_settings
 
 RNG = np.random.default_rng
 
@@ -63,7 +62,7 @@ def test_every_edit_makes_sound_solids_that_are_like_their_parents(space):
 
 def test_earls_policy_proposes_for_each(space):
     genome = space.random(RNG(0))
-    agent = make_agent(SearchSettings(), space, None, noisy=False)
+    agent = make_agent(SearchSettings(), space, Setup())
     context = Context(np.stack([genome]), np.ones(1))
     (children,) = agent.act([Couple(genome, 1, genome, 1, genome)], context, 12, RNG(0)).children
     assert len({space.key(c) for c in map(space.legalise, children) if c is not None}) > 4
@@ -134,31 +133,6 @@ def test_a_variant_stays_within_its_bound_and_keeps_its_wall_and_bore(variants):
     assert furthest > 0.0019
 
 
-def test_the_shipped_policys_children_are_harder_than_an_untrained_ones():
-    settings = load_settings(min_stable=0)
-    sweeper, space = make_sweeper(settings), shape_space(settings.shapes)
-    shapes = [space.random(RNG(seed)) for seed in range(24)]
-
-    def screened(genome):
-        """One sample of grasps is too noisy, so this is the mean of three."""
-        return np.mean([sweeper.predict([space.solid(genome)], seed)[0] for seed in range(3)])
-
-    fitness = np.array(list(map(screened, shapes)))
-    couples = [Couple(a, f, shapes[0], fitness[0], a) for a, f in zip(shapes, fitness, strict=True)]
-    means = []
-    for policy in ("pretrained", "untrained"):
-        agent = make_agent(SearchSettings(policy=policy), space, None, noisy=False)
-        batch = agent.act(couples, Context(np.stack(shapes), fitness), 3, RNG(0))
-        gains = [
-            couple.lead_fitness - screened(child)
-            for couple, row in zip(couples, batch.children, strict=True)
-            for child in map(space.legalise, row)
-            if child is not None
-        ]
-        means.append(np.mean(gains))
-    assert means[0] > 1.5 * means[1] > 0
-
-
 def test_a_spike_does_not_make_a_part_unlike_itself_but_a_stretch_does():
     space, block = shape_space(ShapeSettings(genome="parts")), Primitive((0.05, 0.04, 0.03))
     spike = Primitive((0.004, 0.004, 0.09), anchor=(0, 0, 1), joint=(0, 0, -1))
@@ -168,7 +142,7 @@ def test_a_spike_does_not_make_a_part_unlike_itself_but_a_stretch_does():
         (Primitive((0.1, 0.08, 0.06)),),
         (Primitive((0.09, 0.04, 0.03)),),
     )
-    plain, *others = (space._genome(Part(primitives, 1050)) for primitives in kinds)
+    plain, *others = (space.genome(Part(primitives, 1050)) for primitives in kinds)
     assert list(space.similarities(plain, np.stack(others)) > 0.75) == [True, True, False]
 
 
@@ -179,7 +153,7 @@ def test_a_longer_antenna_makes_no_new_part():
         Primitive((0.001, 0.001, length), anchor=(0, 0, 1), joint=(0, 0, -1))
         for length in (0.15, 0.18)
     )
-    short, long = (space._genome(Part((block, twin, own), 1050)) for own in antennas)
+    short, long = (space.genome(Part((block, twin, own), 1050)) for own in antennas)
     assert space.similarities(short, long[None]) > 0.75
 
 
@@ -187,5 +161,5 @@ def test_parts_that_make_one_solid_need_one_evaluation():
     space, block = shape_space(ShapeSettings(genome="parts")), Primitive((0.05, 0.04, 0.03))
     hidden, jutting = (Primitive((0.01, 0.01, length)) for length in (0.01, 0.06))
     kinds = ((block,), 1050), ((block, hidden), 1050), ((block, jutting), 1050), ((block,), 2700)
-    plain, *others = (space.key(space._genome(Part(*kind))) for kind in kinds)
+    plain, *others = (space.key(space.genome(Part(*kind))) for kind in kinds)
     assert [key == plain for key in others] == [True, False, False]

@@ -6,6 +6,7 @@ import pytest
 from grasp_data import open_build, verify
 from grasp_data.picks import Picks
 from hardgrasp.pipeline.errors import BuildError, PlannerError
+from hardgrasp.pipeline.evaluate.evidence import no_evidence
 from hardgrasp.pipeline.evaluate.picking import Picker
 from hardgrasp.pipeline.evaluate.regret import MOST_PLACEMENTS, RegretJob, RegretTest
 from hardgrasp.pipeline.evaluate.scarcity import promise
@@ -77,7 +78,8 @@ def test_evolution_finds_more_unlike_objects_than_random_search(monkeypatch):
         inherited.append(job.down is not None)
         hardness = 0.6 * (job.body.radius < 0.025)
         cost = {"plans": 1, "planner_seconds": 10.0, "pick_seconds": 0.0}
-        return {"hardness": hardness, "down": np.eye(3)[2], "solvable": True} | cost
+        seen = {"down": np.eye(3)[2], "solvable": True, "evidence": no_evidence()}
+        return {"hardness": hardness} | seen | cost
 
     def finds(method):
         search = PARTS.replace(method=method), space, picker_of(planners.silent), in_this_process

@@ -55,13 +55,17 @@ def test_step_size_fills_the_table(tmp_path, monkeypatch):
     assert all(f"| {control} | 0." in findings.sections[-1] for control in step_size.CONTROLS)
 
 
-def test_adversarial_gives_every_method_one_start_and_one_budget(tmp_path):
-    small = {k: v for k, v in SMALL.items() if k not in ("generations", "method")}
-    adversarial.study(adversarial.Size(1, 4, small), Runs(tmp_path, in_this_process))
-    curves = [json.loads(path.read_text()) for path in tmp_path.glob("runs/*")]
-    assert len(curves) == 6
-    assert len({curve["mean"][0] for curve in curves}) == 1
-    assert max(curve["sweeps"][-1] for curve in curves) == 4
+def test_adversarial_starts_every_method_alike_and_finds_the_policy_ahead_of_chance(tmp_path):
+    settings = {"population": 3, "generations": 3, "grasps": 24, "min_stable": 1}
+    size = adversarial.Size(1, settings, fresh_grasps=1, strengths=(1.0,), genomes=("voxels",))
+    findings = adversarial.study(size, Runs(tmp_path, in_this_process))
+    runs = {path.stem: json.loads(path.read_text()) for path in tmp_path.glob("runs/*")}
+    assert len(runs) == len(adversarial.METHODS)
+    assert len({run["mean"][0] for run in runs.values()}) == 1
+    assert len({run["mean"][-1] for run in runs.values()}) >= 4
+    assert runs["voxels-earl-0"]["mean"][-1] < runs["voxels-ga-0"]["mean"][-1]
+    (against_ga,) = (claim for claim in findings.claims if "figure 8" in claim.text)
+    assert against_ga.holds
 
 
 def test_finding_tests_each_arms_objects_and_writes_them_as_parts(tmp_path):
