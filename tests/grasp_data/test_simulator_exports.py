@@ -159,6 +159,6 @@ def test_what_an_export_lacks_is_named_and_nothing_is_written(tmp_path, monkeypa
     monkeypatch.setitem(sys.modules, "pxr", None)
     monkeypatch.delitem(sys.modules, "grasp_data.exports.usd", raising=False)
     monkeypatch.delattr(exports, "usd", raising=False)
-    with pytest.raises(DataError, match=r"hardgrasp\[usd\]"):
+    with pytest.raises(DataError, match=r"pip install '\.\[usd\]'"):
         export(objects, "usd", tmp_path / "out", cutter=as_hulls)
     assert not (tmp_path / "out").exists()
