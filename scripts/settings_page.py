@@ -49,6 +49,7 @@ If the condition does not hold, any value but the default is refused, and a pres
 
 
 def page() -> str:
+    """Returns the page's Markdown. Settings that the same commands take share a section."""
     lines = [HEAD, "| preset of `build` | sets |", "|---|---|"]
     for name, path in PRESETS.items():
         values = ", ".join(f"{key} = {value}" for key, value in read_settings(path).items())
@@ -62,9 +63,18 @@ def page() -> str:
             takers = tuple(c for c, meaning in meanings.items() if meaning == field.description)
             sections.setdefault(takers, {}).setdefault(name, field)
     for takers, fields in sections.items():
-        lines += [f"\n## Of {', '.join(takers)}\n", "| setting | default | allowed | meaning |"]
+        lines += [
+            f"\n## Settings for {_listed(takers)}\n",
+            "| setting | default | allowed | meaning |",
+        ]
         lines += ["|---|---|---|---|", *(_row(name, field) for name, field in fields.items())]
     return "\n".join([*lines, CONDITIONS, *_conditions()]) + "\n"
+
+
+def _listed(commands: tuple[str, ...]) -> str:
+    """Lists commands as a sentence does, with "and" before the last."""
+    *others, last = (f"`{command}`" for command in commands)
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _conditions() -> list[str]:
@@ -81,6 +91,7 @@ def _conditions() -> list[str]:
 
 
 def _row(name: str, field: FieldInfo) -> str:
+    """Returns a setting's row of the table: its name, default, allowed values and meaning."""
     default = "unset" if field.default in (None, []) else f"`{json.dumps(field.default)}`"
     bounds = [
         f"{word} {getattr(rule, key):,}"
@@ -93,6 +104,7 @@ def _row(name: str, field: FieldInfo) -> str:
 
 
 def _choices(annotation: Any) -> list[str]:
+    """Returns the values of every `Literal` within a type, written as code."""
     if get_origin(annotation) is Literal:
         return [f"`{choice}`" for choice in get_args(annotation)]
     return [choice for member in get_args(annotation) for choice in _choices(member)]

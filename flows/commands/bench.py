@@ -1,6 +1,7 @@
 """The command `bench`."""
 
 import argparse
+from typing import Any
 
 from hardgrasp.pipeline.config.bench import OUT, BenchSettings
 from hardgrasp.pipeline.errors import warn
@@ -10,14 +11,16 @@ from ..options import AddCommand, add_setting_flags, given_settings
 
 ALONE = (
     "{planner} on {set}: success {success_over_plans}; dropped {dropped}, collides {collides}, "
-    "no grasp {none}; solvable {solvable}; over attempts alone, success is {success_over_attempts}"
+    "no grasp {none}; solvable {solvable}"
 )
 """The line that is printed for a planner on a set whose objects lay alone."""
+WHERE_OFFERED = "; where it offered a grasp, success is {success_over_attempts}"
+"""This ends that line if it is another figure, because the planner sometimes offered no grasp."""
 IN_CLUTTER = (
     "{planner} on {set}: cleared {cleared}; success {success_over_attempts} "
     "over attempts, and {success_over_plans} if offering no grasp is a failure"
 )
-"""The same for scenes of clutter."""
+"""The line that is printed for a planner on scenes of clutter."""
 
 
 def add_commands(command: AddCommand) -> None:
@@ -43,6 +46,7 @@ def add_commands(command: AddCommand) -> None:
 
 
 def _bench(args: argparse.Namespace) -> int:
+    """Runs a benchmark and prints its findings. The exit code is 1 if a planner has regressed."""
     from hardgrasp.pipeline.bench import findings
     from hardgrasp.pipeline.bench.figures import changes, summary
     from hardgrasp.pipeline.bench.request import request
@@ -55,7 +59,7 @@ def _bench(args: argparse.Namespace) -> int:
     scenes = f", in {count(done.bench.settings['scenes'], 'scene')}" if done.bench.rounds else ""
     print(f"{count(len(masses), 'object')} of {span}{scenes}")
     for row in summary(done.bench):
-        print((IN_CLUTTER if done.bench.rounds else ALONE).format(**row))
+        print(IN_CLUTTER.format(**row) if done.bench.rounds else _line_alone(row))
     lines = [*findings.verdicts(done.bench), *findings.caveats(done.bench)]
     if done.baseline:
         compared = changes(done.bench, done.baseline)
@@ -64,3 +68,9 @@ def _bench(args: argparse.Namespace) -> int:
     for line in done.regressions:
         warn(line)
     return 1 if done.regressions else 0
+
+
+def _line_alone(row: dict[str, Any]) -> str:
+    """Writes one row of the summary of a benchmark whose objects lay alone."""
+    differs = row["success_over_attempts"] != row["success_over_plans"]
+    return (ALONE + WHERE_OFFERED if differs else ALONE).format(**row)

@@ -1,4 +1,4 @@
-"""`build` and `train-policy`."""
+"""The commands `build` and `train-policy`."""
 
 import argparse
 from pathlib import Path
@@ -34,10 +34,12 @@ def add_commands(command: AddCommand) -> None:
 
 
 def _build(args: argparse.Namespace) -> None:
+    """Checks the settings, runs the build with or without Prefect, and prints a summary."""
     values = given_settings(args, Settings)
     settings = build_in_effect(load_settings(args.file, args.preset, **values), args.file, values)
     if args.estimate:
-        return _estimate(settings)
+        _estimate(settings)
+        return
     check_free(settings)
     if args.no_prefect:
         from hardgrasp.pipeline.search.builder import build
@@ -50,8 +52,9 @@ def _build(args: argparse.Namespace) -> None:
 
         parameters = {"preset": args.preset, "settings_file": args.file, **values}
         report = Path(run_flow(build_dataset, **parameters))
-    (_say_totals if settings.islands.objects else _say_history)(open_build(report.parent), settings)
-    return print(f"Dataset: {report.parent}\nReport: {report}")
+    print_summary = _say_totals if settings.islands.objects else _say_history
+    print_summary(open_build(report.parent), settings)
+    print(f"Dataset: {report.parent}\nReport: {report}")
 
 
 def _train_policy(args: argparse.Namespace) -> None:
@@ -71,6 +74,7 @@ def _train_policy(args: argparse.Namespace) -> None:
 
 
 def _estimate(settings: Settings) -> None:
+    """Prints the CPU hours and the disk space that the build is expected to take."""
     from hardgrasp.pipeline.search.islands.estimate import estimate
 
     cost = estimate(settings)
@@ -82,16 +86,19 @@ def _estimate(settings: Settings) -> None:
 
 
 def _say_totals(build: Build, settings: Settings) -> None:
+    """Prints the size of a large set, and how hard its objects are."""
     from hardgrasp.pipeline.pages.shards import totals
 
     whole = totals(build.manifest)
     holding = percent(whole["stable_share"])
-    print(f"{count(whole['objects'], 'object')}, of whose grasps {holding} hold")
+    objects = count(whole["objects"], "object")
+    print(f"{objects}. On average, {holding} of an object's grasps hold.")
     if settings.planning.planner:
         print(f"{settings.planning.planner} lifts: {percent(whole['lifted'])}")
 
 
 def _say_history(build: Build, settings: Settings) -> None:
+    """Prints any objects that were set aside, and the first generation's figures and the last's."""
     history = [entry.stats for entry in build.manifest.generations]
     for id_, reason in (item for stats in history for item in stats["set_aside"].items()):
         print(f"Set aside object {id_}: {reason}")

@@ -62,6 +62,7 @@ def _export(args: argparse.Namespace) -> None:
 
 
 def _verify(args: argparse.Namespace) -> int:
+    """Prints each missing or changed file of a set. The exit code is 1 if there is one."""
     problems = verify(args.folder)
     if problems:
         print("\n".join(problems))

@@ -59,6 +59,7 @@ def add_commands(command: AddCommand) -> None:
 
 
 def _label(args: argparse.Namespace) -> int:
+    """Labels the meshes and prints a line on each. The exit code is 2 if any file is refused."""
     values = given_settings(args, LabelSettings)
     settings = in_effect("label", validated(LabelSettings, values), values)
     from hardgrasp.pipeline.evaluate.simulation import setup_of
@@ -79,6 +80,7 @@ def _label(args: argparse.Namespace) -> int:
 
 
 def _judge(args: argparse.Namespace) -> None:
+    """Tries the user's grasps on a mesh, saves the verdicts as arrays, and prints a summary."""
     values = given_settings(args, JudgeSettings)
     out = Path(args.result).expanduser()
     validated_group(RunSettings, {"out": args.result})  # It refuses an address.

@@ -37,6 +37,7 @@ def _view(args: argparse.Namespace) -> None:
 
 
 def _report(args: argparse.Namespace) -> None:
+    """Writes a folder's report again. It may hold a set, a benchmark or a run of `improve`."""
     from hardgrasp.pipeline.bench.report import rewrite_report
     from hardgrasp.pipeline.training.history import RECORD, RunHistory
     from hardgrasp.pipeline.training.report import write_report

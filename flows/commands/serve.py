@@ -21,10 +21,15 @@ DEFAULTS = {"port": 4200, "improve_cron": "0 22 * * *"}
 def add_commands(command: AddCommand) -> None:
     sub = command("serve", _serve, "Serve the Prefect deployments and the nightly schedule.")
     sub.add_argument(
-        "--port", type=int, default=DEFAULTS["port"], help="of the server, if none is configured"
+        "--port",
+        type=int,
+        default=DEFAULTS["port"],
+        help="the server's port, if no server is configured",
     )
-    sub.add_argument("--cron", default="0 2 * * *", help="of nightly runs (default: %(default)s)")
-    sub.add_argument("--timezone", default="UTC", help="of the schedule (default: %(default)s)")
+    sub.add_argument("--cron", default="0 2 * * *", help="when to build (default: %(default)s)")
+    sub.add_argument(
+        "--timezone", default="UTC", help="the schedules' time zone (default: %(default)s)"
+    )
     sub.add_argument(
         "--validate-cron", metavar="CRON", help="also run the quick validation studies"
     )
@@ -103,6 +108,7 @@ def _improvement_parameters(file: Path) -> dict[str, Any]:
 
 
 def _write_server(args: argparse.Namespace) -> None:
+    """Copies out the stand-alone planner server. It never overwrites a file that differs."""
     source = (files("hardgrasp.pipeline.planners") / "serve.py").read_bytes()
     if args.file.exists() and args.file.read_bytes() != source:
         raise BuildError(f"{args.file} exists: delete it, or choose a new file")

@@ -27,6 +27,7 @@ def add_commands(command: AddCommand) -> None:
 
 
 def _validate(args: argparse.Namespace) -> int:
+    """Runs a study and prints its summary. The exit code is 1 if a measure has regressed."""
     given = _checked_parameters(args)
     quiet_prefect()
     from ..refusal import run_flow

@@ -61,6 +61,7 @@ def verdicts(bench: Bench) -> list[str]:
 
 
 def _ranking(bench: Bench, measure: str, set_name: str | None) -> list[str]:
+    """Compares the planner with the best `measure` with each other one, on one set or on all."""
     trials = {planner: measures(bench, planner, set_name)[measure] for planner in bench.picks}
     best, *others = sorted(trials, key=lambda planner: -share(trials[planner]))
     # Any pair could have been the one shown, so all the pairs share the 5% risk of an error.
@@ -81,7 +82,8 @@ def _verdict(pair: dict[str, list[Bools]], group: str, confidence: float, paired
     the same placements.
     """
     (best, ours), (other, theirs) = pair.items()
-    first, second = np.concatenate(ours), np.concatenate(theirs)
+    first = np.concatenate(ours)
+    second = np.concatenate(theirs)
     counts = f"{_successes_of(first)} against {_successes_of(second)}"
     if not (len(first) and len(second)):
         return f"{best} and {other} cannot be compared, with {counts}."
@@ -94,8 +96,11 @@ def _verdict(pair: dict[str, list[Bools]], group: str, confidence: float, paired
         return f"{best} and {other} are level, with {counts} ({interval} points)."
     if trial_gain_interval(first, second, confidence, paired)[0] > 0:
         these = f"this {group}" if len(ours) == 1 else f"these {count(len(ours), group)}"
-        return f"{best} beats {other} on {these}, with {counts}: too few to tell of other {group}s."
-    return f"too few to tell {best} from {other}, with {counts}."
+        return (
+            f"{best} beats {other} on {these}, with {counts}, but there are too few {group}s to "
+            "say that it would on others."
+        )
+    return f"there are too few picks to say whether {best} or {other} is better, with {counts}."
 
 
 def _successes_of(trials: Bools) -> str:
@@ -114,7 +119,10 @@ def baseline_line(change: Change) -> str:
     if change.regressed:
         return f"Regressed: {facts} (p = {change.p:.1g})."
     if change.now < change.before:
-        return f"{facts}: lower, but too few to tell that from chance (p = {change.p:.1g})."
+        return (
+            f"{facts}. That is lower, but there are too few picks to rule out chance "
+            f"(p = {change.p:.1g})."
+        )
     return f"No regression: {facts}."
 
 
@@ -153,6 +161,7 @@ def _unliftable_caveat(bench: Bench) -> list[str]:
 
 
 def _listed(names: Sequence[str]) -> str:
+    """Joins the first few names with commas, and counts the rest."""
     rest = len(names) - MAX_NAMED
     return ", ".join(names[:MAX_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
 
@@ -180,7 +189,8 @@ def causes(bench: Bench, planner: str) -> str:
 
 def _failures_by_object(bench: Bench, planner: str) -> str:
     """Counts the failed attempts in clutter by object. Unliftable objects are listed separately."""
-    excused, own = Counter[str](), Counter[str]()
+    excused: Counter[str] = Counter()
+    own: Counter[str] = Counter()
     for index, picks in enumerate(bench.picks[planner]):
         hopeless = on_unliftable(bench, planner, index)
         for number in np.flatnonzero(picks.outcome != "kept").tolist():
@@ -221,7 +231,7 @@ def calibration(groups: Sequence[Picks]) -> str:
     if are_chances(scores):
         low, high = share_interval([p.outcome[p.offered > 0] == "kept" for p in groups])
         mean = scores.mean()
-        verdict = "too few to tell whether they are right as chances"
+        verdict = "there are too few picks to say whether the scores are right as chances"
         if not low <= mean <= high:
             verdict = f"as chances, they are too {'sure' if mean > high else 'modest'}"
         elif max(mean - low, high - mean) <= CALIBRATION_MARGIN:
@@ -231,7 +241,8 @@ def calibration(groups: Sequence[Picks]) -> str:
         lifts = _successes_of(kept)
         text = f"Its grasps score {percent(mean)} on average, and {lifts} lift: {verdict}."
     if min(kept.sum(), (~kept).sum()) < MIN_OF_EACH_OUTCOME:
-        return f"{text} Too few {'fail' if kept.mean() > 0.5 else 'lift'} to judge their order."
+        rare = "fail" if kept.mean() > 0.5 else "lift"
+        return f"{text} Too few picks {rare} to say whether higher scores lift more often."
     test = scipy.stats.mannwhitneyu(scores[kept], scores[~kept])
     area_under_roc = percent(test.statistic / kept.sum() / (~kept).sum())
     guessing = "where a guess has 50%" if test.pvalue < 0.05 else "which a guess could match"

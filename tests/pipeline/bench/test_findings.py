@@ -37,7 +37,7 @@ def bench_of(a, b, sets="s"):
         (
             [lifting(3, 3)] * 2,
             [lifting(2, 3)] * 2,
-            "too few to tell a from b, with 6 of 6 against 4",
+            "there are too few picks to say whether a or b is better, with 6 of 6 against 4",
         ),
         ([lifting(5, 10)] * 20, [lifting(9, 10)] * 20, "b beats a, with 180 of 200 against 100 of"),
         ([lifting(9, 10)] * 20, [lifting(9, 10)] * 20, "a and b are level"),
@@ -53,7 +53,7 @@ def test_each_set_has_its_own_winner():
     good, bad = [lifting(10, 10)] * 8, [lifting(2, 10)] * 8
     lines = [line.partition(",")[0] for line in verdicts(bench_of(good + bad, bad + good, "xy"))]
     assert lines[1:] == ["Success on x: a beats b", "Success on y: b beats a"]
-    assert "too few to tell" in lines[0]
+    assert "too few picks to say" in lines[0]
 
 
 def test_one_failure_in_400_is_not_rounded_away():
@@ -79,7 +79,7 @@ def test_the_interval_of_a_gain_holds_the_truth(objects, placements, paired):
 @pytest.mark.parametrize(
     ("groups", "verdict"),
     [
-        ([lifting(3, 3)] * 2, "score 80% on average, and 6 of 6 lift: too few to tell"),
+        ([lifting(3, 3)] * 2, "score 80% on average, and 6 of 6 lift: there are too few picks"),
         ([lifting(10, 10)] * 10, "they are too modest"),
         ([lifting(5, 10)] * 10, "they are too sure"),
         ([lifting(8, 10)] * 20, "right on average"),
