@@ -22,7 +22,8 @@ def main():
     ours = hardgrasp.judge(args.mesh, args.grasps, chance_trials=0)
     print(f"{ours.collides.sum()} collide, {ours.misses.sum()} miss")
     for name, rows in (("all", slice(None)), ("collision-free", ~ours.collides)):
-        kept, truth = ours.kept[rows], theirs[rows]
+        kept = ours.kept[rows]
+        truth = theirs[rows]
         print(
             f"{name}, {len(kept)} grasps: agreement {(kept == truth).mean():.1%} (always 'kept' "
             f"{truth.mean():.1%}); kept only here {(kept & ~truth).mean():.1%}, only in FleX "

@@ -16,11 +16,12 @@ from tests.support import alive, data_of, run, running, tiny_flags, wait_for
 
 
 def finished_sweeps(folder):
+    """Returns the time at which each sweep in a build's journal was written, by its path."""
     return {path: path.stat().st_mtime_ns for path in folder.glob(".journal/*.npz")}
 
 
 def kill_and_resume(flags, folder, moment):
-    """Start or resume a build, kill it once `moment()` is true, and check what is left.
+    """Starts or resumes a build, kills it once `moment()` is true, and checks what is left.
 
     Returns false if the build ended first.
     """
@@ -43,11 +44,33 @@ def kill_and_resume(flags, folder, moment):
     return True
 
 
+def after_first_write(folder, delay):
+    """Returns a function that is true from `delay` seconds after a run first writes to `folder`.
+
+    The clock starts so late in order that kills do not land in the imports.
+    """
+    files_before = None
+    first_write = np.inf
+
+    def moment():
+        nonlocal files_before, first_write
+        files = set(folder.glob(".journal/*")) | set(folder.glob("gen_*"))
+        if files_before is None:
+            files_before = files
+        if files - files_before:
+            first_write = min(first_write, time.monotonic())
+        return time.monotonic() > first_write + delay
+
+    return moment
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=30)
     args = parser.parse_args()
-    rng, kills, builds = np.random.default_rng(0), 0, 0
+    rng = np.random.default_rng(0)
+    kills = 0
+    builds = 0
     with tempfile.TemporaryDirectory() as scratch:
         reference = Path(scratch, "unbroken")
         run(
@@ -55,17 +78,11 @@ def main():
         )
         times = [path.stat().st_mtime for path in reference.glob("gen_*.h5")]
         while kills < args.kills:
-            folder, builds = Path(scratch, str(builds)), builds + 1
+            folder = Path(scratch, str(builds))
+            builds += 1
             while kills < args.kills:
-                # The clock starts at the run's first write, so that kills do not land in imports.
-                state, delay = {}, rng.uniform(0, (max(times) - min(times)) / 5)
-
-                def moment(folder=folder, state=state, delay=delay):
-                    seen = set(folder.glob(".journal/*")) | set(folder.glob("gen_*"))
-                    if seen - state.setdefault("seen", seen):
-                        state.setdefault("start", time.monotonic())
-                    return time.monotonic() > state.get("start", np.inf) + delay
-
+                delay = rng.uniform(0, (max(times) - min(times)) / 5)
+                moment = after_first_write(folder, delay)
                 flags = tiny_flags(folder, generations=12, workers=rng.integers(1, 4))
                 if not kill_and_resume(flags, folder, moment):
                     break

@@ -24,7 +24,7 @@ from grasp_sim.protocol import (
 )
 
 CLOSING_SECONDS = 0.6
-"""Long enough for the fingers to cross a stroke of 0.1 m, and to settle."""
+"""This is long enough for the fingers to cross a stroke of 0.1 m, and to settle."""
 
 TOUCH_SECONDS = 0.01
 """A finger that touches the object within this time is on it, since stiff contacts chatter."""
@@ -42,20 +42,25 @@ class Rig:
         spec.attach(thing, frame=spec.worldbody.add_frame(), prefix="object/")
         if self.on_table:
             spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=(1, 1, 1))
-        self.model, self.name = spec.compile(), f"object/{name}"
+        self.model = spec.compile()
+        self.name = f"object/{name}"
         self.data = mujoco.MjData(self.model)
 
     def holds(self, index, acceleration=Physics.acceleration):
-        """Whether both fingers are still on the object after the loads of the set's protocol."""
-        model, data = self.model, self.data
+        """Says whether both fingers are still on the object after the set's protocol of loads."""
+        model = self.model
+        data = self.data
         mujoco.mj_resetData(model, data)
         placement = self.grasps["placement"][index] if self.on_table else np.eye(4)
         hand = placement @ self.grasps["pose"][index]
         data.joint(self.name).qpos = np.r_[placement[:3, 3], quaternion_of(placement)]
-        data.mocap_pos[0], data.mocap_quat[0] = hand[:3, 3], quaternion_of(hand)
+        data.mocap_pos[0] = hand[:3, 3]
+        data.mocap_quat[0] = quaternion_of(hand)
+
         data.actuator("close").ctrl = TOUCHING_SPEED
         self.wait(CLOSING_SECONDS, (0, 0, -GRAVITY * self.on_table))
         data.actuator("close").ctrl = GRIPPING_SPEED
+
         if self.on_table:  # Both are moved a metre up, so that the object hangs free.
             data.mocap_pos[0, 2] += 1
             data.joint(self.name).qpos[2] += 1
@@ -64,6 +69,7 @@ class Rig:
         else:
             for direction in LOAD_DIRECTIONS:
                 self.wait(LOAD_SECONDS, acceleration * hand[:3, :3] @ direction)
+
         touching = set()
         for _ in range(round(TOUCH_SECONDS / model.opt.timestep)):
             mujoco.mj_step(model, data)
@@ -71,11 +77,13 @@ class Rig:
         return {model.body("left_finger").id, model.body("right_finger").id} <= touching
 
     def wait(self, seconds, gravity):
+        """Simulates so many seconds under this vector of gravity."""
         self.model.opt.gravity = gravity
         mujoco.mj_step(self.model, self.data, round(seconds / self.model.opt.timestep))
 
 
 def quaternion_of(pose):
+    """Returns a pose's rotation in MuJoCo's order, which is w, x, y, z."""
     return Rotation.from_matrix(pose[:3, :3]).as_quat(scalar_first=True)
 
 
@@ -86,7 +94,10 @@ def main():
     parser.add_argument("--unlikely", type=int, default=5, help="the same, for the control")
     args = parser.parse_args()
     index = json.loads((args.export / "objects.json").read_text())
-    rng, started, likely, unlikely = np.random.default_rng(0), time.process_time(), [], []
+    rng = np.random.default_rng(0)
+    started = time.process_time()
+    likely = []
+    unlikely = []
     for name in index:
         rig = Rig(args.export, name)
         chance = rig.grasps["chance"]

@@ -19,15 +19,20 @@ import hardgrasp
 from grasp_sim import Verdicts
 
 RESAMPLES = 2000
+"""The number of bootstrap samples behind a confidence interval."""
 
 
 def area_under_roc(scores, truth):
+    """Returns the chance that a random success has a higher score than a random failure."""
     pairs = truth.sum() * (~truth).sum()
     return mannwhitneyu(scores[truth], scores[~truth], method="asymptotic").statistic / pairs
 
 
 def with_interval(measure, objects):
-    """A `measure` of rows, with a 95% interval from resampling whole objects."""
+    """Formats a `measure` of all the trials, with a 95% interval from resampling whole objects.
+
+    `measure` takes the indices of some trials, and `objects` names each trial's object.
+    """
     groups = [np.flatnonzero(objects == name) for name in np.unique(objects)]
     draws = np.random.default_rng(0).integers(len(groups), size=(RESAMPLES, len(groups)))
     values = [measure(np.concatenate([groups[i] for i in draw])) for draw in draws]
@@ -36,13 +41,14 @@ def with_interval(measure, objects):
 
 
 def judged(folder, engine):
-    """The rows of `trials.csv`, and our verdict on each."""
+    """Returns the rows of `trials.csv`, and our verdict on each."""
     with (folder / "trials.csv").open(newline="") as file:
         trials = sorted(csv.DictReader(file), key=lambda trial: trial["placement"])
     parts = []
     for name, mass in {trial["placement"]: float(trial["mass_kg"]) for trial in trials}.items():
         rows = [int(trial["pose"]) for trial in trials if trial["placement"] == name]
-        mesh, poses = folder / f"{name}.ply", np.load(folder / f"{name}.npy")[rows]
+        mesh = folder / f"{name}.ply"
+        poses = np.load(folder / f"{name}.npy")[rows]
         parts.append(hardgrasp.judge(mesh, poses, mass=mass, protocol="table", engine=engine))
     return trials, Verdicts.joined(parts)
 
@@ -55,12 +61,13 @@ def main():
     trials, ours = judged(args.folder, args.engine)
     lifted = np.array([trial["lifted"] == "1" for trial in trials])
     objects = np.array([trial["placement"].split("_", 1)[1] for trial in trials])
-    agrees, strict = ours.kept == lifted, (ours.kept & ~ours.collides) == lifted
+    agrees = ours.kept == lifted
+    agrees_if_collisions_fail = (ours.kept & ~ours.collides) == lifted
     measures = {
         "always 'lifts' agrees": lambda rows: lifted[rows].mean(),
         "kept agrees": lambda rows: agrees[rows].mean(),
         "  its gain": lambda rows: agrees[rows].mean() - lifted[rows].mean(),
-        "  if any collision failed": lambda rows: strict[rows].mean(),
+        "  if any collision failed": lambda rows: agrees_if_collisions_fail[rows].mean(),
         "area under the ROC curve, kept": lambda rows: area_under_roc(
             ours.kept[rows] * 1.0, lifted[rows]
         ),

@@ -21,6 +21,8 @@ from grasp_sim.sweeping import sweep
 
 DATA = Path(pybullet_data.getDataPath())
 URDFS = "franka_panda/panda.urdf", "xarm/xarm6_with_gripper.urdf"
+CONTROL_SHIFT = 1e-4
+"""How much deeper the control's grasps are, in metres."""
 
 
 def main():
@@ -30,15 +32,16 @@ def main():
     args = parser.parse_args()
     bodies = [random_part(np.random.default_rng([7, i])).solid().body for i in range(args.parts)]
     setup = replace(SETUP, grasps=args.grasps, chance_trials=0)
-    grippers, rows = [read_gripper(DATA / name).gripper for name in URDFS], []
+    grippers = [read_gripper(DATA / name).gripper for name in URDFS]
+    deeper = np.eye(4)
+    deeper[2, 3] = CONTROL_SHIFT
 
+    rows = []
     for body in bodies:
-        labels, deeper = sweep(body, setup).labels, np.eye(4)
-        deeper[2, 3] = 1e-4
-        runs = (labels.pose, grippers[0]), (labels.pose @ deeper, PANDA)
-        rows.append(
-            [labels.kept, *(judge(body, *run, setup.physics, trials=0).kept for run in runs)]
-        )
+        labels = sweep(body, setup).labels
+        by_urdf = judge(body, labels.pose, grippers[0], setup.physics, trials=0)
+        by_control = judge(body, labels.pose @ deeper, PANDA, setup.physics, trials=0)
+        rows.append([labels.kept, by_urdf.kept, by_control.kept])
     preset, urdf, moved = np.hstack(rows)
     print(
         f"of {len(preset)} grasps the preset keeps {preset.mean():.1%}, and the URDF "

@@ -9,6 +9,7 @@ python -m benchmarks.labels data/builds/demo
 """
 
 import argparse
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,12 +30,11 @@ BANDS = 0.1, 0.35, 0.65, 0.9
 
 
 def under_error(scene, pose, setup, rng):
-    """Return MuJoCo's verdict on a pick whose pose, friction and centre of mass are drawn anew."""
-    error, (body,) = (
-        errors_of(setup.gripper, rng.normal(size=(1, ERROR_DIMENSIONS)))[0],
-        scene.bodies,
-    )
-    centre, friction = error.centre_of(body), physics_on(body, setup.physics).friction
+    """Returns MuJoCo's verdict on a pick whose pose, friction and centre of mass are drawn anew."""
+    error = errors_of(setup.gripper, rng.normal(size=(1, ERROR_DIMENSIONS)))[0]
+    (body,) = scene.bodies
+    centre = error.centre_of(body)
+    friction = physics_on(body, setup.physics).friction
     moved = replace(body, vertices=body.vertices - centre, friction=friction * error.friction)
     poses = scene.poses.copy()
     poses[0, :3, 3] += poses[0, :3, :3] @ centre
@@ -43,19 +43,29 @@ def under_error(scene, pose, setup, rng):
 
 
 def outcomes(generation, sample, with_errors=False, least_chance=0.0):
-    """Return rows of each sampled grasp's chance, both engines' verdicts, and MuJoCo's two."""
-    setup, rng, rows = stored_setup(generation), np.random.default_rng(0), []
-    hand, physics = setup.gripper, setup.physics
+    """Runs about `sample` grasps of a generation, and returns five arrays with a value for each.
+
+    They are the stored chance, and whether it is kept in PyBullet, in the fast engine, in MuJoCo,
+    and in MuJoCo under a fresh error. The last is NaN unless `with_errors` is true.
+    """
+    setup = stored_setup(generation)
+    hand = setup.gripper
+    physics = setup.physics
+    rng = np.random.default_rng(0)
+    per_object = math.ceil(sample / len(generation))
+    rows = []
     with (
         open_engine("pybullet", hand, physics) as bullet,
         open_engine("fast", hand, physics) as fast,
     ):
         for o in generation:
-            body, own = stored_body(o), []
+            body = stored_body(o)
+            replayed = []
             usable = np.flatnonzero(o.chance >= least_chance)
-            for i in rng.permutation(usable)[: -(-sample // len(generation))]:
+            for i in rng.permutation(usable)[:per_object]:
                 scene = Scene.of(body, o.placement_of(i) if setup.on_table else None)
-                pose, stops = scene.poses[0] @ o.pose[i], o.width[[i], None] * (-0.5, 0.5)
+                pose = scene.poses[0] @ o.pose[i]
+                stops = o.width[[i], None] * (-0.5, 0.5)
                 ours = [
                     engine.run(scene, pose[None], stops=stops).kept[0] for engine in (bullet, fast)
                 ]
@@ -65,13 +75,14 @@ def outcomes(generation, sample, with_errors=False, least_chance=0.0):
                     print(f"  MuJoCo cannot replay grasp {i} of {o.title}", flush=True)
                     continue
                 rows.append([o.chance[i], *ours, theirs, np.nan])
-                own.append((rows[-1], scene, pose))
-            for row, scene, pose in own if with_errors else ():
+                replayed.append((rows[-1], scene, pose))
+            for row, scene, pose in replayed if with_errors else ():
                 row[-1] = under_error(scene, pose, setup, rng)
     return np.array(rows, float).T
 
 
 def report(chance, pybullet, fast, truth, perturbed):
+    """Prints how well each engine, and the stored chances, agree with MuJoCo in `outcomes`."""
     majority = max(truth.mean(), 1 - truth.mean())
     print(f"  {len(chance)} grasps; MuJoCo keeps {truth.mean():.1%}; majority class {majority:.1%}")
     for name, kept in zip(ENGINES, (pybullet, fast), strict=True):
@@ -80,7 +91,8 @@ def report(chance, pybullet, fast, truth, perturbed):
             f"{truth[kept == 1].mean():.1%} of those hold"
         )
     gains = (fast == truth) * 1.0 - (pybullet == truth)
-    gain, error = 100 * gains.mean(), 100 * gains.std() / len(gains) ** 0.5
+    gain = 100 * gains.mean()
+    error = 100 * gains.std() / len(gains) ** 0.5
     mutual = np.mean(fast == pybullet)
     print(f"  fast less pybullet: {gain:+.1f} ± {error:.1f} points; they agree on {mutual:.1%}")
     bands = np.digitize(chance, BANDS)
@@ -96,8 +108,9 @@ def main():
     parser.add_argument("--sample", type=int, default=400, help="grasps of each generation")
     parser.add_argument("--first", action="store_true")
     parser.add_argument("--errors", action="store_true")
-    parser.add_argument("--least-chance", type=float, default=0, help="of a sampled grasp")
-    args, parts = parser.parse_args(), []
+    parser.add_argument("--least-chance", type=float, default=0, help="sample no grasp under this")
+    args = parser.parse_args()
+    parts = []
     for build in map(open_build, args.sets):
         for index in sorted({0, len(build) - 1} if args.first else {len(build) - 1}):
             print(build[index].path)

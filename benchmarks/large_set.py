@@ -1,4 +1,4 @@
-"""What a large set cost, what it holds, and how fast one core loads it.
+"""Reports what a large set cost, what it holds, and how fast one core loads it.
 
 python -m benchmarks.large_set data/builds/large
 """
@@ -18,9 +18,11 @@ from grasp_data.splits import SPLITS
 from hardgrasp.pipeline.pages.shards import totals
 
 QUANTILES = 0.05, 0.5, 0.95
+"""The quantiles by which the spread of a figure over the objects is shown."""
 
 
 def cost(folder):
+    """Prints the CPU time that made the set, and its size on the disk."""
     whole = totals(open_build(folder).manifest)
     seconds = whole["island_seconds"] + whole["coordinator_seconds"]
     size = sum(path.stat().st_size for path in folder.glob("part_*"))
@@ -30,6 +32,7 @@ def cost(folder):
 
 
 def grasps(stored):
+    """Prints the labels of each sampler, and how many positives each resting pose has."""
     names = "sampler", "chance", "stable", "collides", "kept", "audit", "resting"
     own = {name: stored.read(f"grasps/{name}") for name in names}
     for number, name in enumerate(SAMPLERS):
@@ -42,6 +45,7 @@ def grasps(stored):
             f"{audited.sum():,}"
         )
     objects = np.arange(len(stored)).repeat(np.diff(stored.grasp_offsets))
+    # This numbers the distinct pairs of an object and a resting pose.
     scenes = np.unique(objects * 128 + own["resting"], return_inverse=True)[1]
     positives = np.bincount(scenes, are_positive(own["stable"], own["chance"], own["collides"]))
     print(
@@ -51,9 +55,11 @@ def grasps(stored):
 
 
 def objects(folder):
+    """Prints the spread of stable share, mass and length, by origin, genome and split."""
     every = Selection(folder)
     evolved = every.read("objects/family") != every.read("objects/id")
-    kinds, splits = every.read("objects/genome_kind"), np.array(every.splits)
+    kinds = every.read("objects/genome_kind")
+    splits = np.array(every.splits)
     lengths = np.array([np.ptp(o.vertices, axis=0).max() for o in every])
     figures = {"holding": every.stable_shares(), "kg": every.read("objects/mass"), "m": lengths}
     groups = {"all": evolved | True, "evolved": evolved, "not evolved": ~evolved}
@@ -67,6 +73,7 @@ def objects(folder):
 
 
 def loading(folder):
+    """Prints how many samples and labels each loader gives in a CPU second."""
     torch.set_num_threads(1)
     loaders = {
         "GraspDataset, voxels": (GraspDataset(folder).loader(256), 200),
@@ -76,7 +83,9 @@ def loading(folder):
         batches = iter(loader)
         for _ in islice(batches, count // 4):  # These open and check the shards.
             pass
-        started, samples, labels = time.process_time(), 0, 0
+        started = time.process_time()
+        samples = 0
+        labels = 0
         for batch in islice(batches, count):
             samples += len(batch["chance"])
             labels += int(batch["valid"].sum()) if "valid" in batch else len(batch["chance"])

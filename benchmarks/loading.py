@@ -1,4 +1,4 @@
-"""How fast the loader is, and what opening a large set costs, in CPU time.
+"""Measures how fast the loader is, and what opening a large set costs, in CPU time.
 
 The sets are a build's last generation, repeated in shards of 128 objects. With `--baseline`,
 another checkout is measured in turn with this one, on sets that it wrote from the same build.
@@ -24,24 +24,34 @@ from torch.utils.data import DataLoader
 
 from grasp_data import Cloud, GraspDataset, HandCloud, open_generation
 
-BATCH, SHARD, OBJECTS, TURNS = 256, 128, 10_000, 5
+BATCH = 256
+"""The number of samples in a batch."""
+SHARD = 128
+"""The number of objects in a shard."""
+OBJECTS = 10_000
+"""The number of objects in the large set."""
+TURNS = 5
+"""How many times each task is timed in each checkout, after one turn to warm up."""
 
 
 def write_large(build, folder, count=OBJECTS):
+    """Writes a sharded set of `count` objects, which repeat a build's last ones under new ids."""
     from grasp_data.manifest import Manifest
     from grasp_data.writer import write_shard
 
     with open_generation(build) as last:
-        manifest, objects = Manifest(last.settings, {}), enumerate(islice(cycle(list(last)), count))
+        manifest = Manifest(last.settings, {})
+        objects = enumerate(islice(cycle(list(last)), count))
     while shard := [replace(o, id=f"{i:016x}") for i, o in islice(objects, SHARD)]:
         write_shard(folder, manifest, last.header, shard)
     manifest.write(folder)
 
 
 def repeated(small, large):
-    """Copies of the one shard, to 10,000 objects."""
+    """Makes a set of at least `OBJECTS` in `large`, by copying the one shard in `small`."""
     manifest = json.loads((small / "manifest.json").read_text())
-    (part,), names = manifest["parts"], [f"part_{i:04d}.h5" for i in range(OBJECTS // SHARD + 1)]
+    (part,) = manifest["parts"]
+    names = [f"part_{i:04d}.h5" for i in range(OBJECTS // SHARD + 1)]
     manifest["parts"] = [part | {"files": {name: part["files"][names[0]]}} for name in names]
     large.mkdir()
     for name in names:
@@ -51,12 +61,15 @@ def repeated(small, large):
 
 def serve(build, scratch):
     """Times the task that each line of the input names, with the checkout that is on the path."""
-    from benchmarks.loading import write_large  # That checkout's.
+    from benchmarks.loading import write_large  # It writes that checkout's own format.
 
     torch.set_num_threads(1)
-    write_large(build, small := Path(scratch, "small"), SHARD)
-    repeated(small, large := Path(scratch, "large"))
+    small = Path(scratch, "small")
+    large = Path(scratch, "large")
+    write_large(build, small, SHARD)
+    repeated(small, large)
 
+    # Each task returns the number of things that it has done, from which its rate follows.
     def batches(loader, count):
         endless = chain.from_iterable(repeat(loader))
         return lambda: sum(len(batch["stable"]) for batch in islice(endless, count))
@@ -65,10 +78,14 @@ def serve(build, scratch):
         return sum(len(batch["stable"]) for batch in GraspDataset(small).loader(BATCH))
 
     def opening():
-        return int(bool((dataset := GraspDataset(large))[len(dataset) // 2]))
+        dataset = GraspDataset(large)
+        assert dataset[len(dataset) // 2]
+        return 1
 
     def touching():
-        return int(bool((dataset := GraspDataset(large))[range(0, len(dataset), 4096)]))
+        dataset = GraspDataset(large)
+        assert dataset[range(0, len(dataset), 4096)]
+        return 1
 
     tasks = {
         "voxels": batches(GraspDataset(small).loader(BATCH), 200),
@@ -97,21 +114,8 @@ def main():
         serve(args.build, args.serve)
         return
     with tempfile.TemporaryDirectory() as scratch:
-        arms = [
-            subprocess.Popen(
-                [
-                    sys.executable,
-                    "-P",
-                    __file__,
-                    args.build,
-                    "--serve",
-                    tempfile.mkdtemp(dir=scratch),
-                ],
-                env=os.environ | {"PYTHONPATH": str(checkout)},
-                **{"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True},
-            )
-            for checkout in filter(None, (Path(__file__).parents[1], args.baseline))
-        ]
+        checkouts = filter(None, (Path(__file__).parents[1], args.baseline))
+        arms = [start_arm(checkout, args.build, scratch) for checkout in checkouts]
         tasks, *_ = [json.loads(arm.stdout.readline()) for arm in arms]
         for task in tasks:
             rates = np.array([[rate_of(arm, task) for arm in arms] for _ in range(1 + TURNS)])[1:]
@@ -124,7 +128,19 @@ def main():
             arm.communicate()
 
 
+def start_arm(checkout, build, scratch):
+    """Starts a process that runs `serve` with the code of this checkout."""
+    return subprocess.Popen(
+        [sys.executable, "-P", __file__, build, "--serve", tempfile.mkdtemp(dir=scratch)],
+        env=os.environ | {"PYTHONPATH": str(checkout)},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+
+
 def rate_of(arm, task):
+    """Has one of those processes time a task, and returns its rate for each CPU second."""
     print(task, file=arm.stdin, flush=True)
     return float(arm.stdout.readline())
 

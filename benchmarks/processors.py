@@ -18,17 +18,21 @@ DENIALS = {
     "torch": {"ATEN_CPU_CAPABILITY": "default", "ONEDNN_MAX_CPU_ISA": "SSE41"},
     "Numba": {"NUMBA_CPU_NAME": "generic"},
 }
+"""Maps each library to the environment variables that deny it the newer vector instructions."""
 
 
 def main():
     argparse.ArgumentParser(description=__doc__).parse_args()
     with tempfile.TemporaryDirectory() as scratch:
+        reference = Path(scratch, "reference")
         for name, variables in ({"reference": {}} | DENIALS).items():
-            flags = tiny_flags(out := Path(scratch, name), generations=1, grasps=32)
+            out = Path(scratch, name)
+            flags = tiny_flags(out, generations=1, grasps=32)
             run(
                 "hardgrasp", "build", "--no-prefect", *flags, env=os.environ | variables, check=True
             )
-            ours, theirs = open_build(out), open_build(reference := Path(scratch, "reference"))
+            ours = open_build(out)
+            theirs = open_build(reference)
             flipped = (ours[0].read("grasps/stable") != theirs[0].read("grasps/stable")).mean()
             print(
                 f"{name}: the same bytes: {data_of(out) == data_of(reference)}; {flipped:.1%} of "

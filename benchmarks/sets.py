@@ -1,4 +1,4 @@
-"""A build's headline figures, from its manifest.
+"""Prints a build's headline figures, from its manifest.
 
 python -m benchmarks.sets data/builds/demo
 """
@@ -13,7 +13,8 @@ def main():
     parser.add_argument("builds", nargs="+")
     for folder in parser.parse_args().builds:
         history = [entry.stats for entry in open_build(folder).manifest.generations]
-        first, last = history[0], history[-1]
+        first = history[0]
+        last = history[-1]
         sweeping, screening, serial, sweeps = (
             sum(stats[key] for stats in history)
             for key in ("sweep_seconds", "screen_seconds", "coordinator_seconds", "sweeps")

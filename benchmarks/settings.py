@@ -12,6 +12,7 @@ import hardgrasp
 from benchmarks.labels import outcomes, report
 
 SLOW = {"mass": 1.0, "force": 5.0, "acceleration": 1.0}
+"""A heavy object under a gentle load, which slips out slowly if it slips at all."""
 POINTS = {
     "slow": SLOW,
     "slow-weak": SLOW | {"mass": 1.25, "force": 2.0},
@@ -19,7 +20,9 @@ POINTS = {
     "strong": {"force": 70.0, "friction": 1.0, "mass": 1.0, "acceleration": 30.0},
     "robotiq": {"hand": "robotiq_2f85", "mass": 0.5},
 }
+"""The settings of each point at which the labels are checked, by its name."""
 SMALL = {"population": 8, "generations": 0, "method": "ga", "min_stable": 0, "grasps": 25}
+"""The settings that make each build a few random objects, with no search."""
 
 
 def main():

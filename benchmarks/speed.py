@@ -7,6 +7,7 @@ python -m benchmarks.speed workers             # One worker and two, and their m
 """
 
 import argparse
+import math
 import subprocess
 import sys
 import tempfile
@@ -36,7 +37,7 @@ GRASPS = 100
 
 
 def seconds_of(scene, poses, setup):
-    """Return each engine's CPU seconds for these grasps, with all that it prepares for a body."""
+    """Returns each engine's CPU seconds for these grasps, with all that it prepares for a body."""
     seconds = []
     for name in ENGINES:
         unprepared = replace(scene, bodies=(replace(scene.bodies[0]),))
@@ -49,16 +50,22 @@ def seconds_of(scene, poses, setup):
 
 
 def describe(seconds, grasps):
+    """Formats each engine's time for one grasp, and the ratio of the two."""
     slow, fast = 1e3 * seconds / grasps
     return f"PyBullet {slow:.1f} ms, fast {fast:.3f} ms, {slow / fast:.0f} times"
 
 
 def trials(*sets):
-    every, total = np.zeros(2), 0
+    """Times both engines on the same stored grasps of each set's last generation."""
+    total_seconds = np.zeros(len(ENGINES))
+    total_grasps = 0
     for name in sets:
-        generation, seconds, count = open_build(name)[-1], [], 0
-        setup, objects = stored_setup(generation), [o for o in generation if len(o.pose)]
-        for o in objects[:: -(-len(objects) // OBJECTS)]:
+        generation = open_build(name)[-1]
+        setup = stored_setup(generation)
+        objects = [o for o in generation if len(o.pose)]
+        seconds = []
+        count = 0
+        for o in objects[:: math.ceil(len(objects) / OBJECTS)]:
             rows = np.flatnonzero(o.resting == o.resting[0])[:GRASPS]
             scene = Scene.of(stored_body(o), o.placement_of(0) if setup.on_table else None)
             seconds.append(seconds_of(scene, scene.poses[0] @ o.pose[rows], setup))
@@ -66,12 +73,13 @@ def trials(*sets):
         ratios = np.divide(*np.transpose(seconds))
         spread = f"({ratios.min():.0f} to {ratios.max():.0f} by object)"
         print(f"{name}, {count} grasps: {describe(sum(seconds), count)} {spread}", flush=True)
-        every, total = every + sum(seconds), total + count
-    print(f"All {total} grasps: {describe(every, total)}")
+        total_seconds += sum(seconds)
+        total_grasps += count
+    print(f"All {total_grasps} grasps: {describe(total_seconds, total_grasps)}")
 
 
 def label(*arguments):
-    """The time is by the clock, on one worker, from the command's start to its report."""
+    """Times `hardgrasp label` with each engine, by the clock and on one worker, start to end."""
     seconds = []
     for name in ENGINES:
         with tempfile.TemporaryDirectory() as folder:
@@ -81,12 +89,14 @@ def label(*arguments):
             subprocess.run(command, check=True, capture_output=True)
             seconds.append(time.perf_counter() - started)
             stored = open_build(f"{folder}/set")[-1]
-            grasps, perturbed = len(stored.read("grasps/kept")), stored.read("grasps/trials").mean()
+            grasps = len(stored.read("grasps/kept"))
+            perturbed = stored.read("grasps/trials").mean()
     print(f"{grasps} grasps, with {perturbed:.1f} perturbed trials each")
     print(f"{seconds[0]:.0f} s and {seconds[1]:.1f} s: {describe(np.array(seconds), grasps)}")
 
 
 def triangles():
+    """Times both engines on one ellipsoid, as its mesh is made finer."""
     setup = setup_of(Settings.of().physics)
     for subdivisions in range(1, 7):
         egg = trimesh.creation.icosphere(subdivisions).apply_scale((0.02, 0.03, 0.06))
@@ -97,7 +107,7 @@ def triangles():
 
 
 def sweep_and_weigh(seed):
-    """Sweep a random object on the fast engine, and return the worker's memory in MB."""
+    """Sweeps a random object on the fast engine, and returns the worker's memory in MB."""
     settings = Settings.of(engine="fast")
     space = shape_space(settings.shapes)
     solid = space.solid(space.random(np.random.default_rng(seed)))
@@ -106,6 +116,7 @@ def sweep_and_weigh(seed):
 
 
 def workers(objects=48):
+    """Times the same sweeps on one worker and on two, and prints a worker's memory."""
     for count in (1, 2):
         with local_workers(Settings.of(workers=count).run) as pool:
             list(pool(sweep_and_weigh, range(2)))  # This starts the processes.

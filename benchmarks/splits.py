@@ -1,6 +1,6 @@
-"""Whether copies of a mesh get its split, and other meshes are told from it.
+"""Checks that copies of a mesh get its split, and that other meshes are not taken for copies.
 
-python -m benchmarks.splits MESH...      # Of distinct shapes.
+python -m benchmarks.splits MESH...      # No two of the meshes may be the same shape.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from grasp_data.splits import COPY, NEAR_COPY, signature_of, split_of
 
 
 def copies_of(mesh, rng):
-    """Each is also turned at random, and in other units."""
+    """Yields the name, vertices and faces of three copies, each turned and in other units."""
     half = mesh.simplify_quadric_decimation(percent=0.5)
     stretched = mesh.copy().apply_scale(1 + 0.005 * np.eye(3)[rng.integers(3)])
     for kind, copy in {
@@ -30,13 +30,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("meshes", nargs="+")
     meshes = list(map(trimesh.load_mesh, parser.parse_args().meshes))
-    rng, counts = np.random.default_rng(0), {}
+    rng = np.random.default_rng(0)
+    counts = {}
     splits = [split_of(mesh.vertices, mesh.faces) for mesh in meshes]
     signatures = [signature_of(mesh.vertices, mesh.faces) for mesh in meshes]
     print(len(meshes), "meshes:", dict(Counter(splits)))
     for mesh, split, signature in zip(meshes, splits, signatures, strict=True):
         for kind, *surface in copies_of(mesh, rng):
-            apart, other = np.linalg.norm(signature_of(*surface) - signature), split_of(*surface)
+            apart = np.linalg.norm(signature_of(*surface) - signature)
+            other = split_of(*surface)
             counts.setdefault(kind, Counter()).update(
                 {
                     "same split": int(other == split),

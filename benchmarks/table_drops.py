@@ -25,19 +25,25 @@ WORLD = """<mujoco><option timestep="0.0004"/>
 <worldbody><geom type="plane" size="1 1 1"/>
 <body><freejoint/><inertial pos="0 0 0" mass="{mass}" diaginertia="{moments}"/>
 <geom type="mesh" mesh="hull"/></body></worldbody></mujoco>"""
-"""Its contacts give back about half of the speed."""
+"""The MuJoCo model of a body above a floor. A bounce gives back about half of the speed."""
+SAME_HEIGHT = 0.03
+"""Two resting poses count as one if their centres' heights differ by less than this share."""
 
 
 def dropped_heights(body, count, seed=0):
     """Returns the height of the centre of mass after each drop."""
-    (moments, axes), rng = body.principal, np.random.default_rng(seed)
+    moments, axes = body.principal
+    rng = np.random.default_rng(seed)
     corners, moments = (" ".join(map(str, a.ravel())) for a in (body.vertices @ axes, moments))
     world = WORLD.format(corners=corners, mass=body.mass, moments=moments)
     model = mujoco.MjModel.from_xml_string(world)
-    data, hull, heights = mujoco.MjData(model), Hull(body), []
+    data = mujoco.MjData(model)
+    hull = Hull(body)
+    heights = []
     for turn in Rotation.random(count, rng).as_quat():
         data.qpos = 0, 0, max(HEIGHT, 2 * body.radius), *turn
         data.qvel = 0, 0, 0, *SPIN * rng.normal(size=3)
+        # It falls and bounces for half a second to two seconds, until it hardly turns any more.
         for look in range(20):
             mujoco.mj_step(model, data, 250)
             if look > 3 and np.linalg.norm(data.qvel[3:]) < 0.5:
@@ -53,13 +59,14 @@ def shares(body, count):
 
     Poses are told apart by the height of the centre of mass.
     """
-    hull, rng = Hull(body), np.random.default_rng(0)
+    hull = Hull(body)
+    rng = np.random.default_rng(0)
     poses, probability = hull.resting()
     toppled = np.array([hull.settle(down)[2, 3] for down in rng.normal(size=(count, 3))])
     heights = dropped_heights(body, count), poses[:, 2, 3], toppled
     evenly = np.full(count, 1 / count)
     levels = np.sort(np.concatenate(heights))
-    levels = levels[np.diff(np.log(levels), prepend=-np.inf) > 0.03]
+    levels = levels[np.diff(np.log(levels), prepend=-np.inf) > SAME_HEIGHT]
     rows = [
         np.bincount(np.digitize(each, levels) - 1, weights, minlength=len(levels))
         for each, weights in zip(heights, (evenly, probability, evenly), strict=True)

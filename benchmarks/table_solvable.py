@@ -27,25 +27,42 @@ from hardgrasp.pipeline.meshes.objects import read_objects
 
 SETUP = Setup(physics=Physics(torsion=soft_finger_torsion(0.5, PANDA.force)))
 VERDICTS = "solved", "lifts, at a low chance", "nothing lifts", "no grasp"
-AIMS, SKIN, CONTROLS = 3000, 4000, 8
-"""One solved placement in `CONTROLS` is given to the dense sampler too."""
+"""What our own sampler can conclude of a placement, from the best to the worst."""
+AIMS = 3000
+"""The number of times that the dense sampler aims the gripper at a placement."""
+SURFACE_POINTS = 4000
+"""The number of random points that stand in for the body's surface, beside its vertices."""
+CONTROL_INTERVAL = 8
+"""One solved placement in this many is given to the dense sampler too."""
+TABLE_CLEARANCE = 2e-4
+"""The gripper is raised until it is at least this far above the table, in metres."""
+TRIALS = 24
+"""The perturbed trials of a grasp. There are so many, lest one among hundreds pass by luck."""
 
 
 def dense_grasps(body, placement, rng):
-    """Yields poses in the table frame that are free by points of the surface, and centred."""
+    """Yields poses in the table frame that are centred on the body, and hit none of its points."""
     mesh = trimesh.Trimesh(body.vertices, body.faces, process=False).apply_transform(placement)
-    skin = np.vstack([trimesh.sample.sample_surface(mesh, SKIN, seed=0)[0], mesh.vertices])
-    boxes, (_, _, pad, _, width, length) = np.array(PANDA.boxes()), PANDA.finger_boxes[0]
-    for aim in skin[rng.integers(SKIN, size=AIMS)]:
+    skin = np.vstack(
+        [trimesh.sample.sample_surface(mesh, SURFACE_POINTS, seed=0)[0], mesh.vertices]
+    )
+    boxes = np.array(PANDA.boxes())
+    _, _, pad, _, width, length = PANDA.finger_boxes[0]  # The pad's z, and its half extents.
+    for aim in skin[rng.integers(SURFACE_POINTS, size=AIMS)]:
+        # Point the gripper down at the aim, with a random yaw, tilt and depth.
         angles = rng.uniform(0, np.pi), *rng.normal(size=2) * rng.choice([0, 0.2, 0.8])
         turn = Rotation.from_euler("ZXY", angles).as_matrix() * (1, -1, -1)
         origin = aim - turn[:, 2] * (pad + length * rng.uniform(-1.5, 0.8))
         lowest = origin[2] + (boxes[:, :3] @ turn[2] - boxes[:, 3:] @ np.abs(turn[2])).min()
-        origin[2] += max(2e-4 - lowest, 0)
+        origin[2] += max(TABLE_CLEARANCE - lowest, 0)
+
+        # Centre it on the points that lie between its pads, if they fit within the stroke.
         x, y, z = ((skin - origin) @ turn).T
         under = x[(np.abs(y) < width) & (np.abs(z - pad) < length) & (np.abs(x) < PANDA.stroke)]
         if turn[2, 2] < 0 and len(under) > 1 and np.ptp(under) < PANDA.stroke:
-            x -= (middle := (under.min() + under.max()) / 2)
+            middle = (under.min() + under.max()) / 2
+            x -= middle
+            # Keep it if no point lies in the path along which one of its boxes comes in.
             across = (np.abs(x[:, None] - boxes[:, 0]) < boxes[:, 3]) & (
                 np.abs(y[:, None] - boxes[:, 1]) < boxes[:, 4]
             )
@@ -54,17 +71,17 @@ def dense_grasps(body, placement, rng):
 
 
 def is_likely(simulator, scene, pose):
-    """Over 24 trials, so that one grasp among hundreds does not pass by luck."""
+    """Says whether a grasp has a high chance. It gives up early on one that often fails."""
     failures = 0
-    for done, error in enumerate(errors_of(PANDA, draws_for(pose[None], 24)[0])):
+    for done, error in enumerate(errors_of(PANDA, draws_for(pose[None], TRIALS)[0])):
         failures += not simulator.pick(scene, pose, error).kept
-        if failures > min((1 - SOLVED) * 24, 1 + done / 3):
+        if failures > min((1 - SOLVED) * TRIALS, 1 + done / 3):
             return False
     return True
 
 
 def dense_succeeds(simulator, body, placement, most, rng, likely):
-    """Whether one of its grasps lifts the body, and if it must be `likely`, has a high chance."""
+    """Says whether a dense grasp lifts the body. If `likely`, it must have a high chance too."""
     scene = Scene.of(body, placement)
     return any(
         simulator.pick(scene, pose).kept and (not likely or is_likely(simulator, scene, pose))
@@ -73,6 +90,7 @@ def dense_succeeds(simulator, body, placement, most, rng, likely):
 
 
 def verdict_on(body, placement):
+    """Returns the one of the `VERDICTS` that our own sampler reaches on a placement."""
     for verdict, least in zip(VERDICTS, (SOLVED, 0), strict=False):
         if solution(body, SETUP, placement, least) is not None:
             return verdict
@@ -91,21 +109,25 @@ def main():
         body = part.solid.body
         placed += [(part.path.name, body, pose) for pose in Hull(body).resting().poses]
     for i in range(args.parts):
-        body = random_part(rng := np.random.default_rng([args.seed, i])).solid().body
+        rng = np.random.default_rng([args.seed, i])
+        body = random_part(rng).solid().body
         placed.append((f"part {i}", body, Hull(body).drop(rng)))
 
-    counts, rng = Counter(), np.random.default_rng(args.seed)
+    counts = Counter()
+    rng = np.random.default_rng(args.seed)
     with Simulator(SETUP.gripper, SETUP.physics) as simulator:
         for i, (name, body, placement) in enumerate(placed):
-            counts[verdict := verdict_on(body, placement)] += 1
-            if verdict != "solved" or i % CONTROLS == 0:
+            verdict = verdict_on(body, placement)
+            counts[verdict] += 1
+            if verdict != "solved" or i % CONTROL_INTERVAL == 0:
                 likely = verdict in VERDICTS[:2]
                 better = dense_succeeds(simulator, body, placement, args.picks, rng, likely)
                 counts.update({(verdict, "tried"): 1, (verdict, "won"): better})
                 if verdict != "solved":
                     print(f"{name}, {body.mass * 1e3:.0f} g: {verdict}{': WRONG' * better}")
     for verdict in VERDICTS:
-        won, tried = counts[verdict, "won"], counts[verdict, "tried"]
+        won = counts[verdict, "won"]
+        tried = counts[verdict, "tried"]
         print(f"{verdict}: {counts[verdict]}; the dense sampler succeeds on {won} of {tried}")
 
 

@@ -1,4 +1,4 @@
-"""The viewer's reading of 16 objects and of 10,000, which repeat a build's last generation.
+"""Times the viewer on sets of 16 objects and of 10,000, which repeat a build's last generation.
 
 python -m benchmarks.viewing data/builds/demo
 """
@@ -13,12 +13,13 @@ from hardgrasp.pipeline.viewer.catalogue import open_catalogue
 
 
 def timed(action):
+    """Calls `action`, and returns its result and the CPU milliseconds that it took."""
     started = time.process_time()
     return action(), 1e3 * (time.process_time() - started)
 
 
 def measure(path):
-    """CPU milliseconds to open and list the set, to search it, and to load an object."""
+    """Returns the CPU milliseconds to open and list a set, to search it, and to load an object."""
     catalogue, opening = timed(lambda: open_catalogue(path))
     listing, reading = timed(lambda: catalogue.listing(0))
     labels, searching = timed(lambda: list(map(listing.label, listing.matching("0", (0, 1)))))
