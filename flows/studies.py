@@ -9,7 +9,7 @@ class Option(NamedTuple):
     """A parameter of a study's flow, which is also a flag of `validate`."""
 
     kind: Any
-    """Its type, with any limits on its value."""
+    """The option's type, with any limits on its value."""
     help: str
     default: Any = None
 
@@ -31,7 +31,7 @@ class Study(NamedTuple):
     sizes: tuple[str, ...] = ("quick", "full")
     sizes_help: str = "Under 3 minutes on 2 cores, or up to an hour."
     own_options: tuple[str, ...] = ()
-    """Those of `OWN_OPTIONS` that it takes."""
+    """The names of the `OWN_OPTIONS` that this study takes."""
 
     def options(self) -> dict[str, Option]:
         """Returns all the parameters of its flow, by their names."""

@@ -146,4 +146,4 @@ _DERIVED: dict[str, Callable[[Contents], NDArray[Any]]] = {
     "grasps/audit": _filled_like("grasps/pose", NOT_AUDITED),
     "scene_grasps/engine": lambda old: np.where(old["scene_grasps/simulated"], PYBULLET, PREDICTOR),
 }
-"""For each array that an older version lacks, the function that derives it from such a file."""
+"""Maps each array that an older version lacks to the function that derives it from such a file."""

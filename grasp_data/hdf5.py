@@ -44,7 +44,7 @@ class Index:
     held: dict[str, NDArray[Any]] = field(default_factory=dict)
     """The other arrays, which are held in memory: text, and any that are empty or compressed."""
     enums: dict[str, dict[str, int]] = field(default_factory=dict)
-    """For each array of an enum type, the number that each name stands for."""
+    """Maps each array of an enum type to its names, and each name to its number."""
 
     def add(self, name: str, item: h5py.Group | h5py.Dataset) -> None:
         """Enters one group or array of the file."""

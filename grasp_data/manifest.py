@@ -53,7 +53,7 @@ class ShardEntry(Entry):
     grasps: list[int]
     """The number of grasps of each object."""
     splits: str
-    """For each object a digit, which is its split's position in `SPLITS`."""
+    """One digit for each object, which is its split's position in `SPLITS`."""
     side: int
     """The number of voxels along a side of the objects' grids."""
     format_version: int

@@ -18,7 +18,7 @@ from grasp_data.errors import HIDDEN, PASSWORD_IN_ADDRESS, DataError
 from grasp_data.files import CARD, MANIFEST, sha256, whole_file
 
 LATEST = "latest"
-"""In a series: a link to its newest set, or at an address a file with that set's name."""
+"""The name of a series' link to its newest set. At an address, it is a file that names that set."""
 UNFINISHED = ".unfinished"
 """A file that lists the files of an upload that is under way, or that was cut off."""
 PROBE = ".probe"

@@ -185,7 +185,7 @@ class Selection:
 
     @cached_property
     def _split_numbers(self) -> Ints:
-        """For each object of each file, its split's position in `SPLITS`."""
+        """The position in `SPLITS` of each object's split, for all the files in turn."""
         sharded = self._sole_sharded_set
         if sharded and sharded.splits_are_final:
             digits = "".join(shard.entry.splits for shard in sharded.shards)

@@ -68,7 +68,7 @@ OPPONENTS = (
     Opponent("scorer-one-view", "scorer", Cameras(views=1, noise=0.001), 4.8, 26),
     Opponent("scorer", "scorer", Cameras(), 4.2, 26),
 )
-"""From the weakest. Each search starts from the hardest objects of the one before."""
+"""The weakest comes first. Each search starts from the hardest objects of the one before."""
 VOXEL_SHARE = 0.63
 """Voxel objects get this share of the parts' time, since their searches find more in it."""
 HANDED_ON = 32
@@ -194,7 +194,8 @@ class Maker:
 
     def _proven(self, solid: Solid) -> Labels | None:
         """Returns `proven_labels`, from the journal if it has them."""
-        journal, key = Journal(self.work / "labels"), id_of(solid)
+        journal = Journal(self.work / "labels")
+        key = id_of(solid)
         if not (entry := journal.get(key)):
             journal.put(key, entry := Evaluation(proven_labels(solid.body), 0, 0.0).entry())
         done = Evaluation.from_entry(entry)
@@ -228,7 +229,8 @@ def proven_labels(body: Body) -> Labels | None:
     ranked = likely[np.lexsort((-drafted.chance[likely], drafted.resting[likely]))]
     for row in ranked[:MOST_REPLAYS]:
         resting = drafted.resting_poses[drafted.resting[row]]
-        scene, pose = Scene.of(body, resting), resting @ drafted.pose[row]
+        scene = Scene.of(body, resting)
+        pose = resting @ drafted.pose[row]
         if replay_pick(scene, pose, SETUP.gripper, SETUP.physics):
             rows = np.r_[row, np.delete(np.arange(len(drafted.pose)), row)][:STORED_GRASPS]
             labels = confirm(_with_rows(drafted, rows), body, SETUP).labels
@@ -281,6 +283,7 @@ def _compress(path: Path) -> str:
 
 
 def main() -> None:
+    """Evolves the benchmark's objects with each genome, and writes them out in levels."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--vgn", required=True, help="the vgn_conv.pth of VGN's authors")
     parser.add_argument("--out", required=True, type=Path, help="a new or empty folder")

@@ -25,7 +25,7 @@ LATTICE = VIEWS, ANGLES, DEPTHS
 DEPTH = 0.03
 """The distance from a grasp's point to the fingertips, in metres. All of ours have this one."""
 DEPTH_BIN = 2
-"""Its position among GraspNet's depths."""
+"""The index of `DEPTH` among GraspNet's depths."""
 FRICTIONS = 0.2, 0.4, 0.6, 0.8
 """The coefficients of friction at which a grasp is tried, from the least."""
 

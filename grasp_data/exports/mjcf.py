@@ -15,7 +15,7 @@ STEP = 0.001
 """MuJoCo's time step, in seconds."""
 
 SOLVER = {"integrator": "implicitfast", "cone": "elliptic", "impratio": 10, "noslip_iterations": 3}
-"""With MuJoCo's own defaults, a pinched object creeps out of the fingers under any load."""
+"""The solver's options. With MuJoCo's defaults, any load makes a pinched object creep out."""
 
 STIFF = {"solref": (2 * STEP, 1), "solimp": (0.99, 0.99, 0.001)}
 """The hardest contact that is stable at this step. Softer ones let a pad sink into a light body."""

@@ -20,7 +20,7 @@ DIFFICULTY_EDGES = (0.2, 0.4, 0.6, 0.8)
 MAX_SCORE_BINS = 6
 """The most bins into which a planner's picks are sorted by their scores."""
 MIN_PICKS_PER_BIN = 10
-"""With fewer picks than this for each bin of scores, there are fewer bins."""
+"""The number of bins of scores is lowered until they average at least this many picks."""
 MAX_LABEL_CHARS = 48
 """A longer name of a planner loses its start in a chart."""
 OTHER_PLANNER_COLOUR = "#c4c4c4"
@@ -55,6 +55,7 @@ def of_planner(bench: Bench, planner: str) -> list[Chart]:
 
 
 def _by_difficulty(bench: Bench, planner: str) -> Chart:
+    """Charts the planner's success against the objects' difficulty, with the others' in grey."""
     title = "Success by difficulty, with 95% intervals"
     axes = new_axes(title)
     others = [name for name in bench.picks if name != planner]

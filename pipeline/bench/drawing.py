@@ -68,7 +68,7 @@ class Stock:
         """The objects that have been loaded and given their convex pieces, by their rows."""
         self._splits = np.array([o.split for o in objects])
         self._misfits: dict[int, str] = {}
-        """For each row that has been drawn, why its object is too big, or "" if it fits."""
+        """Maps each row that has been drawn to why its object is too big, or to "" if it fits."""
 
     def draws(self, stream: int, numbers: Iterable[int]) -> list[Draw]:
         """Draws the scenes with these numbers from a stream, and prepares their objects.

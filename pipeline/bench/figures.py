@@ -128,6 +128,7 @@ def summary(bench: Bench) -> list[dict[str, Any]]:
 
 
 def _with_interval(groups: Sequence[Bools]) -> str:
+    """Writes the share that succeeds with its 95% interval, as in `82% (73% to 91%)`."""
     return percent_interval(share(groups), *share_interval(groups))
 
 
@@ -157,7 +158,10 @@ def _on_objects(now: Bench, before: Bench, planner: str, earlier: str) -> list[t
     ]
     new, old = np.hstack(both) == "kept"
     if now.settings["seed"] == before.settings["seed"]:
-        p = float(scipy.stats.binom.cdf((new & ~old).sum(), (new != old).sum(), 0.5))
+        # If nothing has changed, a pick whose result differs is as likely a gain as a loss.
+        gains = (new & ~old).sum()
+        differing = (new != old).sum()
+        p = float(scipy.stats.binom.cdf(gains, differing, 0.5))
     else:
         p = _fisher(new, old)
     return [("success", len(new), new.mean(), old.mean(), p)]
@@ -170,7 +174,8 @@ def _on_scenes(now: Bench, before: Bench, planner: str, earlier: str) -> list[tu
     """
     rows = []
     for name in ("success", "cleared"):
-        new, old = measures(now, planner)[name], measures(before, earlier)[name]
+        new = measures(now, planner)[name]
+        old = measures(before, earlier)[name]
         trials = np.concatenate(new)
         p = _fisher(trials, np.concatenate(old))
         if p < 1 and min(len(new), len(old)) > 1:

@@ -14,7 +14,10 @@ from .result import ARRAYS, RECORD, TABLE, Bench, stored_settings
 EARLIER = "earlier"
 """The subfolder that keeps the results which later runs have replaced."""
 RESULT_FILES = TABLE, "report.html", "baseline.json", "frame*.png", ARRAYS
-"""The arrays come last, because a result counts as finished for as long as they are there."""
+"""The patterns of a result's files, in the order in which they are moved aside.
+
+The arrays come last, because a result counts as finished for as long as they are there.
+"""
 
 Identity = dict[str, Any]
 """What `bench.json` records of a run: its settings, objects, planners, code and versions."""
@@ -51,6 +54,7 @@ def holds_result_of(folder: Path, identity: Identity) -> bool:
 
 
 def _check_same_benchmark(folder: Path, record: Identity, identity: Identity) -> None:
+    """Refuses a stored record with other settings, objects or planners than this run has."""
     check_same_settings(folder, stored_settings(record), identity["settings"])
     words = {"objects": "objects", "planners": "planners or their weights"}
     if changed := [words[key] for key in words if record[key] != identity[key]]:

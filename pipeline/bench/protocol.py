@@ -37,6 +37,7 @@ def trials_of(settings: PhysicsSettings) -> int:
 
 
 def motion_of(settings: LayoutSettings) -> Motion:
+    """Returns how the gripper approaches and lifts: as in VGN's protocol, or as our robot does."""
     return VGN_MOTION if settings.physics == "vgn" else ROBOT
 
 
@@ -66,6 +67,7 @@ def cameras_of(settings: BenchSettings) -> Cameras:
 
 
 def picker_of(planner: Planner, settings: BenchSettings) -> Picker:
+    """Returns a `Picker` that runs this planner with the benchmark's cameras and physics."""
     return Picker(
         planner,
         table_setup(settings),

@@ -76,6 +76,7 @@ def _stored_comparison(folder: Path) -> tuple[str, list[Change]]:
 
 
 def _write_page(bench: Bench) -> Path:
+    """Writes the page from the benchmark, and from any comparison that is stored beside it."""
     baseline, changed = _stored_comparison(bench.folder)
     rows = _by_scene(bench) if bench.rounds else _by_object(bench)
     return write_page(

@@ -99,7 +99,8 @@ def _claim_to_weights(name: str) -> int:
 def _baseline(path: Path, settings: BenchSettings, planners: list[str]) -> Bench:
     """Loads an earlier result from its folder or a file in it, if it can be compared."""
     baseline = Bench.load(path.parent if path.is_file() else path)
-    before, now = baseline.options.flat(), settings.flat()
+    before = baseline.options.flat()
+    now = settings.flat()
     changed = [
         f"{key} ({before[key]!r}, and now {now[key]!r})"
         for key in COMPARABLE

@@ -29,6 +29,7 @@ from .objects import BenchObject
 from .protocol import cameras_of, motion_of, table_setup
 
 RECORD = RunRecord("bench", 2)
+"""Reads and writes `bench.json`, whose format is now at version 2."""
 ARRAYS = "picks.npz"
 """The file of all the picks and bodies. It is written last, so it marks a finished benchmark."""
 TABLE = "picks.csv"
@@ -60,7 +61,10 @@ class Bench:
     picks: dict[str, list[Picks]]
     """Each planner's picks, in a group for each of the `objects`, or in clutter for each scene."""
     rounds: dict[str, list[Round]] = field(default_factory=dict)
-    """In clutter, what became of the scenes. A pick's pose is then in the table frame."""
+    """Each planner's record of each scene of clutter. It is empty if the objects lay alone.
+
+    In clutter, a pick's pose is in the table frame.
+    """
     trained_on: dict[str, int | None] = field(default_factory=dict)
     """How many of the `used` objects each planner's weights were trained on, if that is known."""
     trained_objects: dict[str, list[str]] = field(default_factory=dict)
@@ -263,6 +267,7 @@ def compact(picks: Picks) -> Picks:
 
 
 def _common_cells(picks: Picks, i: int) -> dict[str, Any]:
+    """Returns the cells of pick `i` that `picks.csv` has both for lone objects and for clutter."""
     score = float(f"{picks.score[i]:.6g}") if picks.offered[i] else ""
     return {"outcome": picks.outcome[i], "score": score, "offered": picks.offered[i]}
 
@@ -309,6 +314,7 @@ def _upgraded(old: Arrays) -> Arrays:
 
 
 def _body_arrays(number: int, o: GraspObject) -> Arrays:
+    """Returns the arrays that store one object's body, by their paths in `picks.npz`."""
     arrays = {name: getattr(o, name) for name in _BODY_FIELDS}
     arrays["pieces"] = np.vstack([np.empty((0, 3)), *o.pieces])
     arrays["piece_offsets"] = offsets_of(o.pieces)
@@ -316,11 +322,14 @@ def _body_arrays(number: int, o: GraspObject) -> Arrays:
 
 
 def _read_body(stored: StoredArrays, names: frozenset[str], number: int, id_: str) -> GraspObject:
+    """Undoes `_body_arrays`. A field that an older result lacks is NaN, or has no pieces."""
+
     def read(name: str, missing: Any = None) -> NDArray[Any]:
         path = f"bodies/{number}/{name}"
         return stored[path][()] if path in names else missing
 
-    offsets, corners = read("piece_offsets", [0]), read("pieces")
+    offsets = read("piece_offsets", [0])
+    corners = read("pieces")
     pieces = tuple(corners[start:stop] for start, stop in pairwise(offsets))
     own: Arrays = {name: read(name, np.nan) for name in _BODY_FIELDS}
     return GraspObject(id=id_, family=id_, split="", pieces=pieces, **own)

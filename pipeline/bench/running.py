@@ -112,7 +112,9 @@ class _Run:
     def finished(self, planners: dict[str, Planner]) -> Bench:
         """Runs the picks that the journal lacks, and stores and returns the whole result."""
         folder = self.folder
-        picks, rounds, costs = {}, {}, {}
+        picks = {}
+        rounds = {}
+        costs = {}
         distinct = list({o.id: o for o in self.objects}.values())
         total = len(self.draws) or len(distinct) * self.settings.picks.placements
         RECORD.write(folder, self.identity)
@@ -200,6 +202,7 @@ def _journalled_attempts(picking: Picking, draws: dict[str, Draw]) -> Iterator[S
 
 
 def _scene_of(picker: Picker, draw: Draw) -> Scene:
+    """Sets a drawn scene down again, as it was before the first attempt."""
     with picker.simulator() as simulator:
         return draw.make(simulator).scene
 

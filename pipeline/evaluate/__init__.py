@@ -1,1 +1,1 @@
-"""From a shape to its labels, its fitness and its record."""
+"""Evaluates a shape: labels its grasps, computes its fitness, and makes its stored record."""

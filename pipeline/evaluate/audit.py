@@ -24,7 +24,7 @@ class Audit:
     grasps: int = 0
     """How many of the fast engine's grasps PyBullet has tried again."""
     agreed: int = 0
-    """On how many of those it gave the same `kept`."""
+    """The number of those grasps on which PyBullet gave the same `kept` as the fast engine."""
 
     @classmethod
     def of(cls, labels: Labels | GraspObject) -> Self:

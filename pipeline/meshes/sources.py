@@ -41,7 +41,7 @@ class SourceFile:
     Either one identifies the file, so the set may be moved alone or along with its files.
     """
     flags: dict[str, Any]
-    """Those of `units`, `scale` and `align` that the user gave for it."""
+    """The values of `units`, `scale` and `align` that the user gave for the file, if any."""
     row: dict[str, Any]
     """What a parts table must say of it, to make the same object again."""
 

@@ -10,7 +10,7 @@ class Term(NamedTuple):
     pattern: str
     """A regular expression for the word's forms, as they appear in a page."""
     meaning: str
-    """Its definition, in which backticks mark code."""
+    """The term's definition, in which backticks mark code."""
 
 
 GLOSSARY = {

@@ -14,7 +14,12 @@ RIGID_TOLERANCE = 2e-3
 
 
 def checked_poses(values: ArrayLike, name: str) -> Floats:
-    """Returns an exactly rigid (K, 4, 4) copy, or raises a `BuildError` that starts with `name`."""
+    """Returns a (K, 4, 4) copy of the poses, each corrected to be an exactly rigid transform.
+
+    One (4, 4) pose is accepted too, and so is an empty list. Any frame and any unit of length will
+    do, since neither is checked. Values that are not nearly rigid transforms raise a `BuildError`.
+    Its message starts with `name`, which says where they came from, such as a file or a planner.
+    """
     try:
         given = np.asarray(values)
         if given.size > 16 * MOST_GRASPS:
@@ -32,15 +37,17 @@ def checked_poses(values: ArrayLike, name: str) -> Floats:
             raise BuildError(f"{name}: pose {wrong.argmax()} {problem}")
 
     refuse(~np.isfinite(poses).all(axis=(1, 2)), "has a NaN or an infinity")
-    turns = poses[:, :3, :3]
+    turns = poses[:, :3, :3]  # The rotation matrices.
     last_row_error = np.abs(poses[:, 3] - (0, 0, 0, 1)).max(axis=1, initial=0)
     refuse(
         last_row_error > RIGID_TOLERANCE,
         "is not rigid: its last row is not 0 0 0 1; is it transposed?",
     )
+    # A rotation times its transpose is the identity. `skew` is the greatest departure from that.
     skew = np.abs(turns @ turns.swapaxes(1, 2) - np.eye(3)).max(axis=(1, 2), initial=0)
     refuse(skew > RIGID_TOLERANCE, "is not rigid: its rotation is scaled or sheared")
     refuse(np.linalg.det(turns) < 0, "is not rigid: it is a mirror image")
+    # The singular value decomposition gives the nearest exact rotation.
     left, _, right = np.linalg.svd(turns)
     poses[:, :3, :3] = left @ right
     poses[:, 3] = (0, 0, 0, 1)

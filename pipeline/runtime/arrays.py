@@ -1,4 +1,8 @@
-"""Stores named arrays in a file that is written whole or not at all, and holds no pickle."""
+"""Stores named arrays in an `.npz` file that holds no pickle.
+
+A file is written under a temporary name and then renamed, so a crash never leaves half of one. It
+is read with `NpzFile`, since `np.load` would also take a lone `.npy` array for a valid file.
+"""
 
 import io
 import zipfile
@@ -17,6 +21,7 @@ from ..errors import BuildError
 
 
 def save_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    """Writes the arrays to a compressed file, which replaces any that is at `path`."""
     content = io.BytesIO()
     np.savez_compressed(content, allow_pickle=False, **arrays)
     write_whole(path, content.getvalue())
@@ -37,7 +42,10 @@ def load_arrays(path: Path) -> dict[str, NDArray[Any]]:
 
 
 class StoredArrays:
-    """Reads each array of a file when it is asked for. The file stays open while this lives."""
+    """Reads each array of a file when it is asked for. A name not in `names` raises `KeyError`.
+
+    The file is closed when this object is garbage collected.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -52,7 +60,7 @@ class StoredArrays:
 
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
-    """Turns any error in reading the file into a `BuildError` that names it."""
+    """Turns the errors of a missing or damaged file into a `BuildError` that names it."""
     try:
         yield
     except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:

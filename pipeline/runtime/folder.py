@@ -1,4 +1,8 @@
-"""Locks a run's folder, and checks whether a run may start or resume in it."""
+"""Locks a run's folder, and checks whether a run may start or resume in it.
+
+A run is one command's work in one folder, and a set is the data that it leaves there. The messages
+call any run that makes a set a build.
+"""
 
 import fcntl
 import tempfile
@@ -21,10 +25,11 @@ LOCK = ".lock"
 
 
 def lock_at(path: Path) -> filelock.BaseFileLock:
-    """Returns a file lock that does not outlive the process that holds it.
+    """Returns a file lock, which is not yet acquired.
 
-    Many clusters' disks have no `flock`. There the lock is a file with the holder's process id,
-    which only the same machine can tell to be stale.
+    It uses `flock` if the disk has that, and the system then frees it when its process ends. Many
+    clusters' disks have none. There the lock is a file with the holder's process id, which a killed
+    process leaves behind, and which only the same machine can tell to be stale.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=path.parent, suffix=PARTIAL) as probe:
@@ -62,17 +67,19 @@ def manifest_at(folder: Path, fingerprint: Fingerprint, unknown: Collection[str]
     """Returns the folder's manifest, or an empty one if the folder is new.
 
     It refuses a folder that is not a set, or whose data was made with other settings or by another
-    simulator. The settings that `unknown` names are not compared.
+    simulator. `unknown` names the settings whose values the caller does not know yet, such as the
+    hash of a planner's weights. Those are not compared.
     """
     if (folder / MANIFEST).exists():
         manifest = Manifest.read(folder)
         if not manifest.entries:
-            return manifest
+            return manifest  # No data is stored yet, so nothing can conflict with it.
         _check_simulator(folder, manifest)
         if changes := fingerprint.changes_from(manifest.settings, unknown):
+            may_change = ", ".join(fingerprint.free)
             raise BuildError(
                 f"{folder} was made with other settings: {'; '.join(changes)}. Choose "
-                f"another folder, or change only {', '.join(fingerprint.free)}"
+                f"another folder, or change only {may_change}"
             )
         return manifest
     check_vacant(folder, "a build")
@@ -81,22 +88,27 @@ def manifest_at(folder: Path, fingerprint: Fingerprint, unknown: Collection[str]
 
 def _check_simulator(folder: Path, manifest: Manifest) -> None:
     """Refuses a set that was labelled by another simulator, or stored in an earlier format."""
-    others = other_simulator(manifest.versions)
-    if manifest.format_version < FORMAT_VERSION and not others:
-        others = [f"an earlier hardgrasp, in format {manifest.format_version}"]
-    if not others:
+    differences = other_simulator(manifest.versions)  # A phrase for each package that has changed.
+    if manifest.format_version < FORMAT_VERSION and not differences:
+        differences = [f"an earlier hardgrasp, in format {manifest.format_version}"]
+    if not differences:
         return
+    # Each remedy follows "Choose another --out", so "there" is that new folder.
     remedy = f"to go on evolving its objects there, add --start-from {folder}"
     if manifest.settings.get("method") == "label":
         remedy = "label its files again there, with any new ones"
     raise BuildError(
-        f"{folder} was labelled by {', '.join(others)}, and a set does not mix two simulators' "
-        f"labels. It still opens as it is. Choose another --out, and {remedy}"
+        f"{folder} was labelled by {', '.join(differences)}, and a set does not mix two "
+        f"simulators' labels. It still opens as it is. Choose another --out, and {remedy}"
     )
 
 
 def check_vacant(folder: Path, what: str) -> None:
-    """Refuses a folder that holds more than a killed run leaves before its first record."""
+    """Refuses a path that is a file, or a folder with files in it.
+
+    A lock and half-written files do not count, since a run that was killed at its start leaves
+    those. `what` says in the message what the folder was expected to be, such as "a build".
+    """
     if folder.is_file() or any(p.stem != LOCK and p.suffix != PARTIAL for p in folder.glob("*")):
         raise BuildError(f"{folder} exists and is not {what}: choose a new or empty folder")
 

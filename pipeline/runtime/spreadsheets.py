@@ -14,7 +14,7 @@ SEPARATORS = ",;\t|"
 MAX_TABLE_BYTES = 20_000_000
 """The size of the largest table that is read."""
 UNREADABLE = "\N{REPLACEMENT CHARACTER}"
-"""In a cell, this stands for bytes that are not UTF-8. A caller that keeps the text must refuse."""
+"""This replaces a cell's bytes that are not UTF-8. A caller must refuse to store text with it."""
 
 
 @dataclass(frozen=True)

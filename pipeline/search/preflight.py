@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def load_settings(
     file: str | PathLike[str] | None = None, preset: str | None = None, **values: Any
 ) -> Settings:
-    """Returns a build's checked settings. `values` override the file, and that the preset.
+    """Returns a build's checked settings. `values` override the file, which overrides the preset.
 
     A value of None counts as not given.
     """
@@ -44,7 +44,7 @@ def planner_of(s: PlannerSettings, plan: "Plan | None" = None) -> "Planner | Non
 
 
 def check_free(settings: Settings, plan: "Plan | None" = None) -> None:
-    """Refuses a build that cannot start or go on, and changes nothing."""
+    """Raises an error if a build cannot start or resume in its folder. It changes nothing."""
     check_unlocked(settings.run.folder)
     planner_of(settings.planning, plan)
     # The weights' hash is known only once a worker has the planner, and is compared then.

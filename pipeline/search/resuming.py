@@ -90,7 +90,8 @@ class Inputs:
             picker = Picker(self.planner, self.sweeper.setup)
             edited = now["planner_code"] != before["planner_code"]
             for pick in differences(picker, _picks_of(objects), REPEATED_PICKS, workers):
-                if pick.is_repeatable or edited:  # Only its code can tell of a random planner.
+                # A random planner differs every time, so it has changed only if its code has.
+                if pick.is_repeatable or edited:
                     yield f"the planner has changed, and picks {pick.name} otherwise"
 
     def _changed_fitnesses(self, objects: list[GraspObject], workers: Workers) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""A series of dated builds in one folder, with a `latest` link to the newest that verifies."""
+"""Keeps a series of dated builds in one folder, and links `latest` to the newest that verifies."""
 
 import shutil
 import zlib
@@ -62,10 +62,7 @@ def next_in_series(
             if dated.run.folder.is_dir() and not isinstance(error, PlannerError | Busy):
                 (dated.run.folder / GIVEN_UP).touch()
             raise
-        link = root / f".{LATEST}.new"
-        link.unlink(missing_ok=True)
-        link.symlink_to(dated.run.folder.name, True)  # Relative, so that the series can move.
-        link.replace(latest)
+        _link_latest(dated.run.folder)
         if publish:
             _publish(_finished(root), publish.rstrip("/"))
         if keep:
@@ -82,6 +79,17 @@ def check_options(series: Series | None, publish: str | None, keep: int | None) 
         raise BuildError("publish takes an address, such as s3://bucket/name or file:///srv/sets")
     if publish:
         check_writable(publish)
+
+
+def _link_latest(build: Path) -> None:
+    """Points the `latest` link beside a build at it, in one atomic step.
+
+    The link is relative, so that the series can be moved.
+    """
+    link = build.parent / f".{LATEST}.new"
+    link.unlink(missing_ok=True)
+    link.symlink_to(build.name, target_is_directory=True)
+    link.replace(build.parent / LATEST)
 
 
 def _finished(root: Path) -> list[Path]:

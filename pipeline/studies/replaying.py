@@ -23,9 +23,9 @@ class Counts(NamedTuple):
     solvable: int
     """The number of placements from which some grasp lifts the object in MuJoCo."""
     mujoco: Ints
-    """For each planner, the number of those at which its pick fails in MuJoCo."""
+    """The number of those placements at which each planner's pick fails in MuJoCo."""
     pybullet: Ints
-    """For each planner, the number of those at which its pick fails in PyBullet."""
+    """The number of those placements at which each planner's pick fails in PyBullet."""
 
 
 class Replays:
@@ -39,7 +39,7 @@ class Replays:
         self._failed: list[Ints] = []
         """What `_run` returned for each placement so far."""
         self._solutions: dict[bytes, tuple[Scene, Floats] | None] = {}
-        """For each resting pose that was searched, a scene and a grasp that lifts it, or None."""
+        """Maps each resting pose that was searched to a scene and a lifting grasp, or to None."""
 
     def counts(self, placements: int) -> Counts:
         """Counts the failures at the first so many placements, and runs any that are new."""

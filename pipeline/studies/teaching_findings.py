@@ -1,4 +1,8 @@
-"""Turns the runs of the `teaching` study into its tables and its verdicts."""
+"""Turns the runs of the `teaching` study into its tables and its verdicts.
+
+The study trains networks on several kinds of object, and counts their failed picks on each of a few
+tests. Its question is whether evolved objects teach more than random ones do.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -15,16 +19,20 @@ from .teaching_arms import EVOLVED, MIXED, RANDOM
 ORDINARY = "ordinary objects"
 HEAVY = "heavy objects"
 HARD = "hard objects"
+"""This test has all the levels of the benchmark that ships."""
 HARDEST = "the hardest"
+"""This test has only the top level of that benchmark. No target is set on it."""
 VALIDATION = "validation shapes"
 
 NETWORKS = "scorer", "PointNet"
 """The two networks that each arm trains."""
 
 MAX_HARD_RATIO = 0.75
-"""The target on hard objects: an arm's failures over those of the random arm."""
+"""On hard objects, an arm is to fail at most this many times as often as the random arm."""
 MAX_ORDINARY_LOSS = 0.01
-"""The target on ordinary objects: how much larger a share of picks it may fail."""
+"""On ordinary objects, its share of failed picks is to exceed the random arm's by at most this."""
+REGRESSION_SLACK = 0.05
+"""A later run of the study has regressed if a share of failed picks rises by more than this."""
 RESAMPLES = 2000
 """The number of bootstrap samples behind a confidence interval."""
 
@@ -35,7 +43,13 @@ Arm = tuple[str, int]
 def findings_of(
     ended: Mapping[tuple[str, int, int], Run], controls: Run, views: Mapping[str, int]
 ) -> Findings:
-    """Compares the arms. `ended` has a run for each kind of object, size and seed."""
+    """Compares the arms, and returns the study's tables and verdicts.
+
+    A `Run` is the dictionary of figures that one job returned. `ended` has those of the trainings,
+    by the kind of object, the number of objects and the seed. `controls` has, for each test, the
+    failures of a random choice of grasp and of the scorer that ships. `views` has the number of
+    camera views in each test.
+    """
     arms = defaultdict[Arm, list[Run]](list)
     for (kind, count, _), run in ended.items():
         arms[kind, count].append(run)
@@ -52,7 +66,8 @@ def findings_of(
         _add_ratios(findings, network, failed)
     findings.add_table(
         "Controls",
-        "Failures in percent, and the views of each test that have a candidate that lifts.",
+        "Failures in percent. The last row counts each test's views. A view is used only if one "
+        "of its candidate grasps lifts the object.",
         ("", *tests),
         [
             *(
@@ -77,12 +92,12 @@ def _add_failures(
     rows = []
     for (kind, count), own in failed.items():
         runs = arms[kind, count]
-        holding = np.mean([run["holding"] for run in runs])
+        stable_share = np.mean([run["holding"] for run in runs])  # Among the training grasps.
         shares = (spread(100 * each.mean(axis=1), ".1f") for each in own.values())
-        rows.append((kind, str(runs[0]["objects"]), f"{holding:.0%}", *shares))
+        rows.append((kind, str(runs[0]["objects"]), f"{stable_share:.0%}", *shares))
         for test, each in own.items():
             name = f"{network}, {count} {kind}: failures on {test}"
-            findings.measures[name] = Measure(each.mean(axis=1).tolist(), slack=0.05)
+            findings.measures[name] = Measure(each.mean(axis=1).tolist(), REGRESSION_SLACK)
     findings.add_table(
         f"Failures of the {network}",
         "In percent: the median over the seeds, with the least and the most.",
@@ -94,24 +109,40 @@ def _add_failures(
 def _add_ratios(
     findings: Findings, network: str, failed: Mapping[Arm, Mapping[str, Floats]]
 ) -> None:
-    """Sets the evolved and the mixed arm against the random one, and judges the largest size."""
+    """Adds a table of the evolved and the mixed arm's failures, divided by the random arm's.
+
+    It also judges both arms against the targets, at the last size that the study lists.
+    """
     counts = [count for kind, count in failed if kind == RANDOM]
     rows = []
     for kind in (EVOLVED, MIXED):
         for count in counts:
-            ours, theirs = failed[kind, count], failed[RANDOM, count]
+            ours = failed[kind, count]
+            theirs = failed[RANDOM, count]
             rows.append((kind, str(count), *(_ratio(ours[test], theirs[test]) for test in ours)))
         text = f"{network}, {count} {kind} objects against random ones"
         if HARD in ours:
             ratio = ours[HARD].mean() / max(theirs[HARD].mean(), 1e-9)
-            target = f"{MAX_HARD_RATIO:g}", f"{ratio:.2f}", ratio <= MAX_HARD_RATIO
-            findings.claims.append(Claim(f"{text}: ratio of failures on {HARD}", *target, True))
+            claim = Claim(
+                f"{text}: ratio of failures on {HARD}",
+                theirs=f"{MAX_HARD_RATIO:g}",
+                ours=f"{ratio:.2f}",
+                holds=ratio <= MAX_HARD_RATIO,
+                target=True,
+            )
+            findings.claims.append(claim)
         if ORDINARY in ours:
             loss = ours[ORDINARY].mean() - theirs[ORDINARY].mean()
-            target = f"{MAX_ORDINARY_LOSS:g}", f"{loss:.3f}", loss <= MAX_ORDINARY_LOSS
-            findings.claims.append(Claim(f"{text}: more failures on {ORDINARY}", *target, True))
+            claim = Claim(
+                f"{text}: more failures on {ORDINARY}",
+                theirs=f"{MAX_ORDINARY_LOSS:g}",
+                ours=f"{loss:.3f}",
+                holds=loss <= MAX_ORDINARY_LOSS,
+                target=True,
+            )
+            findings.claims.append(claim)
     findings.add_table(
-        f"The {network}'s failures over those after random objects",
+        f"The {network}'s failures, divided by its failures when trained on random objects",
         "With 95% intervals over seeds and test objects.",
         ("trained on", "objects", *ours),
         rows,

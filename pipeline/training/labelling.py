@@ -95,6 +95,7 @@ class PlannerJob:
         self.planner.load()
 
     def proposals(self, simulator: "Simulator", setup: Setup) -> Iterator[Proposal]:
+        """Makes a scene for each of the batch's cameras, and yields it with the grasps to try."""
         batch = self.batch
         rng = np.random.default_rng(batch.seed)
         objects = list(batch.objects)

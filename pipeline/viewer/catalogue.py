@@ -46,7 +46,7 @@ class Entry:
     facts: list[str]
     """The lines that describe it."""
     sources: dict[str, Grasps]
-    """Its grasps in groups: one for each planner, and for the labels of each resting pose."""
+    """The grasps in groups: one for each planner, and one for the labels of each resting pose."""
 
 
 class Catalogue:
@@ -132,6 +132,7 @@ class _Set(Catalogue):
         return self._listings[generation]
 
     def load(self, place: Place) -> Entry:
+        """Reads one object, with its labelled grasps, any planner's picks, and facts to show."""
         generation, row = place
         with self._file(generation) as file:
             o = file[row]

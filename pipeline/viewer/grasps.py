@@ -26,7 +26,7 @@ class Tag(NamedTuple):
     """Tells one body of a cluttered scene from the others, whichever of them have been taken."""
 
     number: int
-    """Its position in the scene as that was at the start. Its colour follows from this."""
+    """The body's index in the scene before any was removed. It decides the body's colour."""
     name: str
 
     def __str__(self) -> str:
@@ -51,9 +51,9 @@ class Grasp:
     solution: "Grasp | None" = None
     """A grasp that works from the same placement, if this pick failed and one is known."""
     tags: Sequence[Tag] = ()
-    """In clutter, one for each body of the scene."""
+    """A scene of clutter has one tag for each of its bodies."""
     target: int = -1
-    """In clutter, the position in the scene of the body that it is on, if there is one."""
+    """The index of the body that the grasp is on in a scene of clutter, or -1 if there is none."""
     has_verdict: bool = True
     """False if `succeeds` only means a chance of a half or more, which no replay can refute."""
 

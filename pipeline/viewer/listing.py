@@ -19,11 +19,11 @@ class Contents:
     """The objects in each of many scenes."""
 
     names: list[str]
-    """For each distinct object, its files' names and its id."""
+    """The text of each distinct object, which has its files' names and its id."""
     bodies: Ints
-    """For each body of each scene, its object's position in `names`."""
+    """The position in `names` of each body's object, for all the scenes in turn."""
     scenes: Ints
-    """For each body, its scene's number."""
+    """The number of the scene that each of those bodies is in."""
 
     def scenes_with(self, text: str) -> set[int]:
         """Finds the scenes that hold an object with this case-folded text in its name or id."""
@@ -46,7 +46,7 @@ class Listing:
     contents: Contents | None = None
     """Which objects the scenes hold, so that a file's name finds them."""
     uncleared: dict[str, Floats] = field(default_factory=dict)
-    """For each planner of a benchmark in clutter, the share of each scene that it left."""
+    """Maps each planner of a benchmark in clutter to the share of each scene that it left."""
     planner: str = ""
     """The planner whose uncleared shares stand for the difficulty, if any."""
 

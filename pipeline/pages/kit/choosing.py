@@ -55,7 +55,7 @@ class Item:
     infill: float
     """The share of its inside that the printer is to fill."""
     mass: float
-    """Its mass in kg as printed, for which the attempts are predicted."""
+    """The printed object's mass in kg, for which the attempts are predicted."""
     attempts: list[Attempts]
 
 

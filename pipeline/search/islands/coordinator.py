@@ -1,7 +1,7 @@
 """Hands islands to the workers, and takes in their objects in the islands' own order.
 
-An island's job follows from those at least `islands_at_once` before it, and so the data do not
-depend on how many run at a time, or on which ends first.
+Islands are numbered, and island n draws its migrants only from islands up to n - `islands_at_once`.
+So the data do not depend on how many workers there are, or on which island ends first.
 """
 
 import math
@@ -44,7 +44,7 @@ from .shard_writer import ShardWriter
 MAX_BARREN_ISLANDS = 12
 """The build stops after so many islands in a row that add no object."""
 RECENT_ISLANDS = 48
-"""The number of the latest islands from which the yield of the next is predicted."""
+"""An island's yield is the number of objects that it adds. So many of the latest predict it."""
 ARCHIVE_BINS = 25
 """The archive's cells along each of its two axes, as in EGAD's map."""
 PARENT_RANK_EXPONENT = 2
@@ -199,7 +199,7 @@ class Coordinator:
             if self._taken in self._ended and not just_ended:
                 break
         if failure := self._ended.pop(self._taken):
-            if self.island.planner:  # It may be the planner's doing.
+            if self.island.planner:  # The planner may be at fault, so the user must know.
                 raise BuildError(f"island {self._taken} keeps failing: {failure.reason}")
             return IslandResult([], [], {"reason": failure.reason})
         return unpack(self._journal_file(self._taken).read_bytes())

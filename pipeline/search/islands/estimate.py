@@ -1,7 +1,7 @@
 """Says what a build will cost, from a few small searches with its settings.
 
-A sweep's time and its labels' bytes are measured at two small numbers of grasps, and follow the
-line through those. A screen's time grows with its rounds.
+A sweep's time and its labels' bytes are measured at two small numbers of grasps, and are
+extrapolated along a straight line. The screen's time is taken to be proportional to its rounds.
 """
 
 import math
@@ -41,7 +41,7 @@ MOST_GENERATIONS = 2
 MOST_SCREEN_ROUNDS = 2
 """The most rounds of screening in each generation."""
 MOST_SEARCH_GRASPS = 48
-"""The most grasps in their sweeps."""
+"""The most grasps in each sweep of those searches."""
 TIMED_GRASPS = {"fast": (10, 200), "pybullet": (2, 14)}
 """Maps each engine to the two numbers of grasps at which a stored object's sweep is timed."""
 STORED_SHARE = 0.9
@@ -94,14 +94,18 @@ def estimate(s: Settings) -> Estimate:
                 raise BuildError(f"the sample keeps failing: {result.reason}")
             samples.append(result)
     mean = Sample(*(np.mean(values, axis=0) for values in zip(*samples, strict=True)))
+
+    # Each generation of the build costs as much as the same one of the samples, or their last.
     sampled = np.minimum(np.arange(s.run.generations + 1), len(mean.new) - 1)
     searching = mean.searching[sampled]
     new = mean.new[sampled].sum()
     if count := s.islands.objects:
+        # A large set stores only each island's last generation, and some islands do not evolve.
         evolving = searching[0] + searching[1:].sum() * (1 - s.islands.random_share)
         seconds = (evolving + mean.drafting + mean.confirming + mean.meshing) / STORED_SHARE
         size = mean.label_bytes + mean.packed_mesh_bytes
     else:
+        # A plain build stores every generation, but confirms and meshes each object only once.
         count = s.search.population
         seconds = searching.sum() + new * (mean.confirming + mean.meshing)
         size = len(sampled) * mean.label_bytes + new * mean.loose_mesh_bytes
@@ -125,25 +129,28 @@ def _sample(island: Island, number: int) -> Sample:
     )
     try:
         _warm_up(replace(island, settings=small))
-        others, sweeps, new, objects = _timed_search(replace(island, settings=small), number)
+        timed = _timed_search(replace(island, settings=small), number)
     except Fruitless as error:
         raise BuildError(remedied(error, s)) from None
+    other_seconds, sweep_seconds, new, objects = timed
     if s.search.screened and not island.planner:
-        others[1:] *= s.search.screen_rounds / small.search.screen_rounds
+        other_seconds[1:] *= s.search.screen_rounds / small.search.screen_rounds
 
     counts = TIMED_GRASPS[s.physics.engine]
     few, many = (np.mean([_swept(o, island, n) for o in objects], axis=0) for n in counts)
 
     def costs_at(grasps: float) -> Floats:
+        """Extrapolates the three figures of `_swept` to a sweep with this many grasps."""
         return few + (many - few).clip(0) * max(grasps - counts[0], 0) / (counts[1] - counts[0])
 
     # A sweep of `grasps` drafts only its antipodal ones, and a search's sweeps have no others.
     per_antipodal = s.physics.grasps / s.physics.antipodal_grasps
-    sweeps *= costs_at(searched * per_antipodal)[0]
-    sweeps /= costs_at(small.islands.search_grasps * per_antipodal)[0]
+    sweep_seconds *= costs_at(searched * per_antipodal)[0]
+    sweep_seconds /= costs_at(small.islands.search_grasps * per_antipodal)[0]
     drafting, confirming, label_bytes = costs_at(s.physics.grasps)
     meshing, *mesh_bytes = np.mean([_meshed(o) for o in objects], axis=0)
-    return Sample(others + sweeps, new, drafting, confirming, meshing, label_bytes, *mesh_bytes)
+    searching = other_seconds + sweep_seconds
+    return Sample(searching, new, drafting, confirming, meshing, label_bytes, *mesh_bytes)
 
 
 def _warm_up(island: Island) -> None:
@@ -173,8 +180,8 @@ def _timed_search(island: Island, number: int) -> tuple[Floats, Floats, Floats, 
         rows.append(np.array([seconds - sweeping, sweeping, len(ids - known)]) / len(ids))
         known = ids
         started = time.process_time()
-    others, sweeps, new = np.transpose(rows)
-    return others, sweeps, new, objects
+    other_seconds, sweep_seconds, new = np.transpose(rows)
+    return other_seconds, sweep_seconds, new, objects
 
 
 def _swept(o: GraspObject, island: Island, grasps: int) -> tuple[float, float, int]:

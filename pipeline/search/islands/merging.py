@@ -1,4 +1,4 @@
-"""Joins builds into one sharded set, on the terms on which islands are joined."""
+"""Joins builds into one sharded set. As with islands, near-duplicates are left out."""
 
 import os
 from collections.abc import Iterable
@@ -21,6 +21,7 @@ from .bundles import bundle
 from .shard_writer import ShardWriter
 
 Name = str | os.PathLike[str]
+"""A path, as a user gives it."""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,10 @@ from ...evaluate.simulation import rounded
 VOXEL_SHARE = 0.25
 """The share of a mixed set's islands that are of voxels. The others are of parts."""
 WEIGHTED_SHARE = 0.5
-"""The share that are of parts with one set mass, since those of real materials are mostly light."""
+"""The share of a mixed set's islands whose parts all get one mass, in place of a material.
+
+Parts of real materials are mostly light.
+"""
 GOLDEN_STEP = (math.sqrt(5) - 1) / 2
 """The multiples of this, less their whole parts, fill the range from 0 to 1 evenly."""
 
@@ -40,9 +43,9 @@ def settings_of(s: Settings, number: int) -> Settings:
 
     varied = {}
     if s.shapes.genome == "mixed":
-        turn = (0.5 + number * GOLDEN_STEP) % 1
-        own["genome"] = "voxels" if turn < VOXEL_SHARE else "parts"
-        if turn > 1 - WEIGHTED_SHARE and not s.shapes.density:
+        position = (0.5 + number * GOLDEN_STEP) % 1
+        own["genome"] = "voxels" if position < VOXEL_SHARE else "parts"
+        if position > 1 - WEIGHTED_SHARE and not s.shapes.density:
             varied = {"mass": rounded((s.shapes.mass or DEFAULT_MASS) * mass_factor)}
     if own["genome"] == "voxels":
         varied = _voxel_size_and_mass(s, size_factor, mass_factor)

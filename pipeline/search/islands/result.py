@@ -29,6 +29,7 @@ class IslandResult:
 
 
 def pack(result: IslandResult, header: Header) -> bytes:
+    """Returns the bytes of a zip file with the result's facts, objects and meshes."""
     with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
         archive.writestr("about.json", json.dumps([result.facts, len(result.objects)]))
         if result.objects:
@@ -47,6 +48,7 @@ def is_whole(content: bytes) -> bool:
 
 
 def unpack(content: bytes) -> IslandResult:
+    """Reads back the result that `pack` made these bytes of."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive, tempfile.TemporaryDirectory() as scratch:
         facts, count = json.loads(archive.read("about.json"))
         meshes = [archive.read(f"meshes{i}") for i in range(count)]
