@@ -1,6 +1,16 @@
 """Shapes, scenes, grippers and grasp labels. This package knows nothing of evolution.
 
-`sweep` is in `grasp_sim.sweeping`. PyBullet is loaded only when it is first needed.
+A `Shape` is a surface with a grid of voxels, and has no mass. A `Body` is what is simulated: a
+surface with a mass and an inertia. A `Solid` is a shape together with its body.
+
+There are two ways to label grasps, and each simulated trial ends in an `Outcome`:
+
+- `judge` tries the poses that it is given, and returns their `Verdicts`.
+- `grasp_sim.sweeping.sweep` samples its own grasps all over a body, and makes their `Labels`.
+  A `Tally` sums those up in a few counts, which `predict_tally` estimates without a sweep.
+
+`margins` needs no simulation. It gives the load that each grasp can bear by statics, divided by the
+load that is applied. PyBullet is loaded only when it is first needed.
 """
 
 from grasp_sim.body import Body

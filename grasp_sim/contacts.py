@@ -1,4 +1,9 @@
-"""Finds where the gripper first touches a body, at given poses or along closing lines."""
+"""Finds where the gripper first touches a body, at given poses or along closing lines.
+
+The fingers close along the hand frame's x axis. A patch is the small area in which one finger's pad
+touches the body. The geometry is done by `collision`, whose `Shapes` holds the body and the gripper
+as plain arrays. Its spans are the intervals of x at which the surface is in the gripper's way.
+"""
 
 from dataclasses import dataclass, fields
 from typing import Any
@@ -28,9 +33,16 @@ class Contacts:
     stops: Floats
     """(M, 2) the x at which the -x and the +x pad first touches."""
     patches: Floats
-    """(M, 2, P, 6) hand-frame points of the two patches, each with the way that its pad pushes."""
+    """(M, 2, P, 6) the P points that stand for each pad's patch, in the hand frame.
+
+    A row is a point, and then the unit direction of the pad's force there. The first row is the
+    deepest point, and the other `PATCH_POINTS` are the patch's extremes.
+    """
     slopes: Floats
-    """(M, 2, 3) the surface's outward normal at each patch's first point, in the hand frame."""
+    """(M, 2, 3) the surface's outward normal at each patch's first point, in the hand frame.
+
+    `normals` gives the same vectors in the object frame.
+    """
 
     def __len__(self) -> int:
         return len(self.pose)
@@ -45,7 +57,7 @@ class Contacts:
 
     @property
     def mass_centres(self) -> Floats:
-        """(M, 3) the body's centre of mass in each grasp's hand frame."""
+        """(M, 3) the centre of mass, which is the object frame's origin, in each hand frame."""
         return -np.einsum("mij,mi->mj", self.pose[:, :3, :3], self.pose[:, :3, 3])
 
     @property
@@ -82,9 +94,10 @@ def contacts_along(
 ) -> tuple[Contacts, Ints]:
     """Returns the first `most` collision-free grasps, and which of the `poses` they come from.
 
-    Each pose has the line y = 0, z = `depths` running through the surface at x = 0, with the body
-    towards -x. The line must leave the body within `cone` of the normal there. The gripper then
-    slides along the line until it is centred between its fingers' first contacts.
+    Each pose has a closing line, which in its hand frame runs along x at y = 0 and z = that pose's
+    entry in `depths`. The line enters the surface at x = 0, and the body lies towards -x. Where it
+    leaves the body again, its angle to the surface's normal must be at most `cone`, in radians.
+    The gripper then slides along the line until it is centred between its fingers' first contacts.
     """
     grasps = _empty(min(most, len(poses)))
     sources = np.empty(min(most, len(poses)), np.int64)
@@ -102,6 +115,7 @@ def joined(parts: list[Contacts]) -> Contacts:
 
 
 def _empty(count: int) -> Contacts:
+    """Returns zeroed arrays for this many grasps, which the compiled functions fill."""
     shapes = (4, 4), (2,), (2, 1 + PATCH_POINTS, 6), (2, 3)
     return Contacts(*(np.zeros((count, *shape)) for shape in shapes))
 
@@ -120,6 +134,7 @@ def _contacts_at(
     for g in range(len(poses)):
         collision.view_from(shapes, work, poses[g])
         count = collision.spans_in_the_way(shapes, work)
+        # A negative count of spans means that the palm hits the body.
         if count < 0 or not collision.is_free(shapes, work, count, 0.0):
             wide = collision.thickness(shapes, work) >= 2 * shapes.half_stroke
             verdicts[g] = TOO_WIDE if wide else COLLIDES
@@ -144,9 +159,13 @@ def _contacts_along(
     slopes: Floats,
     sources: Ints,
 ) -> int:
-    """Fills the arrays from `poses` on with at most one grasp a line, and returns their number."""
+    """Finds at most one grasp on each of the `lines`, and returns the number found.
+
+    The outputs are `poses`, `stops`, `patches`, `slopes` and `sources`. It fills their rows in
+    order, and stops when they are full.
+    """
     work = collision.scratch_for(shapes)
-    exits = np.empty(8)
+    exits = np.empty(8)  # A line's further exits, if it has more than these, are ignored.
     found = 0
     for g in range(len(lines)):
         if found == len(poses):
@@ -183,6 +202,8 @@ def _exits(
     faces = shapes.faces
     sides = work.outside
     count = 0
+    # Four bits say on which sides of the line each vertex lies. A triangle whose three corners
+    # share a bit lies wholly on one side, and so the line cannot cross it.
     for i in range(len(ys)):
         sides[i] = (ys[i] < 0) | (ys[i] > 0) << 1 | (zs[i] < depth) << 2 | (zs[i] > depth) << 3
     for f in range(len(faces)):
@@ -194,8 +215,9 @@ def _exits(
             < least_cosine
         ):
             continue
-        x, facing = collision.crossing(shapes, work, f, 0.0, depth)
-        if facing and -2 * shapes.half_stroke < x < 1e-9 and count < len(exits):
+        x, crosses = collision.crossing(shapes, work, f, 0.0, depth)
+        if crosses and -2 * shapes.half_stroke < x < 1e-9 and count < len(exits):
+            # Insert it so that the exits stay sorted.
             place = count
             while place and exits[place - 1] < x:
                 exits[place] = exits[place - 1]
@@ -210,7 +232,7 @@ def _centre(shapes: Shapes, work: Scratch, count: int, centre: float) -> tuple[f
     """Centres the gripper between its contacts, and returns the pads' stops.
 
     Centring can put a finger behind another wall, so it is repeated until the gripper stays put. If
-    that fails, the stops are out of order.
+    that fails, the first stop that is returned is greater than the second.
     """
     for _ in range(MOST_CENTRINGS):
         if not collision.is_free(shapes, work, count, centre):

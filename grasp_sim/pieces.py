@@ -19,7 +19,7 @@ from grasp_sim.body import Body
 SURFACE_SAMPLES = 20_000
 """How many random points stand for the surface, when distances from it are measured."""
 HULL_PROBES = 600
-"""At how many random points of a hull those distances are measured."""
+"""The number of random points of a hull at which those distances are measured."""
 FACE_PLANES = 4
 """How many faces round a hollow are tried as the plane of a cut."""
 EVENNESS_EXPONENT = 1.2

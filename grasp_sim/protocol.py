@@ -98,7 +98,7 @@ class Motion:
     standoff: float = 0.1
     """The open gripper starts this far back along its approach. A touch there fails the pick."""
     margin: float = 0.0
-    """On its way in, it counts as touching what is this near."""
+    """The incoming gripper counts as touching anything that is this near."""
     push: float = 20.0
     """It comes in until it feels this many newtons. With 0 it stops at the first contact."""
     retreat: float = 0.1

@@ -16,16 +16,20 @@ MOST_POSES = 4
 DROPS = 64
 """The number of simulated drops from which those poses are found."""
 LINES = 300
-"""The closing lines that are drawn on as much surface as one side of the solid's grid has."""
+"""The density of the sample: this many closing lines for each `solid.extent**2` of surface."""
 CONFIDENT_SHARE = 0.5
-"""The share of a hard object's stable grasps that a sweep finds to be confident too."""
+"""The share of the stable grasps that are assumed to be confident too: to hold despite errors.
+
+One trial cannot measure that. This is what sweeps find on objects that are difficult to grasp.
+"""
 
 
 def predict_tally(solid: Solid, setup: Setup) -> Tally:
     """Estimates the tally of a sweep, at a few hundredths of its cost.
 
-    It tries a sample of grasps once each, with no errors. The sample follows from the seed and is
-    not the sweep's, so a search that climbs on it cannot fit a shape to the stored grasps.
+    It tries a sample of grasps once each, without perturbing the pose, the friction or the centre
+    of mass. The sample follows from the seed and is not the sweep's, so a search that climbs on it
+    cannot fit a shape to the stored grasps.
     """
     body = solid.body
     engine = FastSimulator(setup.gripper, setup.physics)
@@ -35,6 +39,7 @@ def predict_tally(solid: Solid, setup: Setup) -> Tally:
     grasps = 0
     attempts = 0
     for i, (placement, probability) in enumerate(islice(resting, MOST_POSES)):
+        # Each resting pose gets its own seed. The remainder keeps that from growing too large.
         seed = MOST_POSES * setup.seed % 2**31 + i
         sampled, lines = sample(body, setup, probability * LINES / solid.extent**2, seed, placement)
         grasps += len(sampled)
@@ -44,7 +49,11 @@ def predict_tally(solid: Solid, setup: Setup) -> Tally:
             trials = engine.run(scene, scene.poses[0] @ sampled.pose, stops=sampled.stops)
             shares.append(setup.success(trials).mean())
             weights.append(probability)
-    # The sweep goes on until it has its grasps, or runs out of lines.
+    # Scale the sample up to a sweep. That stops once it has `setup.grasps` grasps, or has tried
+    # `MOST_LINES` closing lines for each of them.
     scale = setup.grasps / max(grasps, attempts / MOST_LINES, 1)
     stable = scale * grasps * float(np.average(shares, weights=weights)) if grasps else 0.0
-    return Tally(max(round(attempts * scale), 1), scale * grasps, stable, CONFIDENT_SHARE * stable)
+    swept_attempts = max(round(attempts * scale), 1)
+    reachable = scale * grasps
+    confident = CONFIDENT_SHARE * stable
+    return Tally(swept_attempts, reachable, stable, confident)

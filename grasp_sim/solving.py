@@ -23,7 +23,7 @@ FIRST_GRASPS = 32
 MORE_GRASPS = 400
 """The grasps of each of two kinds that a thorough search then tries."""
 SHORTLIST = 48
-"""Of the grasps that lift the body as they are, this many are tried under errors."""
+"""This many of the grasps that lift the body in their exact trial are tried under errors."""
 RANKING_TRIALS = 4
 """The perturbed trials by which those are ranked."""
 FINALISTS = 12

@@ -1,4 +1,4 @@
-"""Writes the URDF text for the files that go with a set."""
+"""Writes the URDF file that is stored with each object of a dataset, for simulators to load."""
 
 from collections.abc import Iterable, Sequence
 
@@ -17,10 +17,11 @@ def link(
 ) -> str:
     """Returns the text of a link that collides as `boxes` and as convex `meshes`.
 
-    Each box is a centre and half extents. The `meshes` and the `visual` are names of files.
+    Each box is six numbers, in metres: its centre's x, y and z, and then its half extents along
+    those axes. The `meshes` and the `visual` are names of files.
     """
     (xx, xy, xz), (_, yy, yz), (_, _, zz) = inertia.tolist()
-    # Without a visual of its own, a link would get a copy of each collision shape.
+    # If a link has no visual, PyBullet draws a copy of each collision shape. A tiny box stops that.
     looks = f'<mesh filename="{visual}"/>' if visual else '<box size="0.001 0.001 0.001"/>'
     lines = [
         f'<inertial><mass value="{mass}"/>',
@@ -40,6 +41,8 @@ def link(
 
 def robot(name: str, links: str) -> str:
     """Returns a whole URDF file. `links` is the text of its links, and of any joints."""
+    # Only MuJoCo reads this. It is to keep a link with no joint as a body of its own, to skip the
+    # visuals, and to keep the folders in the meshes' paths.
     mujoco = '<compiler fusestatic="false" discardvisual="true" strippath="false"/>'
     head = f'<?xml version="1.0"?>\n<robot name="{name}">\n<mujoco>{mujoco}</mujoco>\n'
     return f"{head}{links}</robot>\n"

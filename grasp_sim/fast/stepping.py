@@ -87,7 +87,7 @@ LEAST_LOAD = 1.0
 SPEED_TOLERANCE = 0.01
 """It may also be off by this share of the present speed."""
 LOOSEST = 0.001
-"""But that allows no more than this, in m/s."""
+"""The most error that `SPEED_TOLERANCE` may allow, in m/s."""
 
 BOX = np.dtype([("centre", "f8", 3), ("half", "f8", 3), ("part", "f8")], align=True)
 """A box of the closed gripper. Its `part` is as for a contact."""
