@@ -14,8 +14,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from benchmarks.scorer import print_bands
 from grasp_data import open_generation
 from grasp_data.builtin import levels_of
+from grasp_data.picks import Picks
 from grasp_sim.body import enclosed_volume
 from grasp_sim.solving import solution
 from hardgrasp.pipeline.config.bodies import STEEL
@@ -73,7 +75,7 @@ def controls():
 
 
 def scores(args):
-    """Prints a table of success, and one of success at the placements that can be solved."""
+    """Prints tables of success at all placements and at solvable ones, and the scorer's bands."""
     setup = stored_setup(open_generation(NAME))
     pickers = {
         "scorer": Picker(Planner("scorer"), setup),
@@ -86,12 +88,15 @@ def scores(args):
         groups[level] = {o.id: stored_body(o) for o in open_generation(level)}
 
     tables = {"all placements": [], "solvable placements": []}
+    of_levels = {name: [] for name in pickers if name.startswith("scorer")}
     for group, bodies in groups.items():
         picks = {}
         for name, picker in pickers.items():
             journal = Journal(args.work / name) if args.work else NoJournal()
             picking = Picking(replace(picker, solves=False), in_this_process, journal)
             picks[name] = picking.each(bodies, BENCH, args.placements)
+            if name in of_levels and group in levels_of(NAME):
+                of_levels[name] += picks[name]
         solvable = np.any([[own.solvable for own in each] for each in picks.values()], axis=0)
         for i, j in np.argwhere(~solvable):  # No planner's own grasp is proof here.
             body, placement = list(bodies.values())[i], picks["scorer"][i].placement[j]
@@ -103,6 +108,10 @@ def scores(args):
     for title, rows in tables.items():
         for row in [title, "picks", *pickers], *rows:
             print(f"| {' | '.join(row)} |")
+    for name, each in of_levels.items():
+        every = Picks.joined(each)
+        print(f"{name}, on all the levels:")
+        print_bands(every.score, every.outcome == "kept")
 
 
 def _share(picks, counted):

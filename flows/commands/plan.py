@@ -1,4 +1,4 @@
-"""`plan`."""
+"""The command `plan`, which finds grasps in a camera's depth image or cloud."""
 
 import argparse
 from pathlib import Path

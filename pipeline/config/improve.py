@@ -36,29 +36,31 @@ class TrainingSettings(Group):
     from_scratch: bool = False
     """Start a built-in planner untrained, and not from the weights that ship with it."""
     train_on: Literal["evolved", "random", "given"] = "evolved"
-    """Objects from a search of `cpu_minutes` a round: 2, or 6 for `scorer`. The controls spend
-    those minutes on more scenes: of random objects, or of the given `meshes` as they are."""
+    """`evolved` trains on objects from a search of `cpu_minutes` a round: 2, or 6 for `scorer`.
+    The controls spend those minutes on more scenes, of `random` objects or the `given` meshes."""
     scenes: int = Field(400, ge=1, le=100_000)
-    """Labelled scenes that each round adds. For `scorer` the default is 300."""
+    """How many labelled scenes each round adds. For `scorer` the default is 300."""
     scene_kinds: list[Kind] = Field(["single"], min_length=1)
-    """They take turns: `single`, `packed`, `pile` or `bin`. Repeat one to have more of it."""
+    """The kinds of scene, which take turns: `single`, `packed`, `pile` or `bin`. Repeat one to have
+    more of it."""
     easy_share: float = Field(0.6, ge=0, le=1)
     """The share of an evolved round's objects that are random. For `scorer` the default is 0.25."""
     easy_rounds: int = Field(1, ge=0, le=9999)
-    """The first rounds, which have no search. For `scorer` the default is 0."""
+    """How many of the first rounds have no search. For `scorer` the default is 0."""
     labels: int = Field(2400, ge=0, le=100_000)
-    """Grasps in each scene of one object. In clutter, and with 0, which is the built-in planners'
-    default, only the `trials` are kept."""
+    """How many grasps are labelled in each scene of one object. In clutter, and with 0, which is
+    the built-in planners' default, only the `trials` are kept."""
     trials: int = Field(2, ge=0, le=100_000)
     """How many grasps of each scene PyBullet tries, at most. For `scorer` the default is 12."""
     steps: int = Field(900, ge=1, le=10**8)
     """The number of training steps in each round. For `scorer` the default is 2,000."""
     validation: list[str] = Field([])
-    """Sets, as for `bench`, by which the best weights are chosen. Unset, random objects."""
+    """The sets, as for `bench`, by which the best weights are chosen. Unset, random objects do."""
     validation_objects: int = Field(80, ge=2, le=10_000)
-    """How many random ones. Each gets `placements` picks."""
+    """How many random objects validate the weights. Each gets `placements` picks."""
     planner_train: str | None = Field(None, min_length=1)
-    """`file.py:function`, or a command with `{out}` in it. Unset, it is `train` beside `plan`."""
+    """Your planner's trainer: `file.py:function`, or a command with `{out}` in it. Unset, it is
+    the function `train` beside `plan`."""
 
 
 class ImproveSettings(EvolutionSettings):
@@ -71,7 +73,7 @@ class ImproveSettings(EvolutionSettings):
         return used | {"cpu_minutes": self.search.cpu_minutes}
 
     def handed_on(self) -> dict[str, Any]:
-        """For the manifest of its scenes, which names no folder of this machine's."""
+        """Returns the settings for the manifest of its scenes, with no folder of this machine's."""
         values = self.recorded()
         values |= {key: Path(values[key]).name for key in PATHS if values.get(key)}
         values |= {k: [Path(name).name for name in values[k]] for k in ("meshes", "validation")}

@@ -22,7 +22,7 @@ class StoredTrainingSettings(Group):
     """The share of views in which the fast engine labels the network's own proposals. Unset, it is
     0 if all the sets have rough grasps, and otherwise 0.7."""
     steps: int = Field(2000, ge=1, le=10**7)
-    """Steps of the optimiser."""
+    """The number of steps of the optimiser."""
     test: list[str] = Field([])
     """More sets to try the new weights on, beside the held-out objects."""
     seed: int = Field(0, ge=0, lt=2**63)

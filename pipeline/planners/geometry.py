@@ -1,5 +1,8 @@
 """Geometry that planners and their trainers share, for many poses of a gripper at a time."""
 
+from dataclasses import asdict
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
@@ -16,8 +19,15 @@ NO_GRASPS = np.empty((0, 4, 4)), np.empty(0)
 
 
 def gripper_of(scene: serve.Scene) -> Gripper:
+    """Returns the gripper that a planner's scene describes."""
     hand = scene.hand
     return Gripper(hand.name, hand.stroke, hand.force, hand.palm_boxes, hand.finger_boxes)
+
+
+def fields_of(gripper: Gripper) -> dict[str, Any]:
+    """Returns a gripper in the form in which `grasp_data` reads a set's, with arrays of boxes."""
+    boxes = {name: np.array(getattr(gripper, name)) for name in ("palm_boxes", "finger_boxes")}
+    return asdict(gripper) | boxes
 
 
 def hits_walls(poses: Floats, gripper: Gripper, walls: ArrayLike) -> Bools:

@@ -8,7 +8,7 @@ from grasp_data.mesh import Floats
 from grasp_sim import Scene, Setup
 from grasp_sim.clearance import arrivals, first_touches
 from grasp_sim.fast.simulator import FastSimulator
-from grasp_sim.protocol import EXACT, ROBOT, Error
+from grasp_sim.protocol import EXACT, ROBOT, Error, Motion
 
 from .sensor import Arrays
 
@@ -18,10 +18,11 @@ CROWDED = 0.5
 
 @dataclass(frozen=True, eq=False)
 class GraspLabeller:
-    """A lone body's labels are simulated. Those in clutter are estimates, and are never stored."""
+    """Labels grasps of one scene. In clutter its labels are estimates, and are never stored."""
 
     scene: Scene
     setup: Setup
+    motion: Motion = ROBOT
 
     def __call__(self, poses: Floats, errors: Error = EXACT) -> Arrays:
         """Label (K, 4, 4) table-frame poses, by the names of a `TrainingSample`."""
@@ -39,20 +40,23 @@ class GraspLabeller:
         }
 
     def _engine(self) -> FastSimulator:
-        return FastSimulator(self.setup.gripper, self.setup.physics)
+        return FastSimulator(self.setup.gripper, self.setup.physics, self.motion)
 
     def _in_clutter(self, poses: Floats, errors: Error) -> Arrays:
-        """The gripper stops at its first contact, and tries the widest body that it closes on."""
-        scene, gripper = self.scene, self.setup.gripper
-        arrived = arrivals(scene, gripper, ROBOT, poses @ errors.pose)
+        """Stops each gripper at its first contact, and tries the widest body that it closes on."""
+        scene = self.scene
+        gripper = self.setup.gripper
+        arrived = arrivals(scene, gripper, self.motion, poses @ errors.pose)
         stops = first_touches(scene, gripper, arrived.poses)[:, : len(scene.bodies)]
         widths = stops[..., 1] - stops[..., 0]
         closed_on = np.isfinite(widths).sum(axis=1) * ~arrived.blocked
         target = np.where(closed_on > 0, widths.argmax(axis=1), -1)
         chance, width = np.zeros((2, len(poses)))
         for i in np.unique(target[target >= 0]).tolist():
-            own, body, lowered = target == i, scene.bodies[i], np.eye(4)
+            own = target == i
+            body = scene.bodies[i]
             # The table stands in for whatever the body lies on.
+            lowered = np.eye(4)
             lowered[2, 3] = -(body.vertices @ scene.poses[i, 2, :3]).min() - scene.poses[i, 2, 3]
             alone = Scene.of(body, lowered @ scene.poses[i])
             in_place = Error(friction=errors[own].friction, centre=errors[own].centre)

@@ -28,9 +28,9 @@ class LabelsUsed(NamedTuple):
     """How many labels a training has learned from."""
 
     stored: int
-    """The distinct ones that it read from its sets."""
+    """The number of distinct labels that it read from its sets."""
     own: int
-    """Those that the fast engine gave to the network's own proposals."""
+    """The number that the fast engine gave to the network's own proposals."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class TrainingSample:
     world: Scene
     gripper: Gripper
     cameras: Cameras | None
-    """From which a planner proposed the grasps, if one did."""
+    """The cameras from which a planner proposed the grasps, if one did."""
     asked: Sequence[str]
     """That planner's questions to its scene."""
     seed: int
@@ -50,14 +50,14 @@ class TrainingSample:
     simulated: Bools
     """False where the chance was not simulated in this scene."""
     sure: Bools
-    """It was simulated, or it closes on nothing."""
+    """True where the grasp was simulated, or closes on nothing."""
     collides: Bools
     width: Floats
     source: NDArray[np.uint8]
 
     @cached_property
     def scene(self) -> serve.Scene:
-        """As a planner gets it. Asked in the planner's order, it gives the same noise too."""
+        """The scene as a planner gets it. The same questions in order get the same noise."""
         sensor = self.sensor()
         return serve.Scene(sensor.facts(self.gripper, None), sensor.answer)
 
@@ -74,9 +74,9 @@ class TrainingSet:
     """What a `train` function is given."""
 
     lessons: Sequence[TrainingSample]
-    """Read on demand. Of this round and all before it, the oldest first."""
+    """The scenes of this round and all before it, the oldest first. Each is read on demand."""
     weights: Path | None
-    """To start from."""
+    """The weights to start from, if there are any."""
     out: Path
     """Where to write the new weights."""
     steps: int
@@ -87,14 +87,14 @@ class TrainingSet:
     """How many of the lessons, at their end, are this round's."""
     signatures: Floats
     """The signatures of the lessons' objects, as in `grasp_data.splits`."""
-    own_share: float = 1.0
+    own_share: float = 0.8
     """The share of the scorer's views in which the fast engine labels its own proposals."""
 
     def marker(self, lesson: TrainingSample) -> GraspLabeller:
-        """A function that labels more grasps of the lesson's scene, such as a model's newest."""
+        """Returns a function that labels more grasps of the lesson's scene."""
         return GraspLabeller(lesson.world, self.setup)
 
     def draw(self, rng: np.random.Generator) -> int:
-        """A lesson's number: half of the time one of this round, and otherwise any."""
+        """Draws a lesson's number: half of the time one of this round, and otherwise any."""
         count = len(self.lessons)
         return int(rng.integers(count - self.fresh if rng.random() < 0.5 else 0, count))

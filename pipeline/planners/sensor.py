@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from grasp_data.records import Floats
-from grasp_data.views import Camera, Renderer, View, look_at, tsdf
+from grasp_data.views import Camera, Renderer, View, look_at, tsdf, unprojected
 from grasp_sim import Gripper, Scene
 
 Arrays = dict[str, Any]
@@ -107,15 +107,27 @@ class Sensor:
     def depth(self, eye: ArrayLike | None = None, **camera: Any) -> Arrays:
         if eye is None:
             eye = self.cameras.eyes[0] if self.cameras.views else (0.3, 0, 0.5)
-        view = self._view(eye, **camera)
+        view = self.view(eye, **camera)
         images = {"depth": view.depth, "mask": view.mask, "instances": view.instances}
         return images | {"intrinsic": view.camera.intrinsic, "extrinsic": view.extrinsic}
 
     def cloud(
-        self, eyes: ArrayLike | None, table: bool = False, count: int | None = None, **camera: Any
+        self,
+        eyes: ArrayLike | None,
+        table: bool = False,
+        count: int | None = None,
+        margin: float | None = None,
+        **camera: Any,
     ) -> Arrays:
-        """Returns the points that the cameras see. To make up a `count`, some may repeat."""
-        points = np.vstack([view.points(table) for view in self._views(eyes, camera)])
+        """Returns the points that the cameras see. To make up a `count`, some may repeat.
+
+        With a `margin`, in metres, it has all that is seen so far round the objects in each image.
+        """
+        views = self._views(eyes, camera)
+        if margin is None:
+            points = np.vstack([view.points(table) for view in views])
+        else:
+            points = np.vstack([points_in(view, window_of(view, margin)) for view in views])
         if count is not None and len(points):
             points = points[np.resize(self._rng.permutation(len(points)), count)]
         return {"points": points}
@@ -149,9 +161,10 @@ class Sensor:
         eyes = self.cameras.eyes if given is None else np.atleast_2d(np.array(given, float))
         if not 0 < len(eyes) <= MOST_VIEWS:
             raise ValueError(f"give 1 to {MOST_VIEWS} eyes")
-        return [self._view(eye, **camera) for eye in eyes]
+        return [self.view(eye, **camera) for eye in eyes]
 
-    def _view(self, eye: ArrayLike, target: ArrayLike = (0, 0, 0), **lens: Any) -> View:
+    def view(self, eye: ArrayLike, target: ArrayLike = (0, 0, 0), **lens: Any) -> View:
+        """Renders one image, by the usual camera with any of its fields changed."""
         camera = replace(CAMERA, **lens)
         camera = replace(camera, noise=max(camera.noise, self.cameras.noise))
         start = np.array(eye, float)
@@ -166,6 +179,27 @@ class Sensor:
         if self.images is not None:
             self.images.append(view)
         return view
+
+
+def window_of(view: View, margin: float) -> tuple[slice, slice]:
+    """Returns the rows and columns of a view that show the objects, and `margin` metres more."""
+    mask = view.mask
+    if not mask.any():
+        return slice(0, 0), slice(0, 0)
+    extra = int(margin * view.camera.focal / np.linalg.norm(view.extrinsic[:3, 3]))
+    rows, columns = (np.flatnonzero(mask.any(axis=axis)) for axis in (1, 0))
+    return (
+        slice(max(rows[0] - extra, 0), rows[-1] + extra + 1),
+        slice(max(columns[0] - extra, 0), columns[-1] + extra + 1),
+    )
+
+
+def points_in(view: View, window: tuple[slice, slice]) -> Floats:
+    """Returns the (N, 3) readings within a window of a view, in the table frame."""
+    depth = view.depth[window]
+    intrinsic = view.camera.intrinsic
+    intrinsic[:2, 2] -= window[1].start, window[0].start
+    return unprojected(depth, depth > 0, intrinsic, view.extrinsic)
 
 
 def eyes_asked(questions: str, cameras: Cameras) -> int:

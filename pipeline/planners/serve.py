@@ -88,7 +88,8 @@ class Scene:
     def cloud(self, eyes: Any = None, **options: Any) -> Any:
         """Returns (N, 3) points of the objects.
 
-        Options: `table=True` adds the table's points, and `count` sets their number.
+        Options: `table=True` adds the points of the table and the walls, `margin` adds only those
+        that are seen within so many metres round the objects, and `count` sets their number.
         """
         return self._view("cloud", eyes=eyes, **options)["points"]
 

@@ -1,7 +1,6 @@
 """A test on which many rankers can be compared cheaply: fixed views, with labelled candidates."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from grasp_sim.table import Hull
 
 from ..evaluate.picking import BENCH, Order, placed
 from ..planners import serve
+from ..planners.geometry import fields_of
 from ..planners.scorer.candidates import Sampler
 from ..planners.scorer.cloud import cloud_of
 from ..planners.scorer.features import describe
@@ -84,7 +84,7 @@ def _labelled_view(scene: Scene, setup: Setup, seed: int) -> Test | None:
     engine = FastSimulator(setup.gripper, setup.physics)
     chance = perturbed_trials(engine, scene, poses, draws_for(poses, TRIALS)).mean(axis=1)
     rows = np.arange(CANDIDATES) % len(poses)
-    hand = asdict(setup.gripper) | {"finger_boxes": np.array(setup.gripper.finger_boxes)}
+    hand = fields_of(setup.gripper)
     return {
         "chance": chance[rows],
         "features": describe(poses, cloud, setup.gripper)[rows],

@@ -195,7 +195,8 @@ def _trained_scorer(selection: Selection, scenes: list[int], steps: int, seed: i
     with tempfile.TemporaryDirectory() as scratch:
         first, out = Path(scratch, "first.npz"), Path(scratch, "weights.npz")
         Weights.untrained(seed).save(first)
-        train(TrainingSet(lessons, first, out, steps, seed, setup, len(scenes), signatures, 0))
+        data = TrainingSet(lessons, first, out, steps, seed, setup, len(scenes), signatures, 0)
+        train(data, calibrates=False)  # A calibration does not change a ranking.
         return Weights.load(out)
 
 

@@ -14,6 +14,7 @@ from .history import RunHistory
 
 
 def results_table(history: RunHistory) -> list[dict[str, Any]]:
+    """Returns a row for each round, by the headings of its columns."""
     return [
         {
             "round": number,
@@ -29,7 +30,9 @@ def results_table(history: RunHistory) -> list[dict[str, Any]]:
 
 
 def write_report(history: RunHistory) -> Path:
-    axes, numbers = new_axes("Success by round, with 95% intervals"), range(len(history.rounds))
+    """Writes the page with the chart and the table of rounds, and returns its path."""
+    axes = new_axes("Success by round, with 95% intervals")
+    numbers = range(len(history.rounds))
     success = np.array([row.success for row in history.rounds])
     ends = np.transpose([row.interval for row in history.rounds])
     axes.errorbar(numbers, success, np.abs(ends - success), fmt="o-", color=SUCCESS)

@@ -36,7 +36,7 @@ from .validation import validate
 MOST_TESTED = 24
 """The most objects of each test set that the new weights are tried on."""
 PLACEMENTS = 2
-"""Picks of each of those objects."""
+"""How often each of those objects is picked."""
 USUAL_OWN_SHARE = 0.7
 """The default `own_share` with a set that has no rough grasps, whose labels alone would mislead."""
 
@@ -45,13 +45,15 @@ Name = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class Tested:
+    """How the weights did on one set of unseen objects, before and after the training."""
+
     name: str
     objects: int
     left_out: int
     """How many were not tried, for being near-copies of objects that were trained on."""
     before: Picks | None
     after: Picks | None
-    """With the first weights and with the new ones. None if no object is left."""
+    """The picks with the first weights and with the new ones, or None if no object is left."""
 
     def __str__(self) -> str:
         said = f"{self.name}, {count(self.objects, 'object')}"
@@ -63,6 +65,8 @@ class Tested:
 
 @dataclass(frozen=True)
 class Trained:
+    """The result of `hardgrasp.train`."""
+
     weights: Path
     labels: LabelsUsed
     """What this run learned from. A run that resumes counts only its own part."""
@@ -111,8 +115,12 @@ class Training:
         return Tested(name, len(rows), len(objects) - len(unseen), *picks)
 
     def _write_weights(self, first: Path, trained: Path) -> LabelsUsed:
-        """The copy at `trained` shows a later run that the weights at `out` are its own."""
-        data, labels = self.data, LabelsUsed(0, 0)
+        """Trains, unless that is done, and writes the weights to `out`.
+
+        The copy at `trained` shows a later run that the weights at `out` are its own.
+        """
+        data = self.data
+        labels = LabelsUsed(0, 0)
         if not trained.exists() and not data.out.exists():
             labels = self.trainer.train(replace(data, weights=first, out=trained))
         if not data.out.exists():

@@ -18,12 +18,16 @@ from ..planners.calling import Planner, blamed
 from ..planners.samples import TrainingSet
 
 Train = Callable[[TrainingSet], object]
+"""A function that trains a planner, and writes its weights to the training set's `out`."""
 
 
 def trainer_of(
     s: TrainingSettings, planner: Planner, folder: Path, given: Train | None = None
 ) -> Train:
-    """Refuses a planner that cannot be trained. A command gets its lessons in the `folder`."""
+    """Returns the function that trains a planner, or refuses one that cannot be trained.
+
+    A command gets its lessons in the `folder`.
+    """
     if given:
         return partial(_call, given)
     if s.planner_train and "{out}" in s.planner_train:
@@ -74,7 +78,7 @@ def _words(command: str) -> list[str]:
 
 
 def _run(words: list[str], folder: Path, course: TrainingSet) -> None:
-    """With no shell, so that a path stays one word whatever is in it."""
+    """Runs a user's command with no shell, so that a path stays one word whatever is in it."""
     from .lessons import export
 
     export(course.lessons, folder)

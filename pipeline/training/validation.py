@@ -22,11 +22,14 @@ def validate(
     workers: Workers,
     journal: Journal,
 ) -> tuple[list[Picks], float]:
-    """Each body's picks, and the CPU seconds that they took. The best-scored grasp is run.
+    """Returns each body's picks, and the CPU seconds that they took.
 
-    A built-in planner gets cameras such as it trains with, which are the same in every call.
+    The best-scored grasp is run. A built-in planner gets cameras such as it trains with, which are
+    the same in every call.
     """
-    rng, jobs, cost = np.random.default_rng(0), {}, PickCost()
+    rng = np.random.default_rng(0)
+    jobs = {}
+    cost = PickCost()
     for id_, body in bodies.items():
         cameras = planner.trainer.cameras(rng) if planner.trainer else Cameras()
         picker = Picker(planner, setup, solves=False, cameras=cameras, choice="best", trials=0)

@@ -13,7 +13,6 @@ from scipy.spatial.transform import Rotation
 from grasp_data.mesh import Bools, Floats
 from grasp_sim import Gripper
 
-from ..scorer.candidates import length_of
 from .planning import Grasps
 
 SHOWN = 6
@@ -92,7 +91,7 @@ def image_of(points: Floats, target: Bools | None) -> tuple[Floats, Bools | None
 
 def _fork(gripper: Gripper, opening: float) -> Floats:
     """Returns a line in the hand frame from one fingertip to the other, by way of the wrist."""
-    tip = length_of(gripper)
+    tip = gripper.fingertip_depth
     half = opening / 2
     palm = max(box[2] + box[5] for box in gripper.palm_boxes)
     across = -half, -half, 0, 0, 0, half, half

@@ -21,6 +21,7 @@ from .images import mask_of
 from .planning import CameraPlanner, Grasps
 
 CLOUD_SUFFIXES = ".pcd", ".ply"
+"""The endings of the files that are read as clouds. Any other file is a depth image."""
 
 
 def plan_file(
@@ -60,6 +61,7 @@ def plan_file(
 
 
 def picture_of(out: Path) -> Path:
+    """Returns the path of the picture that goes beside a file of grasps."""
     return out.with_suffix(".png")
 
 

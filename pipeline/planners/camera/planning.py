@@ -127,7 +127,7 @@ def _objects(table: Table, points: Floats, surface: Floats, target: Bools | None
     kept = ~specks
     for values in points.T:
         kept &= (values > values[wanted].min() - REACH) & (values < values[wanted].max() + REACH)
-    return cloud_of(points.compress(kept, axis=0), wanted[kept])
+    return cloud_of(points.compress(kept, axis=0), wanted[kept], table.to_level[None, :3, 3])
 
 
 def _widths(poses: Floats, cloud: Cloud, gripper: Gripper, eye: Floats) -> Floats:

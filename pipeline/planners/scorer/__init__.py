@@ -19,9 +19,11 @@ if TYPE_CHECKING:
     from .planner import Scorer
 
 SHIPPED = Path(__file__).with_name("weights.npz")
+"""The weights that ship. docs/results/planners.md has the command that made them."""
 
 
 def load(weights: Path | None) -> "Scorer":
+    """Loads the planner with these weights, or else with those that ship."""
     from .network import Weights
     from .planner import Scorer
 
@@ -29,17 +31,20 @@ def load(weights: Path | None) -> "Scorer":
 
 
 def trained_on(weights: Path | None) -> Floats:
+    """Returns the signatures of the objects on which these weights were trained."""
     return load(weights).weights.trained_on.astype(float)
 
 
 def random_cameras(rng: np.random.Generator) -> Cameras:
-    """Most often one noisy view, which is the hardest."""
+    """Draws the cameras of a training's view. Most often it is one noisy one, which is hardest."""
     views = int(rng.choice([1, 2, 3, 4], p=[0.66, 0.07, 0.05, 0.22]))
     noise = rng.uniform(0.0003, 0.0016) * (rng.random() < (0.85 if views == 1 else 0.3))
     return Cameras(views, noise, rng.uniform(0.48, 0.72), rng.triangular(5, 45, 70))
 
 
 class Trainer:
+    """The scorer's `registry.Trainer`."""
+
     shipped: Path | None = SHIPPED
 
     def defaults(self) -> dict[str, Any]:

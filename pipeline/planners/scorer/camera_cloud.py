@@ -13,7 +13,9 @@ from .cloud import LEAST_POINTS, cells_of
 from .table import BROAD_AREA, THINNEST, Table
 
 FRAME = "give them in the table frame, in metres, with the table's top at z = 0 and z upwards"
+"""The advice with which a cloud in other units or another frame is refused."""
 CAMERA_FRAME = f"{FRAME}. For a camera's own frame, use plan_depth"
+"""The same advice, for a cloud that may be in a camera's frame."""
 MOST_POINTS = 20_000_000
 """The largest cloud that is accepted."""
 PROBES = 4000
@@ -36,6 +38,8 @@ TILE = 0.03
 """The side of the squares in which a plane's area is counted, in metres."""
 TABLE_AREA = 0.085
 """A plane of this area, in m², is a table at any height, since no object has such a face."""
+LEVEL = np.array([0.0, 0.0, 1.0, 0.0])
+"""The plane z = 0."""
 
 
 class Tabletop(NamedTuple):
@@ -50,8 +54,14 @@ class Tabletop(NamedTuple):
 
 def tabletop_of(given: ArrayLike, walls: ArrayLike = ()) -> Tabletop:
     """Find the objects in a cloud, or refuse it if it has other units or another frame."""
-    boxes, points = _boxes(walls), readings_of(point_array(given), FRAME)[0]
+    boxes = _boxes(walls)
+    points = readings_of(point_array(given), FRAME)[0]
     plane = _table_plane(probes_of(points)) if len(points) >= 3 else None
+    return tabletop_on(plane, points, boxes)
+
+
+def tabletop_on(plane: Floats | None, points: Floats, boxes: Floats) -> Tabletop:
+    """Parts (N, 3) readings from the table at this `plane`, if any, and from (W, 6) walls."""
     table = Table.ideal() if plane is None else Table.fitted(points, plane)
     flattened = table.flatten(points)
     standing = flattened[:, 2] > -THINNEST if plane is None else table.stands_out(flattened)
@@ -107,6 +117,7 @@ def plane_through(points: Floats) -> Floats:
 
 
 def heights_over(plane: Floats, points: Floats) -> Floats:
+    """Returns each point's signed distance from a plane."""
     return points @ plane[:3] + plane[3]
 
 
@@ -138,7 +149,7 @@ def _table_plane(probes: Floats) -> Floats | None:
     _check_frame(probes)
     # A small patch of table shows by its points at and under z = 0, where no object has many.
     is_patch = low.sum() >= LEAST_POINTS and np.mean(probes[low, 2] < 1e-5) > 0.2
-    return np.array([0.0, 0.0, 1.0, 0.0]) if is_patch else None
+    return LEVEL if is_patch else None
 
 
 def _check_frame(probes: Floats) -> None:
@@ -155,7 +166,7 @@ def _check_frame(probes: Floats) -> None:
 
 
 def _lie_on_pixel_rays(probes: Floats) -> bool:
-    """In a camera's frame, all points of a column of pixels share x / z, and of a row y / z."""
+    """Says whether many points share an x / z or a y / z, as a camera's columns and rows do."""
     ahead = probes[probes[:, 2] > AFLOAT]
 
     def distinct(values: Floats) -> int:

@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from grasp_data.mesh import Bools, Floats
 from grasp_sim import Gripper
-from grasp_sim.compiling import compiled, compiled_with
+from grasp_sim.compiling import compiled, compiled_with, inlined, subroutine
 from grasp_sim.rough import DOWN, approaches_at
 
 from .cloud import BLOCK, Cloud
@@ -35,6 +35,10 @@ MASK_TOLERANCE = 0.005
 """How far a target may reach beyond its wanted points, in metres, since no mask is exact."""
 FIT_TOLERANCE = 0.004
 """A pose about fits if it need be moved by less than this, in metres."""
+UPRIGHT_TURN_SHARE = 0.4
+"""The share of nudged grasps that turn about the vertical only."""
+RECENTRED_SHARE = 0.3
+"""The share of nudged grasps that slide back to the middle of the room for their fingers."""
 
 
 class Cone(NamedTuple):
@@ -56,6 +60,8 @@ class Cone(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Sampler:
+    """Draws random grasps on one cloud, and fits each so that the open gripper is clear."""
+
     cloud: Cloud
     gripper: Gripper
     walls: Floats
@@ -65,7 +71,8 @@ class Sampler:
 
     def propose(self, count: int) -> Floats:
         """Try `count` grasps, each at a random wanted point, and return the poses that fit."""
-        rng, wanted = self.rng, np.flatnonzero(self.cloud.wanted)
+        rng = self.rng
+        wanted = np.flatnonzero(self.cloud.wanted)
         rows = wanted[rng.integers(len(wanted), size=count)]
         ahead = self.cone.axis if self.cone else DOWN
         axes, bites = approaches_at(self.cloud.normals[rows].astype(float), ahead, rng)
@@ -75,13 +82,15 @@ class Sampler:
 
     def nudge(self, poses: Floats, shift: float, turn: float) -> Floats:
         """Move poses by random steps, in metres and radians, and return those that fit."""
-        rng, tips, count = self.rng, tips_of(poses, self.gripper), len(poses)
+        rng = self.rng
+        tips = tips_of(poses, self.gripper)
+        count = len(poses)
         turns = rng.normal(0, turn, (count, 3))
-        upright = rng.random(count) < 0.4  # These only turn about the vertical.
+        upright = rng.random(count) < UPRIGHT_TURN_SHARE
         turns[upright, :2] = 0
         tips[:, :, :3] = self._confined(Rotation.from_rotvec(turns).as_matrix() @ tips[:, :, :3])
         tips[:, :, 3] += rng.normal(0, shift, (count, 3))
-        return self._fitted(tips, rng.random(count) < 0.3)
+        return self._fitted(tips, rng.random(count) < RECENTRED_SHARE)
 
     def could_propose(self, poses: Floats) -> Bools:
         """Say which poses about clear the cloud and the table, with a point between their pads."""
@@ -93,12 +102,12 @@ class Sampler:
     def _fit(self, tips: Floats, centred: Bools) -> Bools:
         """Move each gripper clear of the cloud, in place, and say which still close on it."""
         boxes, fingers = self._boxes()
-        palms, half_stroke = len(self.gripper.palm_boxes), self.gripper.stroke / 2
-        return _fit(tips, centred, self.cloud, boxes, palms, fingers, half_stroke)
+        palms = len(self.gripper.palm_boxes)
+        return _fit(tips, centred, self.cloud, boxes, palms, fingers, self.gripper.stroke / 2)
 
     def _boxes(self) -> tuple[Floats, Floats]:
         """Return all the open gripper's boxes, and then one finger's, from the fingertips."""
-        boxes = np.array(self.gripper.boxes()) - np.eye(6)[2] * length_of(self.gripper)
+        boxes = np.array(self.gripper.boxes()) - np.eye(6)[2] * self.gripper.fingertip_depth
         palms = len(self.gripper.palm_boxes)
         return boxes, boxes[palms : palms + len(self.gripper.finger_boxes)]
 
@@ -106,7 +115,8 @@ class Sampler:
         return self.cone.confine(axes) if self.cone else axes
 
     def _fitted(self, tips: Floats, centred: Bools) -> Floats:
-        gripper, length = self.gripper, length_of(self.gripper)
+        """Fits the grippers, and returns the (K, 4, 4) poses of those that are allowed."""
+        gripper = self.gripper
         boxes, fingers = self._boxes()
         tips = tips[self._fit(tips, centred)]
         if len(self.walls):
@@ -117,7 +127,7 @@ class Sampler:
             tips = tips[(np.isfinite(target) & (anything <= target + MASK_TOLERANCE)).all(axis=1)]
         poses = np.tile(np.eye(4), (len(tips), 1, 1))
         poses[:, :3] = tips
-        poses[:, :3, 3] -= length * tips[:, :, 2]
+        poses[:, :3, 3] -= gripper.fingertip_depth * tips[:, :, 2]
         return poses
 
 
@@ -138,24 +148,20 @@ def reaches_between_fingers(tips: Floats, cloud: Cloud, gripper: Gripper) -> Flo
     The (2, K, 2) result is for all points and then for the wanted ones. It is -inf with none.
     """
     fingers = np.array(gripper.finger_boxes)
-    length = length_of(gripper) - (fingers[:, 2] - fingers[:, 5]).min()
+    length = gripper.fingertip_depth - (fingers[:, 2] - fingers[:, 5]).min()
     return _reaches(tips, cloud, gripper.stroke / 2, fingers[:, 4].max(), length)
 
 
-def length_of(gripper: Gripper) -> float:
-    """The z of the fingertips in the hand frame."""
-    return max(box[2] + box[5] for box in gripper.finger_boxes)
-
-
 def tips_of(poses: Floats, gripper: Gripper) -> Floats:
+    """Returns (K, 3, 4) the poses with their origins moved to midway between the fingertips."""
     tips = poses[:, :3].astype(float)
-    tips[:, :, 3] += length_of(gripper) * tips[:, :, 2]
+    tips[:, :, 3] += gripper.fingertip_depth * tips[:, :, 2]
     return tips
 
 
-@compiled_with(fastmath=True, inline="always")
+@inlined
 def local(tip: Floats, points: np.ndarray, n: int) -> tuple[float, float, float]:
-    """Point n in the frame of `tip`."""
+    """Returns point n in the frame of `tip`."""
     a, b, c = points[n, 0] - tip[0, 3], points[n, 1] - tip[1, 3], points[n, 2] - tip[2, 3]
     return (
         a * tip[0, 0] + b * tip[1, 0] + c * tip[2, 0],
@@ -178,13 +184,17 @@ def _fit(
 
     A `centred` one first slides to the middle of the widest room that lets its fingers in furthest.
     """
-    fits, slides = np.zeros(len(tips), np.bool_), int(half_stroke / STEP) - 1
+    fits = np.zeros(len(tips), np.bool_)
+    slides = int(half_stroke / STEP) - 1
     middle = slides + int((fingers[:, 0] + fingers[:, 3]).max() / STEP) + 3
-    room, reach = np.empty((len(fingers), 2 * middle + 1)), np.empty(2 * slides + 1)
+    room = np.empty((len(fingers), 2 * middle + 1))
+    reach = np.empty(2 * slides + 1)
     for g, tip in enumerate(tips):
         if tip[2, 2] > 0:
-            continue
+            continue  # It would come up through the table.
         tip[2, 3] += max(_sunk(tip, boxes), 0)
+
+        # Slide it along the closing axis, to where the fingers get in furthest.
         _room_for_fingers(tip, cloud, fingers, room)
         count = slides if centred[g] else 0
         for slide in range(-count, count + 1):
@@ -193,18 +203,22 @@ def _fit(
         advance = reach[slide + count]
         for i in range(3):
             tip[i, 3] += slide * STEP * tip[i, 0]
+
+        # Back it off until the fingers and the palm clear the cloud, and all clear the table.
         advance = min(advance, _room_for_palm(tip, cloud, boxes[:palms]))
         advance = min(advance, -max(_sunk(tip, boxes) - 1e-9, 0) / max(-tip[2, 2], 1e-6))
         for i in range(3):
             tip[i, 3] += advance * tip[i, 2]
+
+        # It fits if some point between the fingers is still behind their tips.
         nearest = room[0, middle + slide - slides : middle + slide + slides + 1].min()
         fits[g] = nearest + fingers[0, 2] + fingers[0, 5] < advance - LEAST_BITE
     return fits
 
 
-@compiled_with(fastmath=True)
+@subroutine
 def _sunk(tip: Floats, boxes: Floats) -> float:
-    """How far the gripper must rise to clear the table."""
+    """Returns how far the gripper must rise to clear the table."""
     lowest = np.inf
     for box in boxes:
         height = tip[2, 3]
@@ -214,11 +228,12 @@ def _sunk(tip: Floats, boxes: Floats) -> float:
     return TABLE_CLEARANCE - lowest
 
 
-@compiled_with(fastmath=True, error_model="numpy")
+@subroutine
 def _room_for_fingers(tip: Floats, cloud: Cloud, fingers: Floats, room: Floats) -> None:
-    """For each box of a finger and each step along x, how far it could advance there."""
+    """Fills `room` with how far each box of a finger could advance, at each step along x."""
     room[:] = 1.0
-    middle, widest = room.shape[1] // 2, fingers[:, 4].max() + BLOCK
+    middle = room.shape[1] // 2
+    widest = fingers[:, 4].max() + BLOCK
     for block in range(len(cloud.centres)):
         x, y, z = local(tip, cloud.centres, block)
         if abs(y) > widest or z > BLOCK or abs(x) > middle * STEP:
@@ -231,9 +246,9 @@ def _room_for_fingers(tip: Floats, cloud: Cloud, fingers: Floats, room: Floats) 
                     room[b, step] = min(room[b, step], z - fingers[b, 2] - fingers[b, 5])
 
 
-@compiled_with(fastmath=True)
+@inlined
 def _reach(room: Floats, fingers: Floats, centre: int) -> float:
-    """How far both fingers can advance, at most 0, with the gripper's middle at this step."""
+    """Returns how far both fingers can advance, at most 0, with their middle at this step."""
     reach = FINGER_CLEARANCE
     for b in range(len(fingers)):
         inner, outer = fingers[b, 0] - fingers[b, 3], fingers[b, 0] + fingers[b, 3]
@@ -242,10 +257,11 @@ def _reach(room: Floats, fingers: Floats, centre: int) -> float:
     return reach - FINGER_CLEARANCE
 
 
-@compiled_with(fastmath=True)
+@subroutine
 def _middle_of_best(reach: Floats) -> int:
-    """Of the longest run of places that are about as good as the best."""
-    least, run, longest, middle = reach.max() - 0.001, 0, 0, 0
+    """Returns the middle of the longest run of places that are about as good as the best."""
+    least = reach.max() - FINGER_CLEARANCE
+    run = longest = middle = 0
     for i, value in enumerate(reach):
         run = run + 1 if value >= least else 0
         if run > longest:
@@ -253,10 +269,14 @@ def _middle_of_best(reach: Floats) -> int:
     return middle
 
 
-@compiled_with(fastmath=True)
+@subroutine
 def _room_for_palm(tip: Floats, cloud: Cloud, palm: Floats) -> float:
-    room, widest = 0.0, palm[:, 4].max() + PALM_CLEARANCE
-    front = (palm[:, 2] + palm[:, 5]).max() + PALM_CLEARANCE
+    """Returns how far the palm can advance, which is 0 unless it must back off."""
+    room = 0.0
+    widest = palm[:, 4].max() + PALM_CLEARANCE
+    front = -np.inf
+    for box in palm:
+        front = max(front, box[2] + box[5] + PALM_CLEARANCE)
     for block in range(len(cloud.centres)):
         x, y, z = local(tip, cloud.centres, block)
         if z < front and abs(y) < widest:
@@ -270,6 +290,7 @@ def _room_for_palm(tip: Floats, cloud: Cloud, palm: Floats) -> float:
 def _reaches(
     tips: Floats, cloud: Cloud, half_gap: float, half_width: float, length: float
 ) -> Floats:
+    """Does the work of `reaches_between_fingers`."""
     reaches = np.full((2, len(tips), 2), -np.inf)
     for g, tip in enumerate(tips):
         for block in range(len(cloud.centres)):
@@ -287,8 +308,9 @@ def _reaches(
 
 @compiled_with(fastmath=True)
 def _avoids(tips: Floats, points: Floats, boxes: Floats) -> Bools:
-    """Whether no point lies in the way of any box."""
-    clear, widest = np.ones(len(tips), np.bool_), boxes[:, 4].max() + WALL_CLEARANCE
+    """Says for each gripper whether no point lies in the way of any of its boxes."""
+    clear = np.ones(len(tips), np.bool_)
+    widest = boxes[:, 4].max() + WALL_CLEARANCE
     for g, tip in enumerate(tips):
         for n in range(len(points)):
             x, y, z = local(tip, points, n)

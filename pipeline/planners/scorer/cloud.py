@@ -10,12 +10,16 @@ from scipy.spatial import KDTree
 from grasp_data.mesh import Bools, Floats, Ints, Singles
 from grasp_sim.compiling import compiled, compiled_with
 
+from .shadows import Shadows, depth_unseen, estimated_eyes, shadows_of
+
 POINT_CELL = 0.002
 """The side of a cell that gives one point, in metres."""
 PATCH_CELL = 0.004
 """The side of a cell that gives one normal, in metres."""
 BLOCK = 0.008
 """The side of a cell whose points a kernel can skip together, in metres."""
+COLUMN_CELL = 0.01
+"""The side of a column of matter, in metres."""
 LEAST_RADIUS = 0.006
 """The least radius of a neighbourhood, in metres. It grows with the gaps between the points."""
 MOST_RADIUS = 0.018
@@ -35,7 +39,7 @@ class Cloud(NamedTuple):
 
     points: Singles
     normals: Singles
-    """(N, 3) of either sign, since the cameras are unknown."""
+    """(N, 3) of either sign."""
     starts: Ints
     """(B + 1,) where each block's points start."""
     centres: Singles
@@ -52,12 +56,24 @@ class Cloud(NamedTuple):
     """An estimate of the gaps between the patches along the surface, in metres."""
     wanted: Bools
     """(N,) which points may be grasped. The others are only avoided."""
+    shadows: Shadows
+    """What the cloud hides from its cameras."""
+    columns: Floats
+    """(M, 5) the matter beneath the surface, if all that is unseen there is solid.
+
+    Each upright column has the x, y and z of its centre, its volume, and the height of its top.
+    """
+    column_starts: Ints
+    """(C + 1,) where each cluster's columns start."""
 
 
-def cloud_of(points: Floats, wanted: Bools | None = None) -> Cloud | None:
+def cloud_of(
+    points: Floats, wanted: Bools | None = None, eyes: Floats | None = None
+) -> Cloud | None:
     """Thins and smooths (N, 3) finite points, none of which are the table's.
 
-    Returns None if all the `wanted` ones are strays.
+    `eyes` are the (E, 3) cameras that saw them, which are estimated if they are not given. The
+    result is None if all the `wanted` points are strays.
     """
     if len(points) < LEAST_POINTS:
         return None
@@ -95,6 +111,8 @@ def cloud_of(points: Floats, wanted: Bools | None = None) -> Cloud | None:
     if not wanted.any():
         return None
     points, patch = _flattened(points, patch, is_surface, means, normals, pull)
+    if eyes is None:
+        eyes = estimated_eyes(points, is_surface.sum() * max(spacing, PATCH_CELL) ** 2) + middle
 
     # Thin the points, and sort them into blocks.
     fine = cells_of(points, POINT_CELL)
@@ -106,6 +124,7 @@ def cloud_of(points: Floats, wanted: Bools | None = None) -> Cloud | None:
     # A target is a cluster of its own, so that what it touches does not shift its centre.
     cluster = np.unique(2 * cluster[patch] + wanted, return_inverse=True)[1]
     means, spreads = _mean_and_spread(_moments(points, cluster))
+    shadows = shadows_of(points, eyes, 0.8 * spacing)
     return Cloud(
         points[order].astype(np.float32),
         normals[patch[order]].astype(np.float32),
@@ -117,7 +136,50 @@ def cloud_of(points: Floats, wanted: Bools | None = None) -> Cloud | None:
         noise,
         spacing,
         wanted[order],
+        shadows,
+        *_columns(points, cluster, shadows, max(spacing, PATCH_CELL)),
     )
+
+
+def _columns(points: Floats, cluster: Ints, shadows: Shadows, cell: float) -> tuple[Floats, Ints]:
+    """Returns a cloud's `columns` and `column_starts`, from narrower columns of side `cell`."""
+
+    def grouped(places: Floats, clusters: Ints, side: float) -> Ints:
+        return cells_of(np.c_[places[:, :2], side * (clusters + 0.5)], side)
+
+    narrow = grouped(points, cluster, cell)
+    tops = _means(points, narrow)
+    np.maximum.at(tops[:, 2], narrow, points[:, 2])
+    cluster = _any_of(cluster, narrow)
+    heights, centres = _unseen_beneath(tops, shadows.projections, shadows.maps)
+
+    wide = grouped(tops, cluster, COLUMN_CELL)
+    columns = np.zeros((wide.max() + 1, 5))
+    total = np.bincount(wide, heights)
+    for i, values in enumerate((tops[:, 0], tops[:, 1], centres)):
+        columns[:, i] = np.bincount(wide, heights * values) / total
+    columns[:, 3] = total * cell**2
+    np.maximum.at(columns[:, 4], wide, tops[:, 2])
+    cluster = _any_of(cluster, wide)
+    return columns[np.argsort(cluster, kind="stable")], np.r_[0, np.bincount(cluster).cumsum()]
+
+
+@compiled_with(fastmath=True)
+def _unseen_beneath(tops: Floats, projections: Floats, maps: Singles) -> tuple[Floats, Floats]:
+    """Measures the unseen length between each point and the table, and the height of its middle.
+
+    The surface itself counts as `POINT_CELL` thick.
+    """
+    lengths = np.full(len(tops), POINT_CELL)
+    moments = POINT_CELL * tops[:, 2]
+    for n in range(len(tops)):
+        z = tops[n, 2] - PATCH_CELL
+        while z > 0:
+            if depth_unseen(projections, maps, tops[n, 0], tops[n, 1], z) > POINT_CELL:
+                lengths[n] += PATCH_CELL
+                moments[n] += PATCH_CELL * z
+            z -= PATCH_CELL
+    return lengths, moments / lengths
 
 
 @compiled

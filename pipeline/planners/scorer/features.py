@@ -1,4 +1,4 @@
-"""What the network sees of a grasp: six small images of the cloud in its frame, and some numbers.
+"""What the network sees of a grasp: small images in its frame, some numbers, and its `context`.
 
 A gripper is its own mirror image, so each grasp is mirrored to one of its four forms. The kernels
 work in the frame of `candidates.tips_of`, whose origin is midway between the fingertips. The pads'
@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from grasp_data.mesh import Floats
 from grasp_sim import Gripper
-from grasp_sim.compiling import compiled_with
+from grasp_sim.compiling import compiled_with, inlined, subroutine
 
 from .candidates import local, tips_of
 from .cloud import BLOCK, Cloud
+from .context import UNSEEN_SIZE, WHOLE_SIZE, squashed, unseen_space, whole_object
 
 Features = NDArray[np.int8]
 
@@ -40,8 +41,11 @@ SIZES = (
     *[math.prod(FINGER_IMAGE) + FINGER_NUMBERS] * 2,
     *map(math.prod, (TOP_IMAGE, SECTION_IMAGE, AROUND_IMAGE, SIDE_IMAGE)),
     NUMBERS,
+    UNSEEN_SIZE,
+    WHOLE_SIZE,
 )
-"""The length of each group of features: the two fingers, the other four images, and the numbers."""
+"""The length of each group of features: the two fingers, four more images of the surface, the
+numbers, and the two groups of `context`."""
 STARTS = tuple(int(start) for start in np.cumsum([0, *SIZES]))
 """Where each group starts in a row of features, and lastly the row's length."""
 SLAB_HALF_WIDTH = 0.015
@@ -57,15 +61,16 @@ def describe(poses: Floats, cloud: Cloud, gripper: Gripper) -> Features:
 
 @compiled_with(fastmath=True, error_model="numpy")
 def _describe(tips: Floats, cloud: Cloud, half_stroke: float, half_pad: float) -> Features:
+    """Fills one row of floats for each grasp, group by group, and stores it as bytes."""
     features = np.empty((len(tips), STARTS[-1]), np.int8)
     row = np.empty(STARTS[-1])
     depths = np.empty((2, *FINGER_IMAGE))
     blocks = np.empty((len(cloud.centres), 3))
-    numbers = row[STARTS[-2] :]
+    numbers = row[STARTS[6] : STARTS[7]]
     touches = np.empty((2, 4))
     for g, tip in enumerate(tips):
         row[:] = 0
-        signs = _mirror(tip, cloud, half_stroke, blocks, numbers)
+        signs, cluster = _mirror(tip, cloud, half_stroke, blocks, numbers)
         _coarse_images(blocks, signs, cloud, half_stroke, row)
         _fine_images(tip, blocks, cloud, half_stroke, half_pad, depths, touches, row)
         for side in range(2):
@@ -74,28 +79,26 @@ def _describe(tips: Floats, cloud: Cloud, half_stroke: float, half_pad: float) -
         # the two touches are out of line in y and in z, and the spacing of the points.
         numbers[25:28] = touches[0, 0] / 0.04, touches[1, 0] / 0.04, cloud.noise / 0.002
         numbers[28] = (touches[0, 0] + touches[1, 0]) / half_stroke - 1
-        numbers[29] = _squashed((touches[0, 1] - touches[1, 1]) / 0.008)
-        numbers[30] = _squashed((touches[0, 2] - touches[1, 2]) / 0.008)
+        numbers[29] = squashed((touches[0, 1] - touches[1, 1]) / 0.008)
+        numbers[30] = squashed((touches[0, 2] - touches[1, 2]) / 0.008)
         numbers[31] = cloud.spacing / 0.006 - 0.7
+        unseen_space(tip, cloud.shadows, half_stroke, touches, row[STARTS[7] : STARTS[8]])
+        first, end = cloud.column_starts[cluster], cloud.column_starts[cluster + 1]
+        whole_object(tip, cloud.columns[first:end], row[STARTS[8] :])
         for i in range(len(row)):
             features[g, i] = np.int8(min(max(row[i], -1), 1) * FULL)
     return features
 
 
-@compiled_with(fastmath=True, error_model="numpy")
-def _squashed(value: float) -> float:
-    """Maps any number smoothly into -1 to 1."""
-    return value / (1 + abs(value))
-
-
-@compiled_with(fastmath=True, error_model="numpy")
+@subroutine
 def _mirror(
     tip: Floats, cloud: Cloud, half_stroke: float, blocks: Floats, numbers: Floats
-) -> tuple[float, float]:
-    """Mirrors `tip` in place, fills the first 25 `numbers`, and returns the signs on x and y.
+) -> tuple[tuple[float, float], int]:
+    """Mirrors `tip` in place, and fills the first 25 `numbers`.
 
     Most of the cloud then lies towards +x, which from one view is the side that is seen. `blocks`
-    gets the blocks' centres in the frame of `tip` as it was before.
+    gets the blocks' centres in the frame of `tip` as it was before. The result is the signs on x
+    and y, and the cluster that the gripper closes on.
     """
     # Find the block that is nearest to the pads, and the centroid of those around them.
     nearest, least = 0, np.inf
@@ -123,29 +126,30 @@ def _mirror(
 
     # Numbers 0 to 8: the object's centre, the upward direction, and the local centroid.
     for i, value in enumerate((x_sign * x, y_sign * y, z + 0.009)):
-        numbers[i], numbers[3 + i] = _squashed(value / 0.02), tip[2, i]
+        numbers[i], numbers[3 + i] = squashed(value / 0.02), tip[2, i]
     for i, value in enumerate((x_sign * sum_x, y_sign * sum_y, sum_z)):
         numbers[6 + i] = value / total / 0.025
     # 9 to 11: how much lies nearby, the fingertips' height, and that of the object's centre.
-    numbers[9], numbers[10] = math.sqrt(total) / 12 - 1, _squashed(tip[2, 3] / 0.03)
-    numbers[11] = _squashed(cloud.means[cluster, 2] / 0.03)
+    numbers[9], numbers[10] = math.sqrt(total) / 12 - 1, squashed(tip[2, 3] / 0.03)
+    numbers[11] = squashed(cloud.means[cluster, 2] / 0.03)
     # 12 and 13: the weight's torque about the closing axis, and the centre's distance from it.
-    numbers[12] = _squashed((y_sign * y * tip[2, 2] - (z + 0.009) * tip[2, 1]) / 0.015)
-    numbers[13] = _squashed(math.hypot(y, z + 0.009) / 0.02)
+    numbers[12] = squashed((y_sign * y * tip[2, 2] - (z + 0.009) * tip[2, 1]) / 0.015)
+    numbers[13] = squashed(math.hypot(y, z + 0.009) / 0.02)
     # 14 and 15: the fingertips' height and the closing axis's slope again, on finer scales.
-    numbers[14], numbers[15] = _squashed(tip[2, 3] / 0.003), _squashed(tip[2, 0] / 0.05)
+    numbers[14], numbers[15] = squashed(tip[2, 3] / 0.003), squashed(tip[2, 0] / 0.05)
     # 16 to 24: the object's covariance in the grasp's frame.
     for i in range(3):
         for j in range(3):
             spread = 0.0
-            for k, m in np.ndindex(3, 3):
-                spread += tip[k, i] * cloud.spreads[cluster, k, m] * tip[m, j]
+            for k in range(3):
+                for m in range(3):
+                    spread += tip[k, i] * cloud.spreads[cluster, k, m] * tip[m, j]
             scale = 0.025 if i <= j else 0.01
-            numbers[16 + 3 * i + j] = _squashed(spread / scale**2)
-    return x_sign, y_sign
+            numbers[16 + 3 * i + j] = squashed(spread / scale**2)
+    return (x_sign, y_sign), cluster
 
 
-@compiled_with(fastmath=True, error_model="numpy")
+@inlined
 def _pixel(image: int, shape: tuple[int, int], row: float, column: float) -> int:
     """Returns a pixel's place in a row of features, or -1 if it lies outside its image."""
     if 0 <= row < shape[0] and 0 <= column < shape[1]:
@@ -153,7 +157,7 @@ def _pixel(image: int, shape: tuple[int, int], row: float, column: float) -> int
     return -1
 
 
-@compiled_with(fastmath=True, error_model="numpy")
+@subroutine
 def _coarse_images(
     blocks: Floats, signs: tuple[float, float], cloud: Cloud, half_stroke: float, row: Floats
 ) -> None:
@@ -168,7 +172,7 @@ def _coarse_images(
             row[i] += (1 - row[i]) * (0.1 + 0.01 * (cloud.starts[block + 1] - cloud.starts[block]))
 
 
-@compiled_with(fastmath=True, error_model="numpy")
+@subroutine
 def _fine_images(
     tip: Floats,
     blocks: Floats,
@@ -211,17 +215,20 @@ def _fine_images(
                             touches[side, 2], touches[side, 3] = z, n
 
 
-@compiled_with(fastmath=True, error_model="numpy")
+@subroutine
 def _finger(
     tip: Floats, cloud: Cloud, side: int, depths: Floats, touch: Floats, out: Floats
 ) -> None:
     """Writes a finger's features: depths from its first touch, and the place and normal there."""
-    for i, depth in enumerate(depths.ravel()):
-        out[i] = 0.6 + 0.5 * _squashed((depth - touch[0]) / 0.005) if depth > -1 else 0
+    rows, columns = FINGER_IMAGE
+    for i in range(rows):
+        for j in range(columns):
+            shade = 0.6 + 0.5 * squashed((depths[i, j] - touch[0]) / 0.005)
+            out[i * columns + j] = shade if depths[i, j] > -1 else 0
     numbers = out[depths.size :]
     n = int(touch[3])
     numbers[0], numbers[1], numbers[2] = touch[0] / 0.04, touch[1] / 0.01, touch[2] / 0.017 + 1
-    numbers[3] = 2 * _squashed(-touch[2] / 0.004) - 1
+    numbers[3] = 2 * squashed(-touch[2] / 0.004) - 1
     if n >= 0:
         a, b, c = cloud.normals[n, 0], cloud.normals[n, 1], cloud.normals[n, 2]
         for i in range(3):

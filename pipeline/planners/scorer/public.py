@@ -17,7 +17,7 @@ from grasp_data.views import estimated_normals, sampled_cloud, unprojected
 from grasp_sim import Gripper
 
 from ...errors import BuildError
-from ..geometry import NO_GRASPS, gripper_of
+from ..geometry import NO_GRASPS, fields_of, gripper_of
 from ..serve import Scene
 from . import SHIPPED, load
 from .camera_cloud import tabletop_of
@@ -26,7 +26,7 @@ from .cloud import cloud_of
 from .planner import Scorer
 
 TRIES = 3
-"""Proposals for each candidate that is wanted, since not all fit."""
+"""How many grasps are proposed for each candidate that is wanted, since not all fit."""
 FRAMING = 1.2
 """The radius that an image takes in, over that of the objects. The loader uses the same."""
 WIDEST_SINE = 0.9
@@ -36,16 +36,14 @@ WIDEST_SINE = 0.9
 def plan(
     points: ArrayLike, weights: str | PathLike[str] | None, gripper: Gripper, walls: ArrayLike
 ) -> tuple[Floats, Floats]:
-    scorer, seen = scorer_for(weights, gripper), tabletop_of(points, walls)
-    if (sampler := _sampler(seen.objects, gripper, seen.walls, 0)) is None:
-        return NO_GRASPS
-    poses, chances = scorer.search(sampler)
-    return seen.table.restore(poses, gripper), chances
+    """Plans on a cloud in the table frame. See `hardgrasp.plan`."""
+    return scorer_for(weights, gripper).plan(tabletop_of(points, walls), gripper)
 
 
 def sample_grasps(
     points: ArrayLike, count: int, gripper: Gripper, walls: ArrayLike, seed: int
 ) -> Floats:
+    """Returns the scorer's candidates for a cloud, unranked. See `hardgrasp.sample_grasps`."""
     seen = tabletop_of(points, walls)
     return seen.table.restore(_candidates(seen.objects, count, gripper, seen.walls, seed), gripper)
 
@@ -78,12 +76,13 @@ class ScoredPlanner:
     def __call__(self, scene: Scene) -> tuple[Floats, Floats]:
         import torch
 
-        gripper, seen = gripper_of(scene), scene.cloud()
+        gripper = gripper_of(scene)
+        seen = scene.cloud()
         poses = _candidates(seen, self.count, gripper, wall_points(scene.walls), scene.seed)
         whole = self.view.cloud if isinstance(self.view, HandCloud) else self.view
         if not len(poses) or not (cloud := loaders_cloud(scene, seen, whole)):
             return NO_GRASPS
-        hand = asdict(gripper) | {"finger_boxes": np.array(gripper.finger_boxes)}
+        hand = fields_of(gripper)
         if isinstance(self.view, HandCloud):
             arrays = self.view.crop(cloud.pop("points"), cloud.pop("normals"), poses, hand)
             del cloud["instances"]
@@ -103,7 +102,8 @@ def loaders_cloud(scene: Scene, seen: Floats, view: Cloud) -> dict[str, Any]:
     The loader moves its camera until the objects fill the image. Here the camera stays where the
     benchmark put it, and zooms to the `seen` points, so that its noise is the benchmark's.
     """
-    camera, eye = view.camera, scene.eyes[0]
+    camera = view.camera
+    eye = scene.eyes[0]
     middle = (seen.min(axis=0) + seen.max(axis=0)) / 2
     radius = FRAMING * np.linalg.norm(seen - middle, axis=1).max()
     distance = np.linalg.norm(eye - middle)
@@ -127,13 +127,13 @@ def loaders_cloud(scene: Scene, seen: Floats, view: Cloud) -> dict[str, Any]:
 
 
 def _candidates(points: Floats, count: int, gripper: Gripper, walls: Floats, seed: int) -> Floats:
-    sampler = _sampler(points, gripper, walls, seed)
-    return sampler.propose(TRIES * count)[:count] if sampler else NO_GRASPS[0]
-
-
-def _sampler(points: Floats, gripper: Gripper, walls: Floats, seed: int) -> Sampler | None:
+    """Proposes up to `count` poses on the points of objects alone."""
     cloud = cloud_of(points)
-    return None if cloud is None else Sampler(cloud, gripper, walls, np.random.default_rng(seed))
+    if cloud is None:
+        return NO_GRASPS[0]
+    return Sampler(cloud, gripper, walls, np.random.default_rng(seed)).propose(TRIES * count)[
+        :count
+    ]
 
 
 @lru_cache(maxsize=4)

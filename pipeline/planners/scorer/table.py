@@ -49,6 +49,8 @@ LEAST_SHARE = 0.04
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """A plane, with maps over it of the waves and the noise with which a camera reads it."""
+
     to_level: Floats
     """(4, 4) from the cloud's frame to the level frame, in which the table's plane is z = 0."""
     corner: Floats
@@ -77,6 +79,8 @@ class Table:
         stride = len(points) // MOST_READINGS + 1
         near = moved(points[::stride], to_level)
         near = near.compress((near[:, 2] > -DEEPEST_DIP) & (near[:, 2] < HIGHEST_WAVE), axis=0)
+        if not len(near):
+            return cls.ideal()
         corner, far_corner = np.array([(near[:, i].min(), near[:, i].max()) for i in (0, 1)]).T
         sides = far_corner - corner
         sparseness = np.sqrt(READINGS_PER_CELL * sides.prod() / len(near))
@@ -200,7 +204,8 @@ def _cell_sums(points: Floats, values: Floats, corner: Floats, cell: float, like
 @compiled_with(fastmath=True, error_model="numpy")
 def _interpolated(points: Floats, values: Floats, corner: Floats, cell: float) -> Floats:
     """Read a map bilinearly under each point. `map_coordinates` takes ten times as long."""
-    result, last_row, last_column = np.empty(len(points)), values.shape[0] - 1, values.shape[1] - 1
+    result = np.empty(len(points))
+    last_row, last_column = values.shape[0] - 1, values.shape[1] - 1
     for n in range(len(points)):
         x = min(max((points[n, 0] - corner[0]) / cell, 0), last_row)
         y = min(max((points[n, 1] - corner[1]) / cell, 0), last_column)

@@ -1,44 +1,61 @@
-"""What the scorer learns of each grasp: its chance, and whether it is roomy."""
+"""What the scorer learns of each grasp, and how the fast engine labels it."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from grasp_data.mesh import Bools, Floats
-from grasp_sim import Gripper, Scene, Setup
+from grasp_data.mesh import Floats, Singles
+from grasp_sim import Scene, Setup
 from grasp_sim.chance import ERROR_DIMENSIONS, errors_of
-from grasp_sim.clearance import collides, first_touches
+from grasp_sim.clearance import approach
+from grasp_sim.protocol import GRAVITY, VGN_MOTION
 
 from ..grasp_labels import GraspLabeller
 
-ROOM = 0.0025
-"""A roomy grasp comes in this many metres from every body, for an arm that stops at any touch."""
-LEAST_WIDTH = 0.009
-"""It closes on this many metres or more, for an arm that senses a grasp by its width."""
+CHANCE = 0
+"""The column of the targets that says whether a robot lifts the object, under ordinary errors."""
+CAREFUL = 1
+"""The column that says the same of a careful arm with a firm grip, which tests geometry alone.
+
+That arm stops 2 mm from anything, and takes fingers that end under 8 mm apart for empty.
+"""
+HINTS = slice(2, 5)
+"""The columns of hidden facts that the network predicts only so that it learns sooner.
+
+They are whether the gripper touches a body on its way in, the width that it closes on, and the
+lever of the body's weight about the closing axis. Each runs from 0 to 1, or is NaN if unknown.
+"""
+COLUMNS = 5
+"""The number of targets of a grasp."""
 BUMP = 0.8
-"""The share of its chance that a grasp keeps in training if it meets something on its way in."""
+"""The share of its chance that a grasp keeps in training if it meets a body on its way in."""
+FIRM_GRIP = {"friction": 1.0, "torsion": 0.1, "acceleration": GRAVITY}
+"""The physics of the careful arm, under which nothing swings."""
+USUAL_LEVER = 0.015
+"""The lever whose hint is a half, in metres."""
 
 
-def chances_of(scene: Scene, setup: Setup, poses: Floats, rng: np.random.Generator) -> Floats:
-    """Return the mean of two trials of each grasp on the fast engine, under opposite errors."""
+def targets_of(scene: Scene, setup: Setup, poses: Floats, rng: np.random.Generator) -> Singles:
+    """Returns (K, COLUMNS) targets, from one perturbed trial of each pose by each kind of arm."""
+    gripper = setup.gripper
+    firm = replace(setup, physics=replace(setup.physics, **FIRM_GRIP))
+    arms = {CAREFUL: GraspLabeller(scene, firm, VGN_MOTION), CHANCE: GraspLabeller(scene, setup)}
+    # A gripper may press on the table, which stops it at the right height for a flat part.
+    bodies = Scene(scene.bodies, scene.poses, table=False)
     draws = rng.normal(size=(len(poses), ERROR_DIMENSIONS))
-    errors = errors_of(setup.gripper, np.vstack([draws, -draws]))
-    twice = np.vstack([poses, poses])
-    bumps = collides(_without_table(scene), setup.gripper, twice @ errors.pose)
-    tries = GraspLabeller(scene, setup)(twice, errors)["chance"] * np.where(bumps, BUMP, 1)
-    return tries.reshape(2, -1).mean(axis=0)
+    targets = np.full((len(poses), COLUMNS), np.nan, np.float32)
+    for column, labeller in arms.items():
+        errors = errors_of(gripper, draws if column == CHANCE else -draws)
+        labels = labeller(poses, errors)
+        bumps = labels["collides"].copy()
+        arrived = (poses @ errors.pose)[bumps]
+        bumps[bumps] = approach(bodies, gripper, arrived, margin=labeller.motion.margin).touches
+        targets[:, column] = labels["chance"] * np.where(bumps, BUMP, 1)
 
-
-def are_roomy(scene: Scene, gripper: Gripper, poses: Floats) -> Bools:
-    """Say which grasps come in clear of every body, and close on something wide enough."""
-    palm, finger = (
-        tuple((x + out, y, z, a + ROOM, b + ROOM, c + ROOM) for x, y, z, a, b, c in boxes)
-        for boxes, out in ((gripper.palm_boxes, 0), (gripper.finger_boxes, ROOM))
-    )
-    grown = Gripper(gripper.name, gripper.stroke - 2 * ROOM, gripper.force, palm, finger)
-    stops = first_touches(scene, gripper, poses)
-    is_wide = (stops[..., 1] - stops[..., 0]).max(axis=1) > LEAST_WIDTH
-    return is_wide & ~collides(_without_table(scene), grown, poses)
-
-
-def _without_table(scene: Scene) -> Scene:
-    """A gripper may press on the table, which stops it at the right height for a flat part."""
-    return Scene(scene.bodies, scene.poses, table=False)
+    # The hints come from the last trials, which were the ordinary robot's.
+    to_centre = scene.poses[labels["target"], :3, 3] - poses[:, :3] @ (0, 0, gripper.pad_depth, 1)
+    lever = abs(np.cross(poses[:, :3, 0], to_centre)[:, 2])
+    closes = np.where(labels["target"] >= 0, 1, np.nan)
+    width = (labels["width"] / gripper.stroke).clip(0, 1)
+    targets[:, HINTS] = np.c_[bumps, closes * width, closes * lever / (lever + USUAL_LEVER)]
+    return targets

@@ -3,9 +3,10 @@
 import hashlib
 import math
 import time
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,132 +15,130 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from grasp_data.files import sha256
-from grasp_data.mesh import Bools, Singles
+from grasp_data.mesh import Singles
 
-from ...errors import BuildError
 from ...runtime.progress import progress_bar
-from ..samples import LabelsUsed, TrainingSample, TrainingSet
-from . import off_policy, on_policy
-from .features import FULL, STARTS, Features
-from .network import Weights, calibrated, outputs
-from .visits import Labelled
+from ..samples import LabelsUsed, TrainingSet
+from .calibration import calibrate
+from .features import FULL, Features
+from .network import Weights, embedding, linear
+from .replay_buffer import ReplayBuffer
 
-BATCH = 1024
+BATCH = 768
 """The grasps in each step."""
-RATE = 4e-3
-"""The learning rate. It falls with the root of the share of all the weights' steps that are new."""
+RATE = 3e-3
+"""The learning rate. It is scaled by the root of a stage's share of all the weights' steps."""
+RISING_STEPS = 40
+"""The steps over which the rate rises from zero."""
+FALLING_FRACTION = 0.7
+"""The last share of a stage, over which it falls back to zero."""
+WEIGHT_DECAY = 0.03
+"""The decoupled weight decay of the optimiser."""
 WARMUP_FRACTION = 0.15
-"""A training has as many visits as steps, and this share of them come before the first step."""
-REPLAY_BUFFER_FRACTION = 0.5
-"""The share of the visits whose labels are kept for later batches."""
-MOST_REMEMBERED = 4000
-"""The most visits whose labels are kept."""
-MOST_CACHED = 1024
-"""The most scenes that are kept in memory."""
-PATIENCE = 200
-"""After this many visits in a row with nothing to label, the training gives up."""
+"""A stage has as many visits as steps, and this share of them come before the first step."""
+MOST_WARMUP = 800
+"""The most visits before the first step."""
+LAST_STAGE_FRACTION = 0.2
+"""The share of the steps in the last stage. By then the network is sure enough to be fooled."""
+HOPELESS_RATE = 0.7
+"""How often a hopeless scene is added in that stage. About a quarter of its visits are to one."""
+LOSS_WEIGHTS = (1.0, 1.0, 0.3, 0.5, 0.5)
+"""The weight in the loss of each column of the targets."""
+STEPS_PER_PLAN = 25
+"""The calibration makes one plan for so many steps of the training."""
+MOST_PLANS = 3000
+"""The most plans that it makes."""
 SAVE_SECONDS = 60
 """The time between checkpoints."""
 
 
-def train(data: TrainingSet) -> LabelsUsed:
-    """Train, on a GPU if torch finds one. A training that was cut off goes on from a checkpoint."""
+class Stage(NamedTuple):
+    """A part of a training, with a replay buffer and a cycle of the learning rate of its own."""
+
+    steps: range
+    """Its steps, counted from the start of the training."""
+    hopeless_rate: float
+    """How often a hopeless scene is added, as `SceneMaker` takes it."""
+
+
+def train(data: TrainingSet, calibrates: bool = True) -> LabelsUsed:
+    """Trains, on a GPU if torch finds one. A training that was cut off resumes."""
     assert data.weights
-    first, checkpoint = Weights.load(data.weights), _checkpoint(data)
+    first = Weights.load(data.weights)
+    checkpoint = _checkpoint(data)
     weights = Weights.load(checkpoint) if checkpoint.exists() else first
     done = weights.steps - first.steps
-    rng, layers = np.random.default_rng([data.seed, done]), _tensors(weights)
-    optimiser, saved = _optimiser(layers, weight_decay=0.02), time.monotonic()
-    rate = RATE * math.sqrt(data.steps / (data.steps + first.steps))
+    rng = np.random.default_rng([data.seed, done])
+    buffer = ReplayBuffer(data, rng)
 
-    remembered = min(math.ceil(REPLAY_BUFFER_FRACTION * data.steps), MOST_REMEMBERED)
-    memory = _ReplayBuffer(data, remembered, rng)
-    visits = data.steps - done
-    for step in progress_bar(range(done, data.steps), desc="training"):
-        while memory.visits < min(step - done + WARMUP_FRACTION * data.steps, visits):
-            memory.add(weights)
-        pace = min((step - done + 1) / 40, 1, 1.6 * (1 - step / data.steps))
-        _step(optimiser, _loss(layers, memory.batch()), rate * pace)
-        weights = replace(_updated(weights, layers), steps=first.steps + step + 1)
-        if time.monotonic() > saved + SAVE_SECONDS:
-            weights.save(checkpoint)
-            saved = time.monotonic()
+    saved = time.monotonic()
+    with progress_bar(desc="training", total=data.steps, initial=done) as bar:
+        for stage in _stages(data):
+            buffer.restart(stage.hopeless_rate)
+            updates = _learn(weights, buffer, stage, first.steps)
+            for weights in updates:
+                bar.update()
+                is_last = weights.steps - first.steps == stage.steps.stop
+                if is_last or time.monotonic() > saved + SAVE_SECONDS:
+                    weights.save(checkpoint)
+                    saved = time.monotonic()
+
+    plans = min(data.steps // STEPS_PER_PLAN, MOST_PLANS)
+    if calibrates and plans:
+        weights = calibrate(weights, buffer.scenes, plans, data.setup, rng)
     replace(weights.having_seen(data.signatures), gripper=data.setup.gripper).save(data.out)
     checkpoint.unlink(missing_ok=True)
-    return memory.labels_used
+    return buffer.labels_used
 
 
-class _ReplayBuffer:
-    """Holds the labelled grasps of the latest visits."""
-
-    def __init__(self, data: TrainingSet, visits: int, rng: np.random.Generator) -> None:
-        self.data = data
-        self.rng = rng
-        self.visits = 0
-        self._rows = 0
-        """How many grasps have been added, those that are overwritten included."""
-        self._features = np.empty((off_policy.LABELS * (visits + 1), STARTS[-1]), np.int8)
-        self._targets = np.empty((len(self._features), 3), np.float32)
-        self._lesson = lru_cache(MOST_CACHED)(data.lessons.__getitem__)
-        self._drawn: list[int] = []
-        """The lessons that the present visit has drawn. Any stored labels are the first one's."""
-        self._read: dict[int, Bools] = {}
-        """Which stored labels of each lesson have been used."""
-        self._own_labels = 0
-
-    @property
-    def labels_used(self) -> LabelsUsed:
-        return LabelsUsed(sum(int(read.sum()) for read in self._read.values()), self._own_labels)
-
-    def add(self, weights: Weights) -> None:
-        """Visit a scene, and keep the grasps that are labelled there."""
-        for _ in range(PATIENCE):
-            self._drawn = []
-            kind = on_policy if self.rng.random() < self.data.own_share else off_policy
-            if new := kind.visit(self._draw, weights, self.data.setup, self.rng):
-                self._keep(new)
-                return
-        raise BuildError("the gripper can reach none of these objects on a table")
-
-    def batch(self) -> tuple[Features, Singles]:
-        rows = self.rng.integers(min(self._rows, len(self._targets)), size=BATCH)
-        return self._features[rows], self._targets[rows]
-
-    def _draw(self) -> TrainingSample:
-        self._drawn.append(self.data.draw(self.rng))
-        return self._lesson(self._drawn[-1])
-
-    def _keep(self, new: Labelled) -> None:
-        places = (self._rows + np.arange(len(new.targets))) % len(self._targets)
-        self._features[places] = new.features
-        self._targets[places] = new.targets
-        self._rows += len(places)
-        self.visits += 1
-        read = self._read.setdefault(self._drawn[0], np.zeros(len(new.sample.pose), np.bool_))
-        read[new.stored] = True
-        self._own_labels += len(places) - len(new.stored)
+def _stages(data: TrainingSet) -> list[Stage]:
+    """Ends a training that labels its own proposals with a stage that is rich in hard negatives."""
+    if not data.own_share:
+        return [Stage(range(data.steps), 0)]
+    turn = data.steps - int(LAST_STAGE_FRACTION * data.steps)
+    return [Stage(range(turn), 0), Stage(range(turn, data.steps), HOPELESS_RATE)]
 
 
-def _loss(layers: dict[str, Tensor], batch: tuple[Features, Singles]) -> Tensor:
-    features, targets = (torch.from_numpy(array).to(_device()) for array in batch)
-    odds, picked = outputs(layers, features.float().div_(FULL)), ~targets[:, 2].isnan()
-    scaled = calibrated(layers, odds[picked, 0].detach())
-    calibration = cross_entropy(scaled, targets[picked, 2], reduction="sum") / BATCH
-    chance, roomy = cross_entropy(odds, targets[:, :2], reduction="none").mean(dim=0)
-    return chance + 0.5 * roomy + calibration
+def _learn(
+    weights: Weights, buffer: ReplayBuffer, stage: Stage, earlier_steps: int
+) -> Iterator[Weights]:
+    """Takes the steps of a stage that these weights still lack, and yields them after each.
+
+    `earlier_steps` are those that the weights had before this training.
+    """
+    length = len(stage.steps)
+    remaining = stage.steps.stop - (weights.steps - earlier_steps)
+    layers = _tensors(weights)
+    optimiser = _optimiser(layers)
+    rate = RATE * math.sqrt(length / (earlier_steps + stage.steps.stop))
+    warmup = min(WARMUP_FRACTION * length, MOST_WARMUP)
+    for step in range(remaining):
+        while buffer.visits < min(step + warmup, remaining):
+            buffer.add(weights)
+        rising = (step + 1) / RISING_STEPS
+        falling = (remaining - step) / length / FALLING_FRACTION
+        optimiser.param_groups[0]["lr"] = rate * min(rising, 1, falling)
+        optimiser.zero_grad()
+        _loss(layers, *buffer.batch(BATCH)).backward()
+        optimiser.step()
+        weights = replace(weights, layers=_arrays(layers), steps=weights.steps + 1)
+        yield weights
 
 
-def _optimiser(layers: dict[str, Tensor], weight_decay: float) -> torch.optim.Optimizer:
-    """Make a SOAP optimiser (Vyas et al., 2024)."""
-    tensors, betas = list(layers.values()), (0.9, 0.99)
-    return SOAP(tensors, betas=betas, weight_decay=weight_decay, precondition_frequency=25)
+def _loss(layers: dict[str, Tensor], features: Features, targets: Singles) -> Tensor:
+    """Returns the weighted cross-entropy of a batch's targets, of which the NaNs do not count."""
+    inputs = torch.from_numpy(features).to(_device()).float().div_(FULL)
+    wanted = torch.from_numpy(targets).to(_device())
+    hidden = embedding(layers, inputs)
+    odds = torch.hstack([linear(layers, "out", hidden), linear(layers, "hints", hidden)])
+    counts = ~wanted.isnan() * wanted.new_tensor(LOSS_WEIGHTS)
+    return cross_entropy(odds, wanted.nan_to_num(), counts, reduction="sum") / len(wanted)
 
 
-def _step(optimiser: torch.optim.Optimizer, loss: Tensor, rate: float) -> None:
-    optimiser.param_groups[0]["lr"] = rate
-    optimiser.zero_grad()
-    loss.backward()
-    optimiser.step()
+def _optimiser(layers: dict[str, Tensor]) -> torch.optim.Optimizer:
+    """Makes a SOAP optimiser (Vyas et al., 2024)."""
+    tensors = list(layers.values())
+    return SOAP(tensors, betas=(0.9, 0.99), weight_decay=WEIGHT_DECAY, precondition_frequency=40)
 
 
 def _device() -> str:
@@ -151,13 +150,12 @@ def _tensors(weights: Weights) -> dict[str, Tensor]:
     return {name: torch.tensor(a, device=_device(), requires_grad=True) for name, a in layers}
 
 
-def _updated(weights: Weights, layers: dict[str, Tensor]) -> Weights:
-    arrays = {name: tensor.detach().cpu().numpy() for name, tensor in layers.items()}
-    return replace(weights, layers=arrays)
+def _arrays(layers: dict[str, Tensor]) -> dict[str, Singles]:
+    return {name: tensor.detach().cpu().numpy() for name, tensor in layers.items()}
 
 
 def _checkpoint(data: TrainingSet) -> Path:
-    """Return a path whose name tells this training from any other."""
+    """Returns a path whose name tells this training from any other."""
     assert data.weights
     about = (
         sha256(data.weights),

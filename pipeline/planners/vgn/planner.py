@@ -4,7 +4,6 @@ Checked against github.com/ethz-asl/vgn, branch corl2020.
 """
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +13,9 @@ from scipy.special import expit
 
 from grasp_data.mesh import Ints
 from grasp_data.records import Floats
+from grasp_sim import Gripper
 
+from ..geometry import gripper_of
 from ..sensor import VGN_CAMERAS
 from ..serve import Scene
 from .network import load_network
@@ -33,6 +34,8 @@ LEAST_QUALITY = 0.9
 """No grasp is offered whose smoothed quality is lower than this."""
 WIDTH_RANGE = (1.33, 9.33)
 """The least and the greatest width of a grasp that is offered, in cells."""
+FINGER_DEPTH = 0.05
+"""VGN places a grasp by the point that is this far behind the fingertips, in metres."""
 _QUARTER_TURN = np.array([[0.0, -1, 0], [1, 0, 0], [0, 0, 1]])
 """The rotation from our hand frame, which closes along x, to VGN's, which closes along y."""
 
@@ -54,10 +57,12 @@ class Vgn:
         )
         quality *= near_a_surface(grid)
         cells = np.argwhere((quality > 0) & (quality == ndimage.maximum_filter(quality, 4)))
-        return poses_at(cells, rotations(turns[:, *cells.T].T), scene.hand), quality[*cells.T]
+        poses = poses_at(cells, rotations(turns[:, *cells.T].T), gripper_of(scene))
+        return poses, quality[*cells.T]
 
 
 def smoothed(values: np.ndarray, axes: tuple[int, ...] | None = None) -> np.ndarray:
+    """Smooths a grid as VGN's authors smooth its quality."""
     return ndimage.gaussian_filter(values, 1, mode="nearest", axes=axes)
 
 
@@ -74,16 +79,13 @@ def rotations(quaternions: np.ndarray) -> Floats:
     return Rotation.from_quat(quaternions).as_matrix() @ _QUARTER_TURN
 
 
-def pivot_of(hand: Any) -> float:
-    """Returns the z in the hand frame by which VGN places a grasp: 5 cm behind the fingertips."""
-    return float(max(box[2] + box[5] for box in hand.finger_boxes)) - 0.05
-
-
-def poses_at(cells: Ints, turns: Floats, hand: Any) -> Floats:
+def poses_at(cells: Ints, turns: Floats, gripper: Gripper) -> Floats:
     """Returns the poses of grasps at these cells' lowest corners, where the authors put them."""
     poses = np.tile(np.eye(4), (len(cells), 1, 1))
     poses[:, :3, :3] = turns
-    poses[:, :3, 3] = ORIGIN + cells * CELL - pivot_of(hand) * turns[..., 2]
+    poses[:, :3, 3] = (
+        ORIGIN + cells * CELL - (gripper.fingertip_depth - FINGER_DEPTH) * turns[..., 2]
+    )
     return poses
 
 

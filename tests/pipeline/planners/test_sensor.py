@@ -9,6 +9,7 @@ from grasp_sim import PANDA, Body, Scene
 from grasp_sim.clutter import walls_around
 from hardgrasp.pipeline.planners import serve
 from hardgrasp.pipeline.planners.sensor import MESH, Cameras, Sensor, eyes_asked
+from tests.pipeline.planners.scenes import BRICK, resting
 
 SMALL = {"width": 160, "height": 120, "focal": 200}
 
@@ -50,3 +51,11 @@ def test_reading_the_true_mesh_is_noted():
     assert MESH not in sensor.asked
     assert scene.mesh.volume == pytest.approx(2 * 0.04**3)
     assert MESH in sensor.asked
+
+
+def test_a_margin_adds_only_the_table_that_is_seen_round_the_objects():
+    sensor = Sensor(resting(BRICK), 0, Cameras(1))
+    alone, near = (sensor.cloud(None, margin=margin)["points"] for margin in (None, 0.03))
+    on_table = abs(near[:, 2]) < 1e-6
+    np.testing.assert_allclose(near[~on_table], alone[alone[:, 2] >= 1e-6], atol=1e-9)
+    assert 0.05 < abs(near[on_table]).max() < 0.2

@@ -101,9 +101,10 @@ def test_other_units_and_frames_are_refused():
 
 
 @pytest.mark.parametrize("sides", [(0.15, 0.15, 0.1), (0.12, 0.2, 0.05)])
-def test_what_is_too_wide_gets_no_likely_grasp(sides):
+@pytest.mark.parametrize(("views", "noise"), [(4, 0), (1, 0.001)])
+def test_what_is_too_wide_gets_no_likely_grasp(sides, views, noise):
     crate = resting(body_of(trimesh.creation.box(sides)))
-    assert hardgrasp.plan(seen(crate, views=4))[1].max(initial=0) < 0.3
+    assert hardgrasp.plan(seen(crate, views, noise))[1].max(initial=0) < 0.3
 
 
 def test_the_same_cloud_gives_the_same_grasps():
@@ -114,9 +115,9 @@ def test_a_like_gripper_works_and_an_unlike_one_is_told_how_to_retrain(tmp_path)
     assert lifts(WORLD, hardgrasp.plan(seen(), hand="robotiq_2f85")[0][0], ROBOTIQ_2F85)
     wide = parallel_jaw("wide", 0.14, 20, 0.02, 0.03, 0.07, 0.01, (0.2, 0.05, 0.06))
     with pytest.raises(BuildError, match="hardgrasp improve --planner scorer --hand"):
-        scorer.load(None).plan(seen(), wide)
+        scorer.load(None).plan(tabletop_of(seen()), wide)
     scorer.Trainer().start(scorer.SHIPPED, 0, first := tmp_path / "first.npz")
-    assert lifts(WORLD, scorer.load(first).plan(seen(), wide)[0][0], wide)
+    assert lifts(WORLD, scorer.load(first).plan(tabletop_of(seen()), wide)[0][0], wide)
 
 
 def test_bad_weights_are_refused(tmp_path):

@@ -4,19 +4,23 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import trimesh
 from scipy.special import expit
 
-from grasp_sim import PANDA
+import hardgrasp
+from grasp_sim import PANDA, Body
 from grasp_sim.shapes import random_part
 from grasp_sim.simulator import Simulator
+from grasp_sim.solving import solution
 from hardgrasp.pipeline.planners import scorer
-from hardgrasp.pipeline.planners.scorer import on_policy, training
+from hardgrasp.pipeline.planners.scorer import calibration, replay_buffer, training, visits
+from hardgrasp.pipeline.planners.scorer.blocks import random_block
 from hardgrasp.pipeline.planners.scorer.cloud import cloud_of
 from hardgrasp.pipeline.planners.scorer.features import describe
-from hardgrasp.pipeline.planners.scorer.network import Weights
-from hardgrasp.pipeline.planners.scorer.targets import are_roomy, chances_of
+from hardgrasp.pipeline.planners.scorer.network import Weights, calibrated
+from hardgrasp.pipeline.planners.scorer.scenes import SceneMaker
+from hardgrasp.pipeline.planners.scorer.targets import CAREFUL, CHANCE, targets_of
 from hardgrasp.pipeline.planners.sensor import Sensor
-from hardgrasp.pipeline.runtime.arrays import load_arrays, save_arrays
 from tests.bodies import box
 from tests.grasp_sim.grasps import from_above, standing
 from tests.pipeline.planners.scenes import BALL, BRICK, SETUP, resting, training_set
@@ -34,10 +38,11 @@ def test_it_learns_from_nothing_to_rank_the_grasps_of_unseen_parts(
     monkeypatch.setattr(training, "BATCH", 256)
     rng = np.random.default_rng(0)
     worlds = [resting(random_part(rng).solid().body) for _ in range(40)]
-    training.train(training_set(worlds[:30], untrained, out := tmp_path / "w.npz", steps=90))
-    shipped, unseen = Weights.load(scorer.SHIPPED), training_set(worlds[30:]).lessons
-    visits = [on_policy.visit(lambda s=s: s, shipped, SETUP, rng) for s in unseen]
-    features, targets = map(np.vstack, zip(*(one[:2] for one in visits if one), strict=True))
+    data = training_set(worlds[:30], untrained, out := tmp_path / "w.npz", steps=90)
+    training.train(replace(data, own_share=1))
+    shipped = Weights.load(scorer.SHIPPED)
+    labelled = [visits.visit_own(world, shipped, SETUP, rng) for world in worlds[30:]]
+    features, targets = map(np.vstack, zip(*filter(None, labelled), strict=True))
     before, after = (
         np.corrcoef(expit(Weights.load(path).odds(features)[0]), targets[:, 0])[0, 1]
         for path in (untrained, out)
@@ -45,35 +50,68 @@ def test_it_learns_from_nothing_to_rank_the_grasps_of_unseen_parts(
     assert abs(before) < 0.3 < after
 
 
-@pytest.mark.parametrize("own_share", [0, 1])
-def test_a_stored_label_changes_the_trained_weights(own_share, tmp_path, monkeypatch):
-    monkeypatch.setattr(on_policy, "AS_STORED", 1)
+@pytest.mark.parametrize("own_share", [0, 0.5])
+def test_a_stored_label_changes_the_trained_weights(own_share, tmp_path):
     data = training_set([resting(BRICK)], scorer.SHIPPED, tmp_path / "w.npz", steps=12)
     (sample,), beliefs = data.lessons, []
     points = Sensor(sample.world, 0).cloud(None)["points"]
-    poses = scorer.load(scorer.SHIPPED).plan(points, PANDA)[0][:16]
+    poses = hardgrasp.plan(points)[0][:16]
     features, every = describe(poses, cloud_of(points), PANDA), np.ones(len(poses), bool)
     sample = replace(sample, pose=poses, simulated=every, source=1 * every)
     for chance in (1.0, 0.0):
         told = replace(sample, chance=chance * every, collides=~every, width=0.04 * every)
         used = training.train(replace(data, lessons=[told], own_share=own_share))
         beliefs.append(Weights.load(data.out).odds(features)[0].mean())
-        assert used == (16, own_share * 12 * on_policy.LABELS)
+        assert (used.stored, used.own > 0) == (16, own_share > 0)
     assert beliefs[0] > beliefs[1]
 
 
-def test_a_grasps_target_is_its_simulated_chance_and_whether_it_has_room():
-    poses = np.array([from_above(), from_above(y=0.2), from_above(x=0.019)])
-    cube, rng = box(0.04, 0.04, 0.04, mass=0.1), np.random.default_rng(0)
-    for body, chance in ((cube, 1), (cube.weighing(5), 0)):
-        scene = standing((body, 0, 0))
-        assert chances_of(scene, SETUP, poses[:2], rng).tolist() == [chance, 0]
-        assert are_roomy(scene, PANDA, poses).tolist() == [True, False, False]
+def test_a_careful_arm_holds_a_slippery_load_and_misses_a_thin_plate():
+    poses, rng = np.array([from_above(), from_above(y=0.2)]), np.random.default_rng(0)
+    cube = box(0.04, 0.04, 0.04, mass=0.1)
+    for body, lifts in ((cube, [1, 1]), (cube.weighing(2.2), [0, 1]), (cube.weighing(9), [0, 0])):
+        targets = targets_of(standing((body, 0, 0)), SETUP, poses, rng)
+        assert targets[:, [CHANCE, CAREFUL]].tolist() == [lifts, [0, 0]]
+
+    plate = standing((box(0.04, 0.04, 0.0015, mass=0.01), 0, 0))
+    on_the_table = from_above()
+    on_the_table[2, 3] = PANDA.fingertip_depth - 0.005
+    targets = targets_of(plate, SETUP, on_the_table[None].repeat(20, axis=0), rng)
+    assert targets[:, CHANCE].mean() > 0.2 > targets[:, CAREFUL].max()
 
 
-def test_weights_that_were_stored_with_a_teacher_load(tmp_path):
-    save_arrays(tmp_path / "old.npz", load_arrays(scorer.SHIPPED) | {"teacher0/bias": np.zeros(96)})
-    assert Weights.load(tmp_path / "old.npz").steps == Weights.load(scorer.SHIPPED).steps
+def test_a_scene_is_visited_again_while_the_best_grasps_fail_there(monkeypatch):
+    weights, scenes = Weights.load(scorer.SHIPPED), []
+
+    def visit(scene, *_):
+        scenes.append(scene)
+        targets = np.ones((20, 5), np.float32)
+        targets[:10] = scene != "hard"
+        return visits.Labelled(np.zeros((20, 1), np.int8), targets)
+
+    monkeypatch.setattr(replay_buffer, "visit_own", visit)
+    data = replace(training_set([None], steps=9), own_share=1)
+    buffer = replay_buffer.ReplayBuffer(data, np.random.default_rng(0))
+    buffer.scenes = iter(["easy", "hard", "last"])
+    for _ in range(6):
+        buffer.add(weights)
+    assert scenes == ["easy", *["hard"] * 4, "last"]
+
+
+def test_calibration_recovers_the_true_chances_of_overrated_picks():
+    rng = np.random.default_rng(0)
+    odds = rng.uniform(-2, 8, 5000)
+    true = expit(0.6 * odds - 1)
+    weights = calibration.fitted(Weights.untrained(0), odds, rng.random(len(odds)) < true)
+    np.testing.assert_allclose(expit(calibrated(weights.layers, odds)), true, atol=0.03)
+
+
+def test_a_training_ends_by_lowering_scores_that_its_picks_do_not_earn():
+    shipped = Weights.load(scorer.SHIPPED)
+    too_heavy = iter([resting(BRICK.weighing(9))] * 4)
+    fitted = calibration.calibrate(shipped, too_heavy, 4, SETUP, np.random.default_rng(0))
+    before, after = (calibrated(w.layers, np.array([4.0])) for w in (shipped, fitted))
+    assert after < before - 2
 
 
 def test_a_training_that_was_cut_off_resumes(untrained, tmp_path, monkeypatch):
@@ -96,15 +134,35 @@ def test_a_training_that_was_cut_off_resumes(untrained, tmp_path, monkeypatch):
     assert not list(tmp_path.glob("*.partial"))
 
 
-def test_scenes_that_are_pushed_together_do_not_overlap():
+def test_packed_bodies_rest_on_the_table_apart_and_have_the_inertia_of_their_shapes():
     rng = np.random.default_rng(0)
+    maker = SceneMaker(lambda: resting(BRICK if rng.random() < 0.8 else BALL), SETUP, rng)
     with Simulator(PANDA, SETUP.physics) as simulator:
-        for _ in range(10):
-            world = resting(BRICK)
-            for body in (BALL, BRICK, BRICK):
-                world = on_policy._joined(world, on_policy._varied(resting(body), SETUP, rng), rng)
+        for _ in range(8):
+            world = maker.packed(4)
             assert simulator.overlap(world).max() <= 0
-            assert Sensor(world, 0).mesh()["vertices"][:, 2].min() == pytest.approx(0, abs=1e-9)
+            for body, pose in zip(world.bodies, world.poses, strict=True):
+                assert (body.vertices @ pose[2, :3]).min() == pytest.approx(-pose[2, 3], abs=1e-9)
+                solid = Body.uniform(body.vertices, body.faces, body.mass)
+                np.testing.assert_allclose(body.inertia, solid.inertia, atol=1e-9)
+
+
+def test_a_hopeless_box_has_no_grasp():
+    maker = SceneMaker(None, SETUP, np.random.default_rng(0), hopeless_rate=1)
+    worlds = [next(iter(maker)) for _ in range(8)]
+    boxes = [world for world in worlds if len(world.bodies[0].vertices) == 8]
+    solved = [solution(world.bodies[0], SETUP, world.poses[0], thorough=False) for world in boxes]
+    assert len(boxes) >= 4
+    assert all(grasp is None for grasp in solved)
+
+
+def test_a_block_is_closed_and_convex():
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        block = random_block(rng.uniform(0.02, 0.2, 3), rng)
+        mesh = trimesh.Trimesh(block.vertices, block.faces)
+        assert mesh.is_volume
+        assert mesh.volume == pytest.approx(mesh.convex_hull.volume)
 
 
 def test_half_of_the_draws_are_of_the_newest_round():
