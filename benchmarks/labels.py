@@ -58,7 +58,8 @@ def outcomes(generation, sample, with_errors=False, least_chance=0.0):
         open_engine("pybullet", hand, physics) as bullet,
         open_engine("fast", hand, physics) as fast,
     ):
-        for o in generation:
+        for stored in generation:
+            o = stored.antipodal()  # Only these are centred, as the stops below assume.
             body = stored_body(o)
             replayed = []
             usable = np.flatnonzero(o.chance >= least_chance)

@@ -1,6 +1,6 @@
 """Writes the URDF file that is stored with each object of a dataset, for simulators to load."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from grasp_sim.arrays import Floats
 
@@ -10,15 +10,13 @@ def link(
     mass: float,
     inertia: Floats,
     *,
-    boxes: Iterable[Sequence[float]] = (),
     meshes: Iterable[str] = (),
     visual: str = "",
     friction: float | None = None,
 ) -> str:
-    """Returns the text of a link that collides as `boxes` and as convex `meshes`.
+    """Returns the text of a link that collides as convex `meshes`.
 
-    Each box is six numbers, in metres: its centre's x, y and z, and then its half extents along
-    those axes. The `meshes` and the `visual` are names of files.
+    The `meshes` and the `visual` are names of files.
     """
     (xx, xy, xz), (_, yy, yz), (_, _, zz) = inertia.tolist()
     # If a link has no visual, PyBullet draws a copy of each collision shape. A tiny box stops that.
@@ -27,11 +25,6 @@ def link(
         f'<inertial><mass value="{mass}"/>',
         f'<inertia ixx="{xx}" ixy="{xy}" ixz="{xz}" iyy="{yy}" iyz="{yz}" izz="{zz}"/></inertial>',
         f"<visual><geometry>{looks}</geometry></visual>",
-        *(
-            f'<collision><origin xyz="{x} {y} {z}"/>'
-            f'<geometry><box size="{2 * a} {2 * b} {2 * c}"/></geometry></collision>'
-            for x, y, z, a, b, c in boxes
-        ),
         *(f'<collision><geometry><mesh filename="{m}"/></geometry></collision>' for m in meshes),
     ]
     if friction is not None:

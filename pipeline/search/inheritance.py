@@ -1,5 +1,6 @@
 """What a build may take over from elsewhere: its first objects, their families and its policy."""
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -83,14 +84,27 @@ def policy_file(settings: SearchSettings) -> Path | None:
     return path
 
 
-def genome_in(start_from: str) -> str:
-    """Returns the kind of genome that a set's objects share, or else `voxels`, which all have."""
+def defaults_from(start_from: str) -> dict[str, Any]:
+    """Returns the settings under which a set's objects stay as they are.
+
+    They are the kind of genome that all share, and for voxel objects of one size their `extent` and
+    a `max_fill` that all are within. A set of several kinds gives none, and is evolved as voxels,
+    which every object has.
+    """
     path = Path(start_from).expanduser()
     if not path.exists():  # A new build refuses this later, and a resumed one needs no source.
-        return "voxels"
+        return {}
     with open_generation(path) as generation:
         kinds = set(generation.read("objects/genome_kind"))
-    return str(kinds.pop() or "voxels") if len(kinds) == 1 else "voxels"
+        sizes = set(generation.read("objects/voxel_size"))
+        if kinds == {"voxels"} and len(sizes) == 1:
+            grids = generation.read("objects/voxels")
+            fullest = math.ceil(100 * grids.mean(axis=(1, 2, 3)).max()) / 100
+            return {
+                "extent": round(float(sizes.pop()) * grids.shape[1], 6),
+                "max_fill": max(fullest, ShapeSettings().max_fill),
+            }
+    return {"genome": str(kinds.pop() or "voxels")} if len(kinds) == 1 else {}
 
 
 def starting_objects(s: ShapeSettings) -> list[GraspObject]:

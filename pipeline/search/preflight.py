@@ -10,7 +10,7 @@ from ..config.settings import Settings
 from ..config.sources import merged_values, validated
 from ..errors import BuildError, warn
 from ..runtime.folder import check_unlocked, check_whole, manifest_at
-from .inheritance import genome_in, policy_file, starting_objects
+from .inheritance import defaults_from, policy_file, starting_objects
 
 if TYPE_CHECKING:
     from ..planners.calling import Planner
@@ -27,7 +27,7 @@ def load_settings(
     """
     merged = merged_values(file, preset, values)
     if isinstance(start := merged.get("start_from"), str) and not merged.get("meshes"):
-        merged = {"genome": genome_in(start)} | merged
+        merged = defaults_from(start) | merged
     settings = validated(Settings, merged)
     if missing := [name for name in settings.shapes.meshes if not Path(name).expanduser().exists()]:
         raise BuildError(f"meshes: {missing[0]} does not exist")

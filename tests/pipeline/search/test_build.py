@@ -123,6 +123,14 @@ def test_a_budget_stops_a_build_and_a_greater_one_extends_it(tmp_path, no_worker
     assert verify(tmp_path) == []
 
 
+def test_objects_keep_their_size_in_a_build_that_starts_from_them(built, tmp_path, no_workers):
+    before = open_generation(built)
+    grid = len(before[0].voxels)
+    assert before[0].voxel_size * grid != pytest.approx(load_settings().shapes.extent)
+    build(small(tmp_path, start_from=built, grid=grid, extent=None, generations=0))
+    assert {o.voxel_size for o in open_generation(tmp_path)} == {before[0].voxel_size}
+
+
 def test_a_policy_is_carried_on(built, tmp_path, no_workers):
     build(small(tmp_path, method="earl", policy=built, generations=0))
     a, b = (load_arrays(next(folder.glob("checkpoint/*"))) for folder in (built, tmp_path))
