@@ -21,7 +21,10 @@ from hardgrasp.pipeline.config.bench import BenchSettings
 from hardgrasp.pipeline.planners.calling import Planner
 from hardgrasp.pipeline.runtime.workers import in_this_process
 
-COUNTS, ATTEMPTS = (5, 10, 20, 50), 4
+COUNTS = 5, 10, 20, 50
+"""The numbers of objects in the scenes that are timed."""
+ATTEMPTS = 4
+"""The attempts that are timed in each of those scenes."""
 
 
 def objects_of(args):

@@ -26,7 +26,9 @@ def trainer_of(
 ) -> Train:
     """Returns the function that trains a planner, or refuses one that cannot be trained.
 
-    A command gets its lessons in the `folder`.
+    It is the first of these that exists: the function that is `given`; a command in
+    `planner_train`, which gets its training samples in the `folder`; a built-in planner's own
+    trainer; and a function that `planner_train` names, or else `train` in the planner's file.
     """
     if given:
         return partial(_call, given)
@@ -34,7 +36,9 @@ def trainer_of(
         return partial(_run, _words(s.planner_train), folder)
     if planner.trainer and not s.planner_train:
         return planner.trainer.train
-    if not s.planner_train and (planner.remote or ":" not in planner.name or planner.function):
+    # Only a planner that was named as file.py:function has a file in which to look for `train`.
+    has_file = ":" in planner.name and not planner.remote and not planner.function
+    if not s.planner_train and not has_file:
         raise BuildError(
             f"the planner {planner.name} has no way to learn: give --planner-train, which is "
             "file.py:function or a command with {out} in it"
@@ -49,7 +53,10 @@ def trainer_of(
 
 
 def timed(train: Train, course: TrainingSet) -> float:
-    """Train, and give the CPU seconds that this process and any command took."""
+    """Trains, and returns the CPU seconds that this process and any command took.
+
+    Any old file at `course.out` is deleted first, so that it cannot pass for the new weights.
+    """
 
     def clock() -> float:
         return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
@@ -63,11 +70,13 @@ def timed(train: Train, course: TrainingSet) -> float:
 
 
 def _call(function: Train, course: TrainingSet) -> None:
+    """Calls a user's function, and reports any error in it as that function's."""
     with blamed("the planner's training"):
         function(course)
 
 
 def _words(command: str) -> list[str]:
+    """Splits a command into words, and refuses it if its program does not exist."""
     try:
         words = shlex.split(command)
     except ValueError as error:
@@ -78,7 +87,10 @@ def _words(command: str) -> list[str]:
 
 
 def _run(words: list[str], folder: Path, course: TrainingSet) -> None:
-    """Runs a user's command with no shell, so that a path stays one word whatever is in it."""
+    """Writes the training samples to the folder, and runs a user's command on them.
+
+    There is no shell, so a path stays one word whatever is in it.
+    """
     from .lessons import export
 
     export(course.lessons, folder)
