@@ -45,8 +45,12 @@ def shapes(objects: list[GraspObject]) -> Image.Image:
 
 
 def least_convex(objects: list[GraspObject]) -> GraspObject:
-    """Chooses the object that fills the least of its convex hull, whose grasps are easy to see."""
-    return min(objects, key=lambda o: o.mesh().volume / o.mesh().convex_hull.volume)
+    """Chooses the voxel object that fills the least of its convex hull.
+
+    Its grasps are easy to see. A part would often be a thin plate, which depth barely shows.
+    """
+    bulky = [o for o in objects if o.genome_kind == "voxels"]
+    return min(bulky, key=lambda o: o.mesh().volume / o.mesh().convex_hull.volume)
 
 
 def depth_image(scene: LabelledScene) -> Image.Image:
