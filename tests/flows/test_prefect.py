@@ -190,7 +190,8 @@ def test_a_password_that_is_given_to_a_run_is_taken_out_of_its_record(server):
 
 def test_a_deployment_builds_the_same_data_and_shows_it(server, built):
     named = ("--flow-run-name", "whole", "-p", "preset=demo", *PARAMETERS, "-p", "generations=1")
-    named += ("-p", "min_resemblance=0.6", "-p", "policy_share=0.75")  # As they are in `built`.
+    for as_in_built in ("min_resemblance=0.6", "policy_share=0.75", "max_fill=0.23"):
+        named += ("-p", as_in_built)
     done = server.prefect("deployment", "run", "build-dataset/default", *named, "--watch")
     assert done.returncode == 0, done.stdout + done.stderr
     assert data_of(folder := server.folder / "data/builds/demo") == data_of(built)[:2]
