@@ -62,16 +62,12 @@ def evidence_of(labels: Labels | None) -> Evidence:
     return Touches(labels.contacts[rows], labels.chance[rows], np.zeros(len(rows), bool)).table()
 
 
-def for_survey(setup: Setup) -> Setup:
-    """Returns the setup of a survey, in which a few grasps are tried once each."""
-    return replace(setup, grasps=SURVEY_GRASPS, rough_grasps=0, chance_trials=0)
-
-
 def survey(job: tuple[Body, Setup]) -> tuple[Evidence, float]:
     """Returns the evidence of a body's survey, and the CPU seconds that a worker took for it."""
     body, setup = job
     started = time.process_time()
-    return evidence_of(draft(body, for_survey(setup)).labels), time.process_time() - started
+    few_grasps_once = replace(setup, grasps=SURVEY_GRASPS, rough_grasps=0, chance_trials=0)
+    return evidence_of(draft(body, few_grasps_once).labels), time.process_time() - started
 
 
 def resting_evidence(body: Body, setup: Setup, resting: Floats) -> Evidence:

@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
-
 from earl import Individual, Screen
 from earl.optimiser import State
 from earl.population import Evidence, genomes
@@ -114,9 +112,7 @@ class Evolution(ABC):
 
     def _variety(self) -> Stats:
         """Returns the mean and the greatest similarity of two members."""
-        shapes = genomes(self.members)
-        rows = [self.space.similarities(shapes[i], shapes[:i]) for i in range(1, len(shapes))]
-        pairs = np.concatenate(rows or [np.zeros(1)])
+        pairs = self.space.pair_similarities(genomes(self.members))
         return {"mean_overlap": float(pairs.mean()), "max_overlap": float(pairs.max())}
 
     def _left_out(self, tried: Sequence[Individual]) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """Repeats the EARL paper's search for hard objects, with four controls and no screen."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +11,7 @@ from ..runtime.arrays import load_arrays
 from ..search.agents import shipped_weights
 from .adversarial_runs import Search, run_search
 from .findings import COLOURS, Claim, Findings, Measure, draw_band, median, spread
-from .runs import Run, Runs
+from .runs import Run, Runs, finals
 
 RANDOM = "random search"
 GA = "GA"
@@ -128,11 +127,6 @@ def _savings(methods: Methods, method: str, baseline: str, cost: str) -> list[fl
     return [saving(run, other, cost) for run, other in pairs]
 
 
-def _finals(runs: Iterable[Run], key: str) -> list[float]:
-    """Returns each run's last figure of this name."""
-    return [float(np.ravel(run[key])[-1]) for run in runs]
-
-
 def _add_table(
     size: Size, genome: str, methods: Methods, strengths: dict[str, float], findings: Findings
 ) -> None:
@@ -163,8 +157,8 @@ def _add_table(
         (
             [
                 method,
-                *(spread(_finals(runs, k), ".2f") for k in ("mean", "best", "pybullet", "overlap")),
-                spread(_finals(runs, "seconds"), ".0f"),
+                *(spread(finals(runs, k), ".2f") for k in ("mean", "best", "pybullet", "overlap")),
+                spread(finals(runs, "seconds"), ".0f"),
                 *(spread(_savings(methods, method, GA, c), ".1f") for c in ("sweeps", "seconds")),
             ]
             for method, runs in methods.items()
@@ -182,7 +176,7 @@ def _add_claims(genome: str, methods: Methods, findings: Findings) -> None:
 
     def add_comparison(text: str, key: str, rival: str, is_ours: bool) -> None:
         """Claims that EARL's final figure is lower than the rival's, on every seed."""
-        wins = np.less(_finals(methods[EARL], key), _finals(methods[rival], key))
+        wins = np.less(finals(methods[EARL], key), finals(methods[rival], key))
         found = f"on {wins.sum()} of {len(wins)} seeds"
         holds = bool(wins.all())
         findings.claims.append(Claim(f"{genome}: {text}", "lower", found, holds, is_ours))
@@ -191,7 +185,7 @@ def _add_claims(genome: str, methods: Methods, findings: Findings) -> None:
     add_comparison("that, against the fixed rule's", "mean", RULE, True)
     add_comparison("that, against an untrained policy's", "mean", UNTRAINED, True)
     add_comparison("fresh grasps kept in PyBullet, against the rule's", "pybullet", RULE, True)
-    final = Measure(_finals(methods[EARL], "mean"), slack=0.05)
+    final = Measure(finals(methods[EARL], "mean").tolist(), slack=0.05)
     findings.measures[f"{genome}: EARL's final mean fitness"] = final
 
 

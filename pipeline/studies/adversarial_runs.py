@@ -73,8 +73,7 @@ def run_search(search: Search) -> Run:
     run: Run = {key: [row[key] for row in rows] for key in rows[0]}
 
     last = genomes(optimiser.members)
-    pairs = [space.similarities(last[i], last[:i]) for i in range(1, len(last))]
-    run["overlap"] = float(np.concatenate(pairs).mean())
+    run["overlap"] = float(space.pair_similarities(last).mean())
     if search.fresh_grasps:
         bodies = [space.solid(genome).body for genome in last]
         shares = [_fresh_share(body, sweeper.setup, search.fresh_grasps) for body in bodies]

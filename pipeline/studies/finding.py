@@ -24,7 +24,7 @@ from ..search.planner_evolution import PlannerEvolution
 from .findings import COLOURS, Claim, Findings, Measure, draw_band, spread
 from .part_folders import write_parts
 from .replaying import Replays, total
-from .runs import Run, Runs, stem
+from .runs import Run, Runs, finals, stem
 
 EARL = "EARL"
 RANDOM = "random search"
@@ -125,11 +125,6 @@ def study(size: Size, runs: Runs) -> Findings:
     return findings
 
 
-def _finals(runs: Sequence[Run], key: str) -> Any:
-    """Returns each run's figure of this name, as it was at the last check."""
-    return np.array([np.ravel(run[key])[-1] for run in runs])
-
-
 def _add_table(
     size: Size, arms: dict[str, list[Run]], strength: float | None, findings: Findings
 ) -> None:
@@ -145,8 +140,8 @@ def _add_table(
         + f"Median (least to most) over {size.seeds} seed(s).",
         ("arm", "CPU minutes", *(heading for _, heading, _ in COLUMNS)),
         (
-            [arm, f"{_finals(arms[arm], 'seconds').mean() / 60:.1f}"]
-            + [spread(_finals(arms[arm], k), f) if k in arms[arm][0] else "" for k, _, f in COLUMNS]
+            [arm, f"{finals(arms[arm], 'seconds').mean() / 60:.1f}"]
+            + [spread(finals(arms[arm], k), f) if k in arms[arm][0] else "" for k, _, f in COLUMNS]
             for arm in arms
         ),
     )
@@ -154,19 +149,19 @@ def _add_table(
 
 def _add_claims(arms: dict[str, list[Run]], findings: Findings) -> None:
     """Adds the verdicts on our targets for EARL against the other arms."""
-    earl_share = _finals(arms[EARL], "mujoco").mean()
-    random_share = _finals(arms[RANDOM], "mujoco").mean()
-    counts = _finals(arms[EARL], "confirmed")
+    earl_share = finals(arms[EARL], "mujoco").mean()
+    random_share = finals(arms[RANDOM], "mujoco").mean()
+    counts = finals(arms[EARL], "confirmed")
 
     def times_that_of(arm: str) -> float:
-        return float(counts.sum() / max(_finals(arms[arm], "confirmed").sum(), 1))
+        return float(counts.sum() / max(finals(arms[arm], "confirmed").sum(), 1))
 
     targets = {
         "The share of picks that fail on EARL's best": (0.5, earl_share),
         "That, over random search's": (2, earl_share / max(random_share, 0.01)),
         "Objects confirmed, over random search's or 1": (5, times_that_of(RANDOM)),
         "Objects confirmed in a run": (100, counts.mean()),
-        "Their families": (25, _finals(arms[EARL], "families").mean()),
+        "Their families": (25, finals(arms[EARL], "families").mean()),
     }
     if NO_POLICY in arms:
         targets["Objects confirmed, over those with no policy or 1"] = 1.5, times_that_of(NO_POLICY)
@@ -176,7 +171,7 @@ def _add_claims(arms: dict[str, list[Run]], findings: Findings) -> None:
     for text, (target, found) in targets.items():
         claim = Claim(text, f"{target:g}", f"{found:.2f}", found >= target, target=True)
         findings.claims.append(claim)
-    lifted = 1 - _finals(arms[EARL], "mujoco")
+    lifted = 1 - finals(arms[EARL], "mujoco")
     findings.measures["EARL: the share of picks that succeed"] = Measure(lifted.tolist(), 0.15)
 
 

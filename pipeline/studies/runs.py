@@ -2,10 +2,12 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
+
+import numpy as np
 
 from grasp_data.files import write_whole
 
@@ -23,6 +25,11 @@ Run = dict[str, Any]
 def stem(key: tuple[object, ...]) -> str:
     """Turns a run's key into a file's name, without an extension."""
     return re.sub(r"[^a-z0-9]+", "-", " ".join(map(str, key)).lower())
+
+
+def finals(runs: Iterable[Run], key: str) -> Any:
+    """Returns an array of each run's figure of this name, or of its last if it has a series."""
+    return np.array([np.ravel(run[key])[-1] for run in runs])
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,10 @@ OUTAGE = 20
 LEAP_DAY = "0 0 29 2 *"
 PASSWORD = "swordfish"
 STORE = f"me:{PASSWORD}@store"
-"""As a `file://` address this is a folder's name, which shows what password was used."""
+"""A place to publish to, with a password in it.
+
+After `file://` it is only a folder's name, so the new folder shows which password was used.
+"""
 DEPLOYMENTS = {f"{one.flow_name}/{one.name}" for one in deployments(Schedules(Cron(LEAP_DAY), {}))}
 
 wait_for = partial(support.wait_for, pause=0.5)

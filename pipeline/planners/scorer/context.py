@@ -35,8 +35,11 @@ WHOLE_PIXEL = 0.025
 """The side of a pixel of that map, in metres."""
 WHOLE_SIZE = math.prod(WHOLE_IMAGE) + 14
 """The length of the group on the whole object: the map, and some numbers."""
-NEARBY = 0.08
-"""In a pile a cluster is many objects, so matter within this many metres is also summed alone."""
+NEARBY_RADIUS = 0.08
+"""The radius round the pads, in metres, within which matter gets a centre of mass of its own.
+
+In a pile one cluster of points is many objects, and its centre says little of the one in the grasp.
+"""
 
 
 @inlined
@@ -110,7 +113,7 @@ def whole_object(tip: Floats, columns: Floats, out: Floats) -> None:
         along, across = cosine * a + sine * b, side * (cosine * b - sine * a)
         least_along, most_along = min(least_along, along), max(most_along, along)
         least_across, most_across = min(least_across, across), max(most_across, across)
-        weight = columns[n, 3] * max(1 - (a * a + b * b) / NEARBY**2, 0)
+        weight = columns[n, 3] * max(1 - (a * a + b * b) / NEARBY_RADIUS**2, 0)
         near_volume += weight
         near_moment += weight * across
         row, column = along / WHOLE_PIXEL + rows / 2, across / WHOLE_PIXEL + 4

@@ -22,8 +22,8 @@ MARGIN = 0.05
 """How much of the table round a benchmark's objects the scorer looks at, in metres."""
 REFINEMENTS = (0.005, 0.2), (0.003, 0.12), (0.002, 0.07)
 """The deviations of each stage's steps, in metres and radians."""
-FEW = 50
-"""With fewer candidates than this, a search is likely to miss the good grasps."""
+ENOUGH_CANDIDATES = 50
+"""The number of candidates below which a plan is likely to miss the good grasps."""
 MOST_GRASPS = 32
 """How many grasps a plan holds at most."""
 SHAKES = 6
@@ -48,7 +48,10 @@ class Effort(NamedTuple):
     children: int = 12
     """How many steps are tried from each of those."""
     retries: int = 8
-    """How often twice as many again are tried while under `FEW` fit, as in a bin's corner."""
+    """How often the sampling is repeated, with twice as many tries, while too few grasps fit.
+
+    That is fewer than `ENOUGH_CANDIDATES`, as happens in a bin's corner.
+    """
 
 
 class Explored(NamedTuple):
@@ -132,7 +135,7 @@ class Scorer:
 def _proposals(sampler: Sampler, effort: Effort) -> Floats:
     """Returns the random grasps that fit. The fewer of them do, the more are tried."""
     poses = sampler.propose(effort.proposals)
-    for wanted in (effort.proposals / 3, *[FEW] * effort.retries):
+    for wanted in (effort.proposals / 3, *[ENOUGH_CANDIDATES] * effort.retries):
         if len(poses) < wanted:
             poses = np.vstack([poses, sampler.propose(2 * effort.proposals)])
     return poses

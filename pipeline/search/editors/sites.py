@@ -14,6 +14,7 @@ from grasp_sim.arrays import Floats
 from grasp_sim.body import enclosed_volume
 
 from ...evaluate.evidence import Touches
+from ..genomes.space import mass_spreads
 
 SITE_COUNT = 128
 """The number of sites on each body."""
@@ -128,8 +129,7 @@ def _local_shape(sites: Sites, body: Body, stroke: float) -> list[Floats | float
 def _whole_body(body: Body, setup: Setup) -> list[Floats | float]:
     """Returns 6 features: the load, the mass's three spreads, the thickness and the reach."""
     stroke = setup.gripper.stroke
-    moments = body.principal[0] / body.mass
-    spreads = np.sqrt(np.maximum(moments.sum() / 2 - moments, 1e-8)) / stroke
+    spreads = mass_spreads(body) / stroke
     thickness = enclosed_volume(body.vertices, body.faces) / body.areas.sum() / stroke
     load = max(setup.load_share(body), 1e-3)
     return [

@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from earl.space import Edit, Floats, Genome
 from grasp_data import GraspObject, split_of
-from grasp_sim import Solid
+from grasp_sim import Body, Solid
 from grasp_sim.body import enclosed_volume
 
 from ...config.shapes import ShapeSettings
@@ -21,6 +21,12 @@ MAX_RANDOM_DRAWS = 1000
 """If this many random genomes in a row are illegal, the settings are taken to allow none."""
 MAX_WANDER_STEPS = 50
 """The most edits that `wander` tries."""
+
+
+def mass_spreads(body: Body) -> Floats:
+    """Returns the standard deviation of a body's mass along each principal axis, in metres."""
+    moments = body.principal[0] / body.mass
+    return np.sqrt(np.maximum(moments.sum() / 2 - moments, 1e-8))
 
 
 class ShapeSpace(ABC):
@@ -80,6 +86,11 @@ class ShapeSpace(ABC):
     def distances(self, genome: Genome, others: Genome) -> Floats:
         return np.linalg.norm((others - genome).reshape(len(others), -1), axis=1)
 
+    def pair_similarities(self, genomes: Genome) -> Floats:
+        """Returns the similarity of each pair among these genomes, or one 0 if there is no pair."""
+        rows = [self.similarities(genomes[i], genomes[:i]) for i in range(1, len(genomes))]
+        return np.concatenate(rows or [np.zeros(1)])
+
     def key(self, genome: Genome) -> int:
         return int.from_bytes(hashlib.blake2b(genome.tobytes(), digest_size=8).digest())
 
@@ -90,8 +101,7 @@ class ShapeSpace(ABC):
         area, and the number of triangles.
         """
         body = self.solid(genome).body
-        moments = body.principal[0] / body.mass
-        spreads = np.sqrt(np.maximum(moments.sum() / 2 - moments, 1e-8))
+        spreads = mass_spreads(body)
         thickness = abs(enclosed_volume(body.vertices, body.faces)) / body.areas.sum() + 1e-4
         return np.log(
             [*spreads / 0.012, body.mass / 0.08, thickness / 0.004, len(body.faces) / 200]
