@@ -53,7 +53,7 @@ def render(
     return depth, seen
 
 
-@compiled_with(fastmath=True)
+@compiled_with(error_model="numpy")
 def _draw(
     us: Floats, vs: Floats, ws: Floats, number: int, depth: Singles, seen: NDArray[np.int32]
 ) -> None:

@@ -26,8 +26,6 @@ _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(rb"^from grasp_sim([\w.]*) import ([\w, ]*)", re.MULTILINE)
 """Matches an import from this package, and captures the module and the names."""
 _SUBROUTINE_OPTIONS = {
-    # These allow fused multiply-adds and the like. NaN still fails every comparison.
-    "fastmath": {"afn", "arcp", "contract", "nsz", "reassoc"},
     "error_model": "numpy",
     # Such a function allocates nothing, so its arrays need no reference counts.
     "_nrt": False,
@@ -53,12 +51,16 @@ def compiled_with(**options: Any) -> Callable[[Function], Function]:
 
 
 def subroutine(function: Function) -> Function:
-    """Lets compiled code call a function that allocates nothing."""
-    return register_jitable(**_SUBROUTINE_OPTIONS)(function)
+    """Lets compiled code call a function that allocates nothing.
+
+    It never has `fastmath`. A process that compiles a caller links it to another copy of this
+    function than the one that the cache keeps, and with `fastmath` the two would round differently.
+    """
+    return register_jitable(**_SUBROUTINE_OPTIONS, fastmath=False)(function)
 
 
 def inlined(function: Function) -> Function:
-    """Makes a `subroutine` that is copied into each of its callers."""
+    """Makes a `subroutine` that is copied into each of its callers, and takes their `fastmath`."""
     return register_jitable(**_SUBROUTINE_OPTIONS, forceinline=True)(function)
 
 

@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from grasp_data.mesh import Bools, Floats
 from grasp_sim import Gripper
-from grasp_sim.compiling import compiled, compiled_with, inlined, subroutine
+from grasp_sim.compiling import compiled, compiled_with, inlined
 from grasp_sim.rough import DOWN, approaches_at
 
 from .cloud import BLOCK, Cloud
@@ -216,7 +216,7 @@ def _fit(
     return fits
 
 
-@subroutine
+@inlined
 def _sunk(tip: Floats, boxes: Floats) -> float:
     """Returns how far the gripper must rise to clear the table."""
     lowest = np.inf
@@ -228,7 +228,7 @@ def _sunk(tip: Floats, boxes: Floats) -> float:
     return TABLE_CLEARANCE - lowest
 
 
-@subroutine
+@inlined
 def _room_for_fingers(tip: Floats, cloud: Cloud, fingers: Floats, room: Floats) -> None:
     """Fills `room` with how far each box of a finger could advance, at each step along x."""
     room[:] = 1.0
@@ -257,7 +257,7 @@ def _reach(room: Floats, fingers: Floats, centre: int) -> float:
     return reach - FINGER_CLEARANCE
 
 
-@subroutine
+@inlined
 def _middle_of_best(reach: Floats) -> int:
     """Returns the middle of the longest run of places that are about as good as the best."""
     least = reach.max() - FINGER_CLEARANCE
@@ -269,7 +269,7 @@ def _middle_of_best(reach: Floats) -> int:
     return middle
 
 
-@subroutine
+@inlined
 def _room_for_palm(tip: Floats, cloud: Cloud, palm: Floats) -> float:
     """Returns how far the palm can advance, which is 0 unless it must back off."""
     room = 0.0

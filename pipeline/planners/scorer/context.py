@@ -11,7 +11,7 @@ from itertools import product
 import numpy as np
 
 from grasp_data.mesh import Floats
-from grasp_sim.compiling import inlined, subroutine
+from grasp_sim.compiling import inlined
 
 from .shadows import Shadows, depth_in_shadow, depth_unseen
 
@@ -48,7 +48,7 @@ def squashed(value: float) -> float:
     return value / (1 + abs(value))
 
 
-@subroutine
+@inlined
 def unseen_space(
     tip: Floats, shadows: Shadows, half_stroke: float, touches: Floats, out: Floats
 ) -> None:
@@ -80,7 +80,7 @@ def unseen_space(
     numbers[7] = squashed(len(shadows.eyes) - 1)
 
 
-@subroutine
+@inlined
 def whole_object(tip: Floats, columns: Floats, out: Floats) -> None:
     """Writes a map of one cluster's `columns` from above, and their centre, volume and extent.
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from grasp_data.mesh import Floats
 from grasp_sim import Gripper
-from grasp_sim.compiling import compiled_with, inlined, subroutine
+from grasp_sim.compiling import compiled_with, inlined
 
 from .candidates import local, tips_of
 from .cloud import BLOCK, Cloud
@@ -90,7 +90,7 @@ def _describe(tips: Floats, cloud: Cloud, half_stroke: float, half_pad: float) -
     return features
 
 
-@subroutine
+@inlined
 def _mirror(
     tip: Floats, cloud: Cloud, half_stroke: float, blocks: Floats, numbers: Floats
 ) -> tuple[tuple[float, float], int]:
@@ -157,7 +157,7 @@ def _pixel(image: int, shape: tuple[int, int], row: float, column: float) -> int
     return -1
 
 
-@subroutine
+@inlined
 def _coarse_images(
     blocks: Floats, signs: tuple[float, float], cloud: Cloud, half_stroke: float, row: Floats
 ) -> None:
@@ -172,7 +172,7 @@ def _coarse_images(
             row[i] += (1 - row[i]) * (0.1 + 0.01 * (cloud.starts[block + 1] - cloud.starts[block]))
 
 
-@subroutine
+@inlined
 def _fine_images(
     tip: Floats,
     blocks: Floats,
@@ -215,7 +215,7 @@ def _fine_images(
                             touches[side, 2], touches[side, 3] = z, n
 
 
-@subroutine
+@inlined
 def _finger(
     tip: Floats, cloud: Cloud, side: int, depths: Floats, touch: Floats, out: Floats
 ) -> None:

@@ -121,7 +121,7 @@ def _projected(matrix: Floats, x: float, y: float, z: float) -> tuple[float, flo
     return row * scale, column * scale, depth
 
 
-@compiled_with(fastmath=True, error_model="numpy")
+@compiled_with(error_model="numpy")
 def _aim(eye: Floats, target: Floats, matrix: Floats) -> float:
     """Writes the (3, 4) extrinsic of a camera that faces `target`, and returns its distance."""
     x, y, z = target[0] - eye[0] + 1e-9, target[1] - eye[1], target[2] - eye[2]
@@ -141,7 +141,7 @@ def _aim(eye: Floats, target: Floats, matrix: Floats) -> float:
     return distance
 
 
-@compiled_with(fastmath=True, error_model="numpy")
+@compiled_with(error_model="numpy")
 def _zoom(matrix: Floats, focal: float, first_row: float, first_column: float) -> None:
     """Turns an extrinsic into a projection, whose image starts at these slopes of the rays."""
     for j in range(4):
@@ -149,7 +149,7 @@ def _zoom(matrix: Floats, focal: float, first_row: float, first_column: float) -
         matrix[1, j] = focal * (matrix[1, j] - first_column * matrix[2, j])
 
 
-@compiled_with(fastmath=True, error_model="numpy")
+@compiled_with(error_model="numpy")
 def _draw(
     points: Floats, eye: Floats, centre: Floats, pixel: float, matrix: Floats, depths: Singles
 ) -> None:
