@@ -14,7 +14,7 @@ from .features import STARTS, Features
 from .network import Weights
 from .scenes import SceneMaker
 from .targets import COLUMNS
-from .visits import STORED_LABELS, Labelled, is_misranked, visit_own, visit_stored
+from .visits import STORED_LABELS, Labelled, is_misjudged, visit_own, visit_stored
 
 REMEMBERED_FRACTION = 0.5
 """The buffer has room for at least this share of a training's visits, up to `MOST_GRASPS`."""
@@ -24,6 +24,8 @@ MOST_CACHED = 2048
 """The most stored scenes that are kept in memory."""
 MOST_REVISITS = 3
 """How often in a row a scene is looked at anew, while the network's best grasps fail there."""
+HOPELESS_RATE = 0.12
+"""How often a scene with no grasp at all is added, so that the network learns to decline."""
 PATIENCE = 200
 """After this many visits in a row with nothing to label, the training gives up."""
 
@@ -36,7 +38,7 @@ class ReplayBuffer:
         self.rng = rng
         self.visits = 0
         self._lesson = lru_cache(MOST_CACHED)(data.lessons.__getitem__)
-        self.scenes = self._scenes(hopeless_rate=0)
+        self._scenes = self.scenes(HOPELESS_RATE)
         """The endless scenes in which the network's own proposals are labelled."""
         room = min(STORED_LABELS * int(REMEMBERED_FRACTION * data.steps + 2), MOST_GRASPS)
         self._features = np.empty((room, STARTS[-1]), np.int8)
@@ -52,12 +54,6 @@ class ReplayBuffer:
     @property
     def labels_used(self) -> LabelsUsed:
         return LabelsUsed(sum(int(read.sum()) for read in self._read.values()), self._own_labels)
-
-    def restart(self, hopeless_rate: float) -> None:
-        """Empties the buffer, and from now on mixes hopeless scenes in. See `SceneMaker`."""
-        self.scenes = self._scenes(hopeless_rate)
-        self.visits = 0
-        self._added = 0
 
     def add(self, weights: Weights) -> None:
         """Visits a scene, and keeps the grasps that are labelled there."""
@@ -77,7 +73,9 @@ class ReplayBuffer:
         rows = self.rng.integers(min(self._added, len(self._targets)), size=size)
         return self._features[rows], self._targets[rows]
 
-    def _scenes(self, hopeless_rate: float) -> Iterator[Scene]:
+    def scenes(self, hopeless_rate: float = 0) -> Iterator[Scene]:
+        """Returns endless new scenes of the set's objects, as `SceneMaker` makes them."""
+
         def draw() -> Scene:
             return self._lesson(self.data.draw(self.rng)).world
 
@@ -85,12 +83,12 @@ class ReplayBuffer:
 
     def _own(self, weights: Weights) -> Labelled | None:
         """Labels the network's proposals in a new scene, or in the last if it did badly there."""
-        scene, revisits = self._pending or (next(self.scenes), 0)
+        scene, revisits = self._pending or (next(self._scenes), 0)
         self._pending = None
         new = visit_own(scene, weights, self.data.setup, self.rng)
         if new is None:
             return None
-        if revisits < MOST_REVISITS and is_misranked(new):
+        if revisits < MOST_REVISITS and is_misjudged(new, weights):
             self._pending = scene, revisits + 1
         self._own_labels += len(new.targets)
         return new

@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -27,21 +26,17 @@ from .replay_buffer import ReplayBuffer
 BATCH = 768
 """The grasps in each step."""
 RATE = 3e-3
-"""The learning rate. It is scaled by the root of a stage's share of all the weights' steps."""
+"""The learning rate. It is scaled by the root of a training's share of all the weights' steps."""
 RISING_STEPS = 40
 """The steps over which the rate rises from zero."""
 FALLING_FRACTION = 0.7
-"""The last share of a stage, over which it falls back to zero."""
+"""The last share of a training, over which it falls back to zero."""
 WEIGHT_DECAY = 0.03
 """The decoupled weight decay of the optimiser."""
 WARMUP_FRACTION = 0.15
-"""A stage has as many visits as steps, and this share of them come before the first step."""
+"""A training has as many visits as steps, and this share of them come before the first step."""
 MOST_WARMUP = 800
 """The most visits before the first step."""
-LAST_STAGE_FRACTION = 0.2
-"""The share of the steps in the last stage. By then the network is sure enough to be fooled."""
-HOPELESS_RATE = 0.7
-"""How often a hopeless scene is added in that stage. About a quarter of its visits are to one."""
 LOSS_WEIGHTS = (1.0, 1.0, 0.3, 0.5, 0.5)
 """The weight in the loss of each column of the targets."""
 STEPS_PER_PLAN = 25
@@ -50,15 +45,6 @@ MOST_PLANS = 3000
 """The most plans that it makes."""
 SAVE_SECONDS = 60
 """The time between checkpoints."""
-
-
-class Stage(NamedTuple):
-    """A part of a training, with a replay buffer and a cycle of the learning rate of its own."""
-
-    steps: range
-    """Its steps, counted from the start of the training."""
-    hopeless_rate: float
-    """How often a hopeless scene is added, as `SceneMaker` takes it."""
 
 
 def train(data: TrainingSet, calibrates: bool = True) -> LabelsUsed:
@@ -72,51 +58,38 @@ def train(data: TrainingSet, calibrates: bool = True) -> LabelsUsed:
     buffer = ReplayBuffer(data, rng)
 
     saved = time.monotonic()
-    with progress_bar(desc="training", total=data.steps, initial=done) as bar:
-        for stage in _stages(data):
-            buffer.restart(stage.hopeless_rate)
-            updates = _learn(weights, buffer, stage, first.steps)
-            for weights in updates:
-                bar.update()
-                is_last = weights.steps - first.steps == stage.steps.stop
-                if is_last or time.monotonic() > saved + SAVE_SECONDS:
-                    weights.save(checkpoint)
-                    saved = time.monotonic()
+    updates = _learn(weights, buffer, data.steps, first.steps)
+    for weights in progress_bar(updates, desc="training", total=data.steps, initial=done):
+        is_last = weights.steps - first.steps == data.steps
+        if is_last or time.monotonic() > saved + SAVE_SECONDS:
+            weights.save(checkpoint)
+            saved = time.monotonic()
 
     plans = min(data.steps // STEPS_PER_PLAN, MOST_PLANS)
     if calibrates and plans:
-        weights = calibrate(weights, buffer.scenes, plans, data.setup, rng)
+        weights = calibrate(weights, buffer.scenes(), plans, data.setup, rng)
     replace(weights.having_seen(data.signatures), gripper=data.setup.gripper).save(data.out)
     checkpoint.unlink(missing_ok=True)
     return buffer.labels_used
 
 
-def _stages(data: TrainingSet) -> list[Stage]:
-    """Ends a training that labels its own proposals with a stage that is rich in hard negatives."""
-    if not data.own_share:
-        return [Stage(range(data.steps), 0)]
-    turn = data.steps - int(LAST_STAGE_FRACTION * data.steps)
-    return [Stage(range(turn), 0), Stage(range(turn, data.steps), HOPELESS_RATE)]
-
-
 def _learn(
-    weights: Weights, buffer: ReplayBuffer, stage: Stage, earlier_steps: int
+    weights: Weights, buffer: ReplayBuffer, steps: int, earlier_steps: int
 ) -> Iterator[Weights]:
-    """Takes the steps of a stage that these weights still lack, and yields them after each.
+    """Takes those of the `steps` that these weights still lack, and yields the weights after each.
 
     `earlier_steps` are those that the weights had before this training.
     """
-    length = len(stage.steps)
-    remaining = stage.steps.stop - (weights.steps - earlier_steps)
+    remaining = earlier_steps + steps - weights.steps
     layers = _tensors(weights)
     optimiser = _optimiser(layers)
-    rate = RATE * math.sqrt(length / (earlier_steps + stage.steps.stop))
-    warmup = min(WARMUP_FRACTION * length, MOST_WARMUP)
+    rate = RATE * math.sqrt(steps / (earlier_steps + steps))
+    warmup = min(WARMUP_FRACTION * steps, MOST_WARMUP)
     for step in range(remaining):
         while buffer.visits < min(step + warmup, remaining):
             buffer.add(weights)
         rising = (step + 1) / RISING_STEPS
-        falling = (remaining - step) / length / FALLING_FRACTION
+        falling = (remaining - step) / steps / FALLING_FRACTION
         optimiser.param_groups[0]["lr"] = rate * min(rising, 1, falling)
         optimiser.zero_grad()
         _loss(layers, *buffer.batch(BATCH)).backward()

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from grasp_data.mesh import Floats, Ints, Singles
 from grasp_sim import Scene, Setup
@@ -28,6 +29,8 @@ LEADERS = 5
 """How many of the very best show whether the network has ranked a scene's grasps well."""
 LEAST_LEADERS_LIFTING = 0.7
 """It has not, if a smaller share of them lift."""
+MOST_OVERRATING = 0.35
+"""It has overrated them if their mean chance is so much above the share that lift."""
 MOST_CONSIDERED = 600
 """The most stored grasps that a visit compares with its cloud."""
 STORED_LABELS = 192
@@ -62,10 +65,16 @@ def visit_own(
     return Labelled(features[rows], targets_of(world, setup, poses[rows], rng))
 
 
-def is_misranked(own: Labelled) -> bool:
-    """Says whether the best grasps of a `visit_own` often fail, though several others lift."""
+def is_misjudged(own: Labelled, weights: Weights) -> bool:
+    """Says whether the best grasps of a `visit_own` often fail, and the network should have known.
+
+    It should if several others lift, or if it gave them far higher chances than they have.
+    """
     lifts = own.targets[:, CHANCE] > 0
-    return bool(lifts[:LEADERS].mean() < LEAST_LEADERS_LIFTING and lifts.sum() >= LEADERS)
+    leaders_lifting = lifts[:LEADERS].mean()
+    expected = expit(weights.odds(own.features[:LEADERS])[0]).mean()
+    is_misranked = leaders_lifting < LEAST_LEADERS_LIFTING and lifts.sum() >= LEADERS
+    return bool(is_misranked or expected > leaders_lifting + MOST_OVERRATING)
 
 
 def visit_stored(
