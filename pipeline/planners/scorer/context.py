@@ -27,12 +27,24 @@ PLACES = np.array(
 """Where space is probed, from the fingertips: x in half strokes, and y and z in metres."""
 UNSEEN_SIZE = len(PLACES) + 8
 """The length of the group on unseen space: a value for each place, and some numbers."""
+BEYOND_TOUCHES = (0.004, 0.012)
+"""How far beyond each finger's first touch space is probed too, in metres."""
+UNSEEN_SOLIDITY = 0.2
+"""The rating of a place that is only just out of every camera's sight."""
+DEEP_SOLIDITY = 0.35
+"""The most that its depth in the shadows adds to that."""
+HALF_DEEP = 0.03
+"""The depth at which it adds half of that, in metres."""
+COVERED_SOLIDITY = 0.45
+"""What a seen surface above the place adds."""
 PAD_OFFSET = 0.009
 """How far the pads' centres are taken to be behind the fingertips, in metres."""
 WHOLE_IMAGE = (6, 10)
 """The rows, along the closing axis, and the columns of a map of the object's matter."""
 WHOLE_PIXEL = 0.025
 """The side of a pixel of that map, in metres."""
+COLUMNS_BEHIND = 4
+"""How many of its columns lie on the side of the pads that is away from the centre of mass."""
 WHOLE_SIZE = math.prod(WHOLE_IMAGE) + 14
 """The length of the group on the whole object: the map, and some numbers."""
 NEARBY_RADIUS = 0.08
@@ -40,6 +52,22 @@ NEARBY_RADIUS = 0.08
 
 In a pile one cluster of points is many objects, and its centre says little of the one in the grasp.
 """
+USUAL_OFFSET = 0.015
+"""The distance of the centre of mass from the pads whose feature is a half, in metres."""
+USUAL_NEARBY_LEVER = 0.01
+"""The same for the lever of the matter nearby."""
+USUAL_REACH = 0.05
+"""How far an object reaches from the pads if that feature is 0, in metres."""
+USUAL_VOLUME = 5e-5
+"""The volume whose feature is 0, in m³."""
+VOLUME_RANGE = 5
+"""The logarithm of the factor on that volume at which its feature is 1."""
+USUAL_TORQUE = 5e-7
+"""The volume times its lever whose feature is 0, in m⁴."""
+TORQUE_RANGE = 6
+"""The logarithm of the factor on that product at which its feature is 1."""
+LEAST_LEVER = 0.002
+"""This is added to the lever, in metres, so that a centred grasp has a finite logarithm."""
 
 
 @inlined
@@ -62,9 +90,9 @@ def unseen_space(
             tip, projections, maps, half_stroke * PLACES[i, 0], PLACES[i, 1], PLACES[i, 2]
         )
     numbers = out[len(PLACES) :]
-    # Numbers 0 to 3: whether the object may go on beyond each touch, by 4 and by 12 mm.
+    # Numbers 0 to 3: whether the object may go on beyond each touch.
     for side in range(2):
-        for i, beyond in enumerate((0.004, 0.012)):
+        for i, beyond in enumerate(BEYOND_TOUCHES):
             x = (1 - 2 * side) * (touches[side, 0] + beyond)
             y, z = touches[side, 1], touches[side, 2]
             numbers[2 * side + i] = _solidity(tip, projections, maps, x, y, z)
@@ -90,6 +118,7 @@ def whole_object(tip: Floats, columns: Floats, out: Floats) -> None:
     pads_x = tip[0, 3] - PAD_OFFSET * tip[0, 2]
     pads_y = tip[1, 3] - PAD_OFFSET * tip[1, 2]
     pads_z = tip[2, 3] - PAD_OFFSET * tip[2, 2]
+    # A column has the x, y and z of its centre, its volume, and the height of its top.
     volume = x = y = z = top = 0.0
     for n in range(len(columns)):
         volume += columns[n, 3]
@@ -107,16 +136,20 @@ def whole_object(tip: Floats, columns: Floats, out: Floats) -> None:
 
     rows, width = WHOLE_IMAGE
     least_along = most_along = least_across = most_across = 0.0
-    near_volume, near_moment = 1e-12, 0.0
+    near_volume = 1e-12
+    near_moment = 0.0
     for n in range(len(columns)):
         a, b = columns[n, 0] - pads_x, columns[n, 1] - pads_y
         along, across = cosine * a + sine * b, side * (cosine * b - sine * a)
-        least_along, most_along = min(least_along, along), max(most_along, along)
-        least_across, most_across = min(least_across, across), max(most_across, across)
+        least_along = min(least_along, along)
+        most_along = max(most_along, along)
+        least_across = min(least_across, across)
+        most_across = max(most_across, across)
         weight = columns[n, 3] * max(1 - (a * a + b * b) / NEARBY_RADIUS**2, 0)
         near_volume += weight
         near_moment += weight * across
-        row, column = along / WHOLE_PIXEL + rows / 2, across / WHOLE_PIXEL + 4
+        row = along / WHOLE_PIXEL + rows / 2
+        column = across / WHOLE_PIXEL + COLUMNS_BEHIND
         if 0 <= row < rows and 0 <= column < width:
             out[int(row) * width + int(column)] += columns[n, 3]
     for i in range(rows * width):
@@ -125,14 +158,14 @@ def whole_object(tip: Floats, columns: Floats, out: Floats) -> None:
     numbers = out[rows * width :]
     # Numbers 0 to 5: the centre of mass, in the gripper's frame and in the map's.
     for i, value in enumerate((*_turned(tip, x, y, z), lever, cosine * x + sine * y, z)):
-        numbers[i] = squashed(value / 0.015)
+        numbers[i] = squashed(value / USUAL_OFFSET)
     # 6 to 8: the volume, its torque, and the lever of the matter nearby.
-    numbers[6] = math.log(volume / 5e-5) / 5
-    numbers[7] = math.log(volume * (lever + 0.002) / 5e-7) / 6
-    numbers[8] = squashed(near_moment / near_volume / 0.01)
+    numbers[6] = math.log(volume / USUAL_VOLUME) / VOLUME_RANGE
+    numbers[7] = math.log(volume * (lever + LEAST_LEVER) / USUAL_TORQUE) / TORQUE_RANGE
+    numbers[8] = squashed(near_moment / near_volume / USUAL_NEARBY_LEVER)
     # 9 to 13: how far the object reaches each way, and upwards.
     for i, value in enumerate((-least_along, most_along, -least_across, most_across, top - pads_z)):
-        numbers[9 + i] = 2 * squashed(value / 0.05) - 1
+        numbers[9 + i] = 2 * squashed(value / USUAL_REACH) - 1
 
 
 @inlined
@@ -160,4 +193,8 @@ def _solidity(
     if depth == 0:
         return 0.0
     is_covered = depth_in_shadow(projections, maps, 0, x, y, z) > 0
-    return 0.2 + 0.35 * squashed(depth / 0.03) + 0.45 * is_covered
+    return (
+        UNSEEN_SOLIDITY
+        + DEEP_SOLIDITY * squashed(depth / HALF_DEEP)
+        + COVERED_SOLIDITY * is_covered
+    )
