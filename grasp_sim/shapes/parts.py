@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from manifold3d import Manifold
@@ -44,6 +44,14 @@ JOINT_OVERLAP = 0.0004
 """How far a primitive sinks into its parent, in metres, so that they share more than a face."""
 
 
+class _Union(NamedTuple):
+    """The mesh and the measures of a part's primitives, once they are joined."""
+
+    surface: tuple[Floats, Ints]
+    volume: float
+    area: float
+
+
 @dataclass(frozen=True)
 class Part:
     """A solid of one density that is built from primitives.
@@ -72,7 +80,7 @@ class Part:
 
     @property
     def volume(self) -> float:
-        return self._manifold.volume()
+        return self._union.volume
 
     @cached_property
     def centre_of_mass(self) -> Floats:
@@ -85,7 +93,7 @@ class Part:
         return bool(
             is_one_piece(*self._surface)
             and MIN_LENGTH <= np.ptp(self._surface[0], axis=0).max() <= MAX_LENGTH
-            and 2 * self.volume / self._manifold.surface_area() >= 0.75 * MIN_THICKNESS
+            and 2 * self.volume / self._union.area >= 0.75 * MIN_THICKNESS
         )
 
     @property
@@ -114,13 +122,18 @@ class Part:
         """Leaves out what is cached, since a manifold cannot be pickled for a worker."""
         return {"primitives": self.primitives, "density": self.density, "side": self.side}
 
-    @cached_property
+    @property
     def _surface(self) -> tuple[Floats, Ints]:
-        return surface_of(self._manifold)
+        return self._union.surface
 
     @cached_property
+    def _union(self) -> _Union:
+        """What is needed of its manifold. One that lived until Python exits would print a leak."""
+        whole = self._manifold()
+        return _Union(surface_of(whole), whole.volume(), whole.surface_area())
+
     def _manifold(self) -> Manifold:
-        """The union of the added primitives, less their hollows and the cutting primitives."""
+        """Unites the added primitives, less their hollows and the cutting primitives."""
         whole = Manifold()
         removed = []
         for primitive, pose in zip(self.primitives, self.poses(), strict=True):
