@@ -118,7 +118,7 @@ def whole_object(tip: Floats, columns: Floats, out: Floats) -> None:
     pads_x = tip[0, 3] - PAD_OFFSET * tip[0, 2]
     pads_y = tip[1, 3] - PAD_OFFSET * tip[1, 2]
     pads_z = tip[2, 3] - PAD_OFFSET * tip[2, 2]
-    # A column has the x, y and z of its centre, its volume, and the height of its top.
+    # Each row of `columns` is as `Cloud.columns` describes it.
     volume = x = y = z = top = 0.0
     for n in range(len(columns)):
         volume += columns[n, 3]
