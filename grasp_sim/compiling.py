@@ -25,6 +25,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(rb"^from grasp_sim([\w.]*) import ([\w, ]*)", re.MULTILINE)
 """Matches an import from this package, and captures the module and the names."""
+_SIBLING_IMPORT = re.compile(rb"^from \.(\w+) import", re.MULTILINE)
+"""Matches an import from a module in the same folder, and captures its name."""
 _SUBROUTINE_OPTIONS = {
     "error_model": "numpy",
     # Such a function allocates nothing, so its arrays need no reference counts.
@@ -90,7 +92,7 @@ def compiling_once(function: Any, message: str) -> Iterator[None]:
 
 @cache
 def _digest_with_imports(path: Path) -> bytes:
-    """Hashes a source file, and every file of this package that it imports, however indirectly."""
+    """Hashes a source file, and all that it imports from this package or from its own folder."""
     sources = dict[Path, bytes]()
     pending = [path]
     while pending:
@@ -98,6 +100,8 @@ def _digest_with_imports(path: Path) -> bytes:
         if file in sources or not file.is_file():
             continue
         sources[file] = file.read_bytes()
+        for name in _SIBLING_IMPORT.findall(sources[file]):
+            pending.append(file.with_name(f"{name.decode()}.py"))
         for module, names in _IMPORT.findall(sources[file]):
             imported = _PACKAGE.joinpath(*module.decode().split("."))
             pending.append(imported.with_suffix(".py"))

@@ -41,7 +41,8 @@ def test_an_edit_to_any_imported_module_outdates_the_cache(tmp_path, monkeypatch
     (tmp_path / "fast").mkdir()
     sources = {
         "top.py": "from grasp_sim.fast.middle import (\n    step,\n)\n",
-        "fast/middle.py": "from grasp_sim import bottom\n",
+        "fast/middle.py": "from grasp_sim import bottom\nfrom .beside import TURN\n",
+        "fast/beside.py": "TURN = 1\n",
         "bottom.py": "STEP = 1\n",
         "other.py": "",
     }
@@ -52,7 +53,22 @@ def test_an_edit_to_any_imported_module_outdates_the_cache(tmp_path, monkeypatch
         before = digest(tmp_path / "top.py")
         (tmp_path / name).write_text(text + "# Edited.\n")
         outdates.append(digest(tmp_path / "top.py") != before)
-    assert outdates == [True, True, True, False]
+    assert outdates == [True, True, True, True, False]
+
+
+def _sum_in_order(numbers):
+    total = 0.0
+    for i in range(len(numbers)):
+        total += numbers[i]
+    return total
+
+
+def test_a_subroutine_rounds_as_python_does_whoever_calls_it():
+    """Otherwise the code that a process compiles may round unlike that which it caches."""
+    numbers = np.random.default_rng(0).normal(size=1000)
+    subroutine = compiling.subroutine(_sum_in_order)
+    caller = njit(fastmath=True)(lambda given: subroutine(given))
+    assert caller(numbers) == _sum_in_order(numbers)
 
 
 def mix(numbers, out):
