@@ -156,6 +156,20 @@ def test_a_hopeless_box_has_no_grasp():
     assert all(grasp is None for grasp in solved)
 
 
+def test_a_scene_is_visited_again_only_if_the_network_could_have_done_better():
+    shipped = Weights.load(scorer.SHIPPED)
+    rng = np.random.default_rng(0)
+    easy = visits.visit_own(resting(BRICK), shipped, SETUP, rng)
+    assert not visits.is_misjudged(easy, shipped)
+
+    hopeless = easy._replace(targets=0 * easy.targets)
+    assert visits.is_misjudged(hopeless, shipped)
+    doubtful = replace(shipped, layers=shipped.layers | {"out/bias": np.full(2, -30, np.float32)})
+    assert not visits.is_misjudged(hopeless, doubtful)
+    hopeless.targets[visits.LEADERS :] = 1
+    assert visits.is_misjudged(hopeless, doubtful)
+
+
 def test_a_block_is_closed_and_convex():
     rng = np.random.default_rng(0)
     for _ in range(30):
