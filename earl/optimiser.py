@@ -27,7 +27,7 @@ MAX_QUOTA_DRAWS = 100
 STRIDE_GROWTH = 1.25
 """Each further mutation of a proposal that is still too like a member is so much stronger."""
 IMMIGRANT_SURPLUS = 3
-"""An immigrant is chosen among this many times as many proposals as a screened child."""
+"""An immigrant is chosen among this many times as many shapes as a round of screening has."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,7 @@ class Brood:
     place: int
     """Its position among the generation's broods."""
     lead: Individual
+    """A member, or an immigrant that has yet to be evaluated."""
     mate: Individual
     couple: Couple
     """What the next proposals vary. With a screen, its lead becomes the best proposal so far."""
@@ -316,15 +317,26 @@ class Optimiser:
                 lead.genome, lead.fitness, mate.genome, mate.fitness, lead.founder, lead.evidence
             )
             broods.append(Brood(place, lead, mate, couple))
+        immigrants = self._draw_immigrants(self.children - len(broods))
         if self.screen:
+            broods += self._broods_of(immigrants, len(broods))
             self._climb_on_screen(broods, self.screen)
-        else:
-            for brood, proposals in zip(broods, self._propose_apart(broods, 1), strict=True):
-                brood.best = proposals[-1]
+            return self._children_of([(brood.best, brood) for brood in broods])
 
+        for brood, proposals in zip(broods, self._propose_apart(broods, 1), strict=True):
+            brood.best = proposals[-1]
         chosen: list[tuple[Proposal | None, Brood | None]] = [(b.best, b) for b in broods]
-        chosen += [(one, None) for one in self._draw_immigrants(self.children - len(broods))]
-        return self._children_of(chosen)
+        return self._children_of(chosen + [(immigrant, None) for immigrant in immigrants])
+
+    def _broods_of(self, immigrants: list[Proposal], first_place: int) -> list[Brood]:
+        """Makes each screened immigrant the lead of a brood, so that it climbs as a child does."""
+        legal = {one: one.genome for one in immigrants if one.genome is not None}
+        broods = []
+        for place, (one, genome) in enumerate(legal.items(), first_place):
+            lead = Individual(genome, genome, one.maker, fitness=one.fitness)
+            couple = Couple(genome, one.fitness, genome, one.fitness, genome)
+            broods.append(Brood(place, lead, lead, couple, best=one))
+        return broods
 
     def _propose_apart(self, broods: list[Brood], count: int) -> list[list[Proposal]]:
         """Returns the method's proposals, each moved on until it has a fair chance of a place."""
@@ -349,7 +361,7 @@ class Optimiser:
         """Returns random proposals. With a screen, they are the most promising of many."""
         if not (self.screen and count):
             return [self._draw() for _ in range(count)]
-        each = IMMIGRANT_SURPLUS * self.screen.proposals * self.screen.rounds
+        each = IMMIGRANT_SURPLUS * self.screen.proposals
         drawn = [self._draw() for _ in range(count * each)]
         self._predict(drawn, self.screen)
         return sorted(drawn, key=lambda proposal: proposal.fitness)[:count]
@@ -362,7 +374,7 @@ class Optimiser:
     def _children_of(
         self, chosen: list[tuple[Proposal | None, Brood | None]]
     ) -> dict[Individual, Proposal]:
-        """Makes a child of each proposal that is new and could survive. Immigrants lack a brood."""
+        """Makes a child of each proposal that is new and could survive. Some have no brood."""
         children = {}
         for best, brood in chosen:
             if not best or best.genome is None or not self._is_new(best.genome):
@@ -375,7 +387,8 @@ class Optimiser:
                 )
                 if brood and child.maker != "random":  # A random child founds a line of its own.
                     child.founder = brood.lead.founder
-                    child.parents = brood.lead.genome, brood.mate.genome
+                    if brood.lead in self.members:
+                        child.parents = brood.lead.genome, brood.mate.genome
                 children[child] = best
         return children
 
@@ -384,7 +397,7 @@ class Optimiser:
 
         A brood that finds nothing better has no child.
         """
-        moved: list[Brood] = []  # The broods whose lead changed in the last round.
+        moved = [brood for brood in broods if brood.best]  # Their leads have no evidence yet.
         for round_ in range(screen.rounds):
             if screen.resample:
                 screen.resample()

@@ -152,6 +152,19 @@ def test_a_screen_saves_evaluations():
     assert best(screened) < best(plain)
 
 
+def test_an_immigrant_climbs_on_the_screen_and_founds_a_line_of_its_own():
+    def immigrants(rounds):
+        screen = Screen(lambda batch: np.array([sphere(g) for g in batch]), 4, rounds)
+        optimiser = GeneticAlgorithm(SPACE, 50, screen=screen, immigrants=1, grows=True)
+        evolve(optimiser, sphere, 1)
+        return optimiser.ask()
+
+    few, many = immigrants(1), immigrants(12)
+    assert not any(child.parents for child in many)
+    assert len({child.founder.tobytes() for child in many}) == len(many) == 50
+    assert np.mean([sphere(c.genome) for c in many]) < np.mean([sphere(c.genome) for c in few]) / 2
+
+
 def test_crowding_keeps_shapes_apart_under_a_fitness_that_wants_clones():
     space, target = voxel_space(), np.pad(np.ones((4, 4, 4), bool), 2)
     optimiser = GeneticAlgorithm(space, 6, survival=Crowding(0.55), crossover_rate=0.5)
