@@ -14,11 +14,12 @@ import numpy as np
 
 from grasp_data.records import Floats
 from grasp_sim import Body, Scene
-from grasp_sim.chance import chances
+from grasp_sim.chance import MOST_TRIALS, chances
 from grasp_sim.engines import open_engine
 from grasp_sim.solving import SOLVED, solution
 from grasp_sim.table import Hull
 
+from ..planners.sensor import Sensor
 from ..runtime.journal import Entry
 from .evidence import Evidence, no_evidence, planned_evidence, resting_evidence
 from .picking import SEARCH, Picker, moved_on_table
@@ -35,6 +36,12 @@ CONVINCED = 1.6
 """It also ends once that lead reaches this, which takes at least four clear failures."""
 NEAR_MISS_WEIGHT = 0.4
 """The weight of a grasp that lifts the object as it was planned, and fails only under errors."""
+RUNNERS_UP = 5
+"""How many of the planner's next best grasps are tried too."""
+RUNNER_UP_TRIALS = 2
+"""The perturbed trials of each of those."""
+RUNNERS_UP_WEIGHT = 0.4
+"""Their share of a placement's regret. By themselves they cannot make an object count as hard."""
 UNSOLVABLE_WEIGHT = 0.3
 """A placement that no grasp solves has no regret, and counts as so much of a placement."""
 PRIOR_PLACEMENTS = 2
@@ -71,8 +78,8 @@ class Regret(NamedTuple):
 class RegretTest:
     """A sequential test of one object against a planner, which a worker runs on the fast engine.
 
-    A placement's regret is 1 less the chance of the planner's grasp. It is 0 if no grasp is likely
-    to lift the object from there, so an object gains nothing by being too heavy or too wide.
+    A placement's regret is 1 less the chance of the planner's best grasps. It is 0 if no grasp is
+    likely to lift the object from there, so an object gains nothing by being too heavy or too wide.
     """
 
     picker: Picker
@@ -82,9 +89,10 @@ class RegretTest:
     """Whether the result has `evidence` for a policy, if the object has any regret."""
 
     def __call__(self, job: RegretJob) -> Entry:
-        self.picker.planner.load()
+        picker = self.picker
+        picker.planner.load()
         started = time.process_time()
-        rng = np.random.default_rng([self.picker.setup.seed, zlib.crc32(job.name.encode()), SEARCH])
+        rng = np.random.default_rng([picker.setup.seed, zlib.crc32(job.name.encode()), SEARCH])
         hull = Hull(job.body, DROPS)
         regrets: list[float] = []
         weights: list[float] = []
@@ -105,16 +113,19 @@ class RegretTest:
             placement, seed = moved_on_table(resting, rng)
             scene = Scene.of(job.body, placement)
             before = time.process_time()
-            choice = self.picker.choose(scene, seed)
+            poses, _ = picker.planner(Sensor(scene, seed, picker.cameras), picker.setup.gripper)
             planning += time.process_time() - before
             plans += 1
 
-            loss = self._loss(scene, choice.pose) if choice.offered else self.refusal_weight
-            if choice.offered:
-                planned.append((np.linalg.inv(placement) @ choice.pose, loss))
+            loss = self.refusal_weight
+            is_own_proof = False
+            if len(poses):
+                own_loss = self._losses(scene, poses[:1], MOST_TRIALS)[0]
+                planned.append((np.linalg.inv(placement) @ poses[0], own_loss))
+                is_own_proof = not own_loss  # It held in every trial.
+                loss = self._with_runners_up(own_loss, scene, poses[1 : 1 + RUNNERS_UP])
             if face not in solvable:
-                is_own_proof = choice.offered and not loss  # It held in every trial.
-                solvable[face] = bool(is_own_proof) or self._has_a_grasp(job.body, resting)
+                solvable[face] = is_own_proof or self._has_a_grasp(job.body, resting)
             regrets.append(loss * solvable[face])
             weights.append(1.0 if solvable[face] else UNSOLVABLE_WEIGHT)
 
@@ -144,16 +155,27 @@ class RegretTest:
         own = planned_evidence(body, setup.gripper, poses, chance)
         return np.vstack([own, resting_evidence(body, setup, resting)])
 
-    def _loss(self, scene: Scene, pose: Floats) -> float:
-        """Returns 1 less the grasp's chance, which counts less if its exact trial lifts the object.
+    def _with_runners_up(self, own_loss: float, scene: Scene, runners_up: Floats) -> float:
+        """Mixes the loss of the best grasp with that of the next few, if the planner offers any.
+
+        They fail more often, and for the same reasons. So they tell apart the many objects on which
+        the best grasp holds, and show a search which of those to breed from.
+        """
+        if not len(runners_up):
+            return own_loss
+        theirs = self._losses(scene, runners_up, RUNNER_UP_TRIALS).mean()
+        return float(own_loss + RUNNERS_UP_WEIGHT * (theirs - own_loss))
+
+    def _losses(self, scene: Scene, poses: Floats, trials: int) -> Floats:
+        """Returns 1 less each grasp's chance. That counts less if its exact trial succeeds.
 
         On a thin plate, any error of height lowers the chance of a grasp that is as good as any.
         """
         setup = self.picker.setup
         with open_engine("fast", setup.gripper, setup.physics, self.picker.motion) as engine:
-            kept = engine.run(scene, pose[None]).kept
-            chance, _ = chances(engine, scene, pose[None], exact=kept)
-        return float(1 - chance[0]) * (NEAR_MISS_WEIGHT if kept[0] else 1.0)
+            kept = engine.run(scene, poses).kept
+            chance, _ = chances(engine, scene, poses, trials, kept)
+        return (1 - chance) * np.where(kept, NEAR_MISS_WEIGHT, 1)
 
     def _has_a_grasp(self, body: Body, resting: Floats) -> bool:
         """Looks among a few grasps only, so that a search prefers what is plainly graspable."""

@@ -47,6 +47,15 @@ def test_an_easy_object_costs_one_plan_and_a_hard_one_gets_more():
     assert (undecided["plans"], undecided["hardness"]) == (MOST_PLACEMENTS, pytest.approx(0.4))
 
 
+def test_failing_runners_up_raise_the_hardness_but_never_to_that_of_a_find():
+    def with_runners_up(scene):
+        poses, scores = planners.from_above(scene)
+        poses[scores.argsort()[:-1], 2, 3] += 1
+        return poses, scores + (scores == scores.max())
+
+    assert 0.15 < regret_of(with_runners_up)["hardness"] < HARD
+
+
 @pytest.mark.parametrize("body", [BRICK.weighing(5.0), BRICK.scaled(3)], ids=["heavy", "wide"])
 def test_an_object_that_no_grasp_lifts_is_not_hard(body):
     found = regret_of(planners.in_the_air, body)
