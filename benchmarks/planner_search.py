@@ -1,28 +1,39 @@
-"""One arm of the `finding` study at a small size: what a short build against the scorer stores.
+"""One arm of the `finding` study on one seed: what a build against the scorer stores.
 
-python -m benchmarks.planner_search parts|voxels earl|ga|random [--cpu-minutes 1] [--seed 0]
+python -m benchmarks.planner_search parts|voxels earl|no-policy|ga|random [--cpu-minutes 1]
 """
 
 import argparse
+import math
 import tempfile
 from pathlib import Path
 
 from hardgrasp.pipeline.config.settings import Settings
-from hardgrasp.pipeline.studies.finding import BUILD, Size, run_arm
+from hardgrasp.pipeline.studies import finding
 
-TESTED = 6
-"""How many of the first stored objects are tested."""
-PLACEMENTS = 6
-"""The fresh placements of each, at which the scorer's pick is replayed in MuJoCo."""
+ARMS = {
+    "earl": finding.EARL,
+    "no-policy": finding.NO_POLICY,
+    "ga": finding.GA,
+    "random": finding.RANDOM,
+}
+STORED_A_MINUTE = 8
+"""How many objects are stored and tested for each CPU minute of the search."""
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("genome", choices=["parts", "voxels"])
-    parser.add_argument("method", choices=["earl", "ga", "random"])
+    parser.add_argument("arm", choices=ARMS)
     parser.add_argument("--cpu-minutes", type=float, default=1.0)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--out", type=Path, help="a folder for the meshes of the hardest objects")
     args = parser.parse_args()
-    size = Size(1, args.cpu_minutes, TESTED, PLACEMENTS, checks=(1.0,))
-    settings = Settings.of(**BUILD, genome=args.genome, method=args.method, seed=args.seed)
+    size = finding.Size(1, args.cpu_minutes, checks=(1.0,))
+    own = {
+        "genome": args.genome,
+        "seed": args.seed,
+        "population": max(math.ceil(STORED_A_MINUTE * args.cpu_minutes), size.best),
+    }
+    settings = Settings.of(**finding.BUILD | finding.ARMS[ARMS[args.arm]] | own)
     with tempfile.TemporaryDirectory() as folder:
-        print(run_arm((size, settings, False, Path(folder))))
+        print(finding.run_arm((size, settings, True, args.out or Path(folder))))

@@ -60,6 +60,7 @@ COLUMNS = (
     ("other", "its chance", ".2f"),
     ("confirmed", "confirmed", ".0f"),
     ("families", "their families", ".0f"),
+    ("strictly", "fail half of all picks", ".0f"),
     ("picks", "plans", ".0f"),
 )
 """Each column of the table: its key in a run's result, its heading and its number format."""
@@ -135,7 +136,8 @@ def _add_table(
         f"first {size.best} objects get {size.placements} picks each at fresh placements, and "
         "failures are shares of those where a grasp exists. That grasp's chance is from new "
         f"trials, where the planner failed. Of the {size.stored} unlike objects that it stores, "
-        "those are confirmed that fail half of all their fresh picks in MuJoCo. "
+        "those are confirmed that have a grasp at a third of their fresh placements, and fail "
+        "half of those picks in MuJoCo. "
         + (f"The GA's `mutation_strength` is {strength:g}. " if strength else "")
         + f"Median (least to most) over {size.seeds} seed(s).",
         ("arm", "CPU minutes", *(heading for _, heading, _ in COLUMNS)),
@@ -237,8 +239,10 @@ def run_arm(job: Job) -> Run:
     others = [chance for o in best for chance in replays(o).other_chances()]
     run["other"] = sum(others) / len(others) if others else np.nan
     if confirms:
-        confirmed = [o for o in evolution.objects if replays(o).fails_half(size.placements)]
+        verdicts = [(o, replays(o).verdict(size.placements)) for o in evolution.objects]
+        confirmed = [o for o, verdict in verdicts if verdict.fails_half_of_solvable]
         run["confirmed"] = len(confirmed)
+        run["strictly"] = sum(verdict.fails_half_of_all for _, verdict in verdicts)
         run["families"] = len({o.family for o in confirmed})
     return run | {"picks": search.cost.picks}
 

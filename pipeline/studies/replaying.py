@@ -16,6 +16,18 @@ from grasp_sim.table import Hull
 
 from ..evaluate.picking import BENCH, Order, Picker, placed
 
+LEAST_SOLVABLE_SHARE = 1 / 3
+"""An object is confirmed as hard only if some grasp lifts it from this share of its placements."""
+
+
+class Verdict(NamedTuple):
+    """Whether an object is hard for a planner, by two measures. The second is the stricter."""
+
+    fails_half_of_solvable: bool
+    """The planner fails half of the placements that have a grasp, and enough have one."""
+    fails_half_of_all: bool
+    """Half of all the placements have a grasp, and are failed."""
+
 
 class Counts(NamedTuple):
     """How many placements can be solved, and how many of those each planner fails."""
@@ -50,19 +62,19 @@ class Replays:
         solvable, mujoco, pybullet = np.sum(self._failed[:placements], axis=0)
         return Counts(int(solvable[0]), mujoco, pybullet)
 
-    def fails_half(self, placements: int) -> bool:
-        """Says whether the first planner fails in MuJoCo at half or more of these placements.
-
-        It runs only as many of them as it takes to decide that.
-        """
-        half = (placements + 1) // 2
-        done = 0
-        needed = half
-        while 0 < needed <= placements - done:
-            # Run the fewest placements that could decide it, by all failing or by all succeeding.
-            done += min(needed, placements - done - needed + 1)
-            needed = half - self.counts(done).mujoco[0]
-        return bool(needed <= 0)
+    def verdict(self, placements: int) -> Verdict:
+        """Judges the first planner's failures in MuJoCo. It runs only the placements it needs."""
+        for done in range(1, placements + 1):
+            counts = self.counts(done)
+            failures = int(counts.mujoco[0])
+            left = placements - done
+            if 2 * failures >= placements:
+                return Verdict(fails_half_of_solvable=True, fails_half_of_all=True)
+            could_fail_half = 2 * (failures + left) >= counts.solvable + left
+            could_be_graspable = counts.solvable + left >= LEAST_SOLVABLE_SHARE * placements
+            if not (could_fail_half and could_be_graspable):
+                return Verdict(fails_half_of_solvable=False, fails_half_of_all=False)
+        return Verdict(fails_half_of_solvable=True, fails_half_of_all=False)
 
     def other_chances(self) -> list[float]:
         """Returns the chance of each grasp that was found where all the planners failed.

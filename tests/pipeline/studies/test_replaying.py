@@ -1,5 +1,6 @@
 """Fresh picks, replayed in MuJoCo."""
 
+from contextlib import nullcontext
 from itertools import product
 
 import numpy as np
@@ -30,13 +31,17 @@ def test_the_grasp_that_a_planner_missed_is_tried_anew():
 
 
 def test_stopping_early_changes_no_verdict_and_runs_no_needless_pick(monkeypatch):
-    for fails in product((0, 1), repeat=5):
+    outcomes = {"hopeless": (0, 0), "lifts": (1, 0), "fails": (1, 1)}
+    for script in product(outcomes, repeat=6):
         replays, run = Replays(PICKERS[:1], "brick", BRICK), []
 
-        def scripted(_, number, fails=fails, run=run):
-            run.append(fails[number])
-            return np.array([[1], [fails[number]], [0]])
+        def scripted(_, number, script=script, run=run):
+            run.append(script[number])
+            return np.array([*outcomes[script[number]], 0])[:, None]
 
         monkeypatch.setattr(replays, "_run", scripted)
-        assert replays.fails_half(5) == (sum(fails) >= 3)
-        assert max(run[:-1].count(0), run[:-1].count(1)) < 3
+        monkeypatch.setattr(Picker, "simulator", lambda _: nullcontext())
+        fails, lifts = script.count("fails"), script.count("lifts")
+        assert replays.verdict(6) == (fails >= lifts and fails + lifts >= 2, fails >= 3)
+        assert run[:-1].count("fails") < 3
+        assert run[:-1].count("lifts") < 4
