@@ -28,7 +28,8 @@ def add_commands(command: AddCommand) -> None:
     sub.add_argument("--out", type=Path, required=True, metavar="WEIGHTS.npz")
     sub.add_argument("--start", type=Path, metavar="WEIGHTS.npz", help="go on from these")
     sub.add_argument("--genome", choices=["voxels", "parts"])
-    sub.add_argument("--updates", type=int, default=300, metavar="N", help="each of 48 sweeps")
+    sub.add_argument("--planner", help="learn to defeat this planner, and not sampled grasps")
+    sub.add_argument("--updates", type=int, default=300, metavar="N", help="of up to 48 children")
     sub.add_argument("--seed", type=int, metavar="N")
     sub.add_argument("--workers", type=int, metavar="N")
 
@@ -58,7 +59,7 @@ def _build(args: argparse.Namespace) -> None:
 
 
 def _train_policy(args: argparse.Namespace) -> None:
-    flags = {"genome": args.genome, "seed": args.seed, "workers": args.workers}
+    flags = {name: getattr(args, name) for name in ("genome", "planner", "seed", "workers")}
     settings = load_settings(args.file, policy="untrained", **flags)
     if args.updates < 1:
         raise BuildError(f"--updates must be 1 or more, not {args.updates}")

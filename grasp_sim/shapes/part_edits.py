@@ -46,6 +46,14 @@ def scale(primitives: Primitives, rng: Generator, strength: float) -> Primitives
     return [replace(p, size=legal_size(factor * np.array(p.size))) for p in primitives]
 
 
+def scaled(primitives: Primitives, factor: float) -> Primitives:
+    """Scales every primitive by this factor. Walls grow with it, but never get thinner."""
+    return [
+        replace(p, size=legal_size(factor * np.array(p.size)), wall=p.wall * max(factor, 1))
+        for p in primitives
+    ]
+
+
 def stretch(primitives: Primitives, rng: Generator, strength: float) -> Primitives:
     """Stretches or squeezes the part along one axis of its first primitive, or across it.
 

@@ -11,6 +11,7 @@ AGAINST_A_PLANNER = {
     "mutation_strength": 1.5,
     "screen_proposals": 2,
     "screen_rounds": 1,
+    "policy_share": 1.0,
     "learning_rate": 0.001,
     "reward_improvement": 0.0,
     "reward_fitness": 1.0,
@@ -49,7 +50,7 @@ class PlannerSettings(PickSettings):
     """The search's rounds for each stored generation. Unset, there are 8, or as many as
     `cpu_minutes` allows. A round has `population` children, and at most 32."""
     immigrants: float = Field(0.25, ge=0, le=1)
-    """The least share of children that are random shapes. `improve` uses 0.5 for `scorer`."""
+    """The least share of children that start a new family. `improve` uses 0.5 for `scorer`."""
     refusal_weight: float = Field(0.6, ge=0, le=1)
     """What the search earns where the planner offers no grasp. A grasp that fails earns 1."""
 

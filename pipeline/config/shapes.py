@@ -43,7 +43,8 @@ class ShapeSettings(BodySettings):
     With a planner it is 1.5."""
     evolve_mass: bool = False
     """Make mass a gene, unless `mass` or `density` is given. A voxel object then weighs 50 to
-    500 g, and a part may change its material. With a planner it is on."""
+    500 g, a part may change its material, and half of the random parts are made long and heavy.
+    With a planner it is on."""
 
     @model_validator(mode="before")
     @classmethod

@@ -25,9 +25,9 @@ ENTROPY_WEIGHT = 0.05
 """The weight of the entropy bonus, which keeps a policy's children varied."""
 
 
-def shipped_weights(genome: str) -> Path:
-    """Returns the file of pretrained weights for `voxels` or for `parts`."""
-    return SHIPPED / f"{genome}.npz"
+def shipped_weights(genome: str, against_planner: bool = False) -> Path:
+    """Returns the file of pretrained weights for `voxels` or for `parts`, and for the objective."""
+    return SHIPPED / f"{genome}{'-against-planner' * against_planner}.npz"
 
 
 def make_agent(
@@ -59,7 +59,7 @@ def make_agent(
     agent = Agent(first, learning, s.seed, others)
 
     if not weights and editor and s.policy == "pretrained":
-        weights = shipped_weights(space.settings.genome)
+        weights = shipped_weights(space.settings.genome, against_planner)
     try:
         if weights:
             agent.load_weights(load_arrays(weights))

@@ -53,9 +53,10 @@ def make_optimiser(
 
     from .agents import make_agent
 
-    weights = None if resuming else policy_file(s)
-    agent = make_agent(s, space, setup, weights, against_planner=against_planner)
+    if "agent" not in options:
+        weights = None if resuming else policy_file(s)
+        options["agent"] = make_agent(s, space, setup, weights, against_planner=against_planner)
     terms = (s.reward_improvement, s.reward_rank, s.reward_diversity, s.reward_fitness)
     reward = Reward(*terms, distance_scale=space.settings.grid / 2, cut_losses=s.cut_losses)
-    options |= {"agent": agent, "reward": reward, "policy_share": s.policy_share}
+    options |= {"reward": reward, "policy_share": s.policy_share}
     return Earl(space, seed=s.seed, **options)

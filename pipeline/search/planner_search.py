@@ -7,7 +7,7 @@ Each round asks the optimiser for children, tests each against the planner, and 
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -80,7 +80,9 @@ class PlannerSearch:
         *,
         given: Sequence[Genome] = (),
         resuming: bool = False,
+        **options: Any,
     ) -> None:
+        """Sets up the optimiser, which is given any further `options`."""
         s = settings.search
         self.families = families
         self.space = families.space
@@ -108,6 +110,7 @@ class PlannerSearch:
             given=given,
             grows=True,
             group=families.split,
+            **options,
         )
 
     @property

@@ -14,7 +14,7 @@ from earl.space import Floats, Genome
 from grasp_sim import Setup
 from grasp_sim.arrays import Ints
 from grasp_sim.shapes import Part
-from grasp_sim.shapes.part_edits import MIN_TAPER, Primitives, without
+from grasp_sim.shapes.part_edits import MIN_TAPER, Primitives, scaled, without
 from grasp_sim.shapes.parts import MATERIALS, MAX_LENGTH, MAX_MASS, MAX_PRIMITIVES
 from grasp_sim.shapes.primitives import CIRCLE_SIDES, Kind, Primitive
 from grasp_sim.shapes.random_parts import legal_size, triple
@@ -61,13 +61,6 @@ def _stretched(primitives: Primitives, site: Site, axis: int, factor: float) -> 
     size = np.array(primitives[site.owner].size)
     size[axis] *= factor
     return _changed(primitives, site, size=legal_size(size))
-
-
-def _scaled(primitives: Primitives, factor: float) -> Primitives:
-    return [
-        replace(p, size=legal_size(factor * np.array(p.size)), wall=p.wall * max(factor, 1))
-        for p in primitives
-    ]
 
 
 def _attached(primitives: Primitives, site: Site, new: Primitive, direction: Floats) -> Primitives:
@@ -152,12 +145,12 @@ def bevel(primitives: Primitives, site: Site, rng: Generator) -> Primitives:
 
 def grow(primitives: Primitives, site: Site, rng: Generator) -> Primitives:
     """Scales the whole part up."""
-    return _scaled(primitives, rng.uniform(*GROWTHS))
+    return scaled(primitives, rng.uniform(*GROWTHS))
 
 
 def shrink(primitives: Primitives, site: Site, rng: Generator) -> Primitives:
     """Scales the whole part down."""
-    return _scaled(primitives, 1 / rng.uniform(*GROWTHS))
+    return scaled(primitives, 1 / rng.uniform(*GROWTHS))
 
 
 RESHAPING: dict[str, Edit] = {

@@ -12,7 +12,7 @@ from grasp_data.splits import signature_of
 from grasp_sim import Solid
 from grasp_sim.body import enclosed_volume
 from grasp_sim.shapes import Part, random_part
-from grasp_sim.shapes.part_edits import EDITS, Primitives, graft
+from grasp_sim.shapes.part_edits import EDITS, Primitives, graft, scaled
 from grasp_sim.shapes.parts import GENES_PER_PRIMITIVE, MATERIALS, MAX_PRIMITIVES
 
 from ...config.bodies import HEAVIEST, LIGHTEST
@@ -34,6 +34,13 @@ NEW_MATERIAL_PROBABILITY = 0.3
 """If mass is a gene, an edit also gives the part a lighter or a heavier material so often."""
 MATERIAL_STEP = 2.0
 """The factor by which the density then changes, before the nearest material is taken."""
+ENLARGED_SHARE = 0.5
+"""If mass is a gene, this share of the random parts get a new length and the heaviest material.
+
+Few parts are long and heavy by nature, and it is those that a slightly misplaced grasp drops.
+"""
+ENLARGED_LENGTHS = (0.12, 0.24)
+"""The range of that length, in metres."""
 
 
 class PartSpace(ShapeSpace):
@@ -47,7 +54,13 @@ class PartSpace(ShapeSpace):
         self._keys = lru_cache(8192)(self._compute_key)
 
     def sample(self, rng: Generator) -> Genome:
-        return self.genome(random_part(rng))
+        """Draws a random part. If mass is a gene, it is often made long and heavy."""
+        part = random_part(rng)
+        if self.settings.mass_is_a_gene and rng.random() < ENLARGED_SHARE:
+            length = np.ptp(part.solid().body.vertices, axis=0).max()
+            primitives = scaled(list(part.primitives), rng.uniform(*ENLARGED_LENGTHS) / length)
+            part = Part(tuple(primitives), max(MATERIALS.values()))
+        return self.genome(part)
 
     def cross(self, lead: Genome, mate: Genome, rng: Generator) -> Genome:
         """Grafts one of the mate's attachments onto the lead."""

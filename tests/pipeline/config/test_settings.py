@@ -10,9 +10,11 @@ from hardgrasp.flows.cli import main
 from hardgrasp.pipeline.config.settings import Settings
 from hardgrasp.pipeline.config.shapes import ShapeKind
 from hardgrasp.pipeline.config.sources import PRESETS
+from hardgrasp.pipeline.search import policy_training
 from hardgrasp.pipeline.search.preflight import load_settings
 from scripts import settings_page
 from tests.support import data_of, tiny_flags
+from tests.user import planners
 
 
 @pytest.fixture
@@ -121,6 +123,15 @@ def test_a_policy_that_was_just_trained_can_be_built_with(tmp_path, no_workers):
     flags = tiny_flags(tmp_path / "build", policy=weights, generations=0)
     assert main(["build", "--no-prefect", *flags]) == 2  # It has 3 layers, not 5.
     assert main(["build", "--no-prefect", *flags, "--policy-layers", "3"]) == 0
+
+
+def test_a_policy_learns_from_a_planners_picks(tmp_path, no_workers, monkeypatch):
+    monkeypatch.setattr(policy_training, "MOST_CHILDREN", 4)
+    flags = ["--genome", "parts", "--planner", f"{planners.__file__}:from_above", "--updates", "2"]
+    assert main(["train-policy", "--out", str(tmp_path / "w.npz"), *flags]) == 0
+    with np.load(tmp_path / "w.npz") as stored:
+        assert stored["plans"] >= 8
+        assert stored["weights/actor.layers.4.weight"].any()  # An untrained head is all zeros.
 
 
 def test_a_manifest_holds_no_password_of_a_planners_address():

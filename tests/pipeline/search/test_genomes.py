@@ -83,6 +83,16 @@ def test_size_and_mass_are_genes_only_where_the_settings_say_so():
     assert 0.05 <= min(masses) < max(masses) <= 0.5
 
 
+def test_more_random_parts_are_long_and_heavy_if_mass_is_a_gene():
+    def share(**settings):
+        space, rng = shape_space(ShapeSettings(genome="parts", **settings)), RNG(0)
+        bodies = [space.solid(space.random(rng)).body for _ in range(40)]
+        assert max(body.mass for body in bodies) <= 0.5
+        return np.mean([body.mass > 0.25 and body.radius > 0.06 for body in bodies])
+
+    assert share(evolve_mass=True) > 0.25 > 1.5 * share()
+
+
 @pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_stored_objects_size_and_mass_become_its_genes(version):
     with open_generation(Path(__file__).parents[2] / f"format_{version}/build") as stored:

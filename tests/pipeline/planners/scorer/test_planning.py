@@ -75,7 +75,10 @@ def test_no_readings_give_no_grasps(points):
 
 def test_taking_out_the_table_leaves_a_washer_and_what_has_no_table():
     washer = resting(SMALL_PARTS["washer"])
-    assert lifts(washer, hardgrasp.plan(seen(washer, table=True))[0][0])
+    whole = seen(washer, table=True)
+    turns = [rotation_matrix(angle, (0, 0, 1)) for angle in range(6)]
+    best = [turn.T @ hardgrasp.plan(whole @ turn[:3, :3].T)[0][0] for turn in turns]
+    assert sum(lifts(washer, pose) for pose in best) >= 5
     for points in (seen(washer), seen(views=4), seen(resting(SMALL_PARTS["tile"]), noise=0.001)):
         assert len(tabletop_of(points).objects) > 0.98 * len(points)
 

@@ -16,7 +16,7 @@ from hardgrasp.pipeline.planners import scorer
 from hardgrasp.pipeline.planners.scorer import calibration, replay_buffer, training, visits
 from hardgrasp.pipeline.planners.scorer.blocks import random_block
 from hardgrasp.pipeline.planners.scorer.cloud import cloud_of
-from hardgrasp.pipeline.planners.scorer.features import describe
+from hardgrasp.pipeline.planners.scorer.features import STARTS, describe
 from hardgrasp.pipeline.planners.scorer.network import Weights, calibrated
 from hardgrasp.pipeline.planners.scorer.scenes import SceneMaker
 from hardgrasp.pipeline.planners.scorer.targets import CAREFUL, CHANCE, targets_of
@@ -38,7 +38,7 @@ def test_it_learns_from_nothing_to_rank_the_grasps_of_unseen_parts(
     monkeypatch.setattr(training, "BATCH", 256)
     rng = np.random.default_rng(0)
     worlds = [resting(random_part(rng).solid().body) for _ in range(40)]
-    data = training_set(worlds[:30], untrained, out := tmp_path / "w.npz", steps=90)
+    data = training_set(worlds[:30], untrained, out := tmp_path / "w.npz", steps=130)
     training.train(replace(data, own_share=1))
     shipped = Weights.load(scorer.SHIPPED)
     labelled = [visits.visit_own(world, shipped, SETUP, rng) for world in worlds[30:]]
@@ -82,17 +82,17 @@ def test_a_careful_arm_holds_a_slippery_load_and_misses_a_thin_plate():
 
 def test_a_scene_is_visited_again_while_the_best_grasps_fail_there(monkeypatch):
     weights, scenes = Weights.load(scorer.SHIPPED), []
+    monkeypatch.setattr(replay_buffer, "SceneMaker", lambda *_: ["easy", "hard", "last"])
 
     def visit(scene, *_):
         scenes.append(scene)
         targets = np.ones((20, 5), np.float32)
         targets[:10] = scene != "hard"
-        return visits.Labelled(np.zeros((20, 1), np.int8), targets)
+        return visits.Labelled(np.zeros((20, STARTS[-1]), np.int8), targets)
 
     monkeypatch.setattr(replay_buffer, "visit_own", visit)
     data = replace(training_set([None], steps=9), own_share=1)
     buffer = replay_buffer.ReplayBuffer(data, np.random.default_rng(0))
-    buffer.scenes = iter(["easy", "hard", "last"])
     for _ in range(6):
         buffer.add(weights)
     assert scenes == ["easy", *["hard"] * 4, "last"]
