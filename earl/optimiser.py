@@ -317,19 +317,17 @@ class Optimiser:
                 lead.genome, lead.fitness, mate.genome, mate.fitness, lead.founder, lead.evidence
             )
             broods.append(Brood(place, lead, mate, couple))
-        immigrants = self._draw_immigrants(self.children - len(broods))
+        drawn_immigrants = self._draw_immigrants(self.children - len(broods))
+        immigrants = self._broods_of(drawn_immigrants, len(broods))
         if self.screen:
-            broods += self._broods_of(immigrants, len(broods))
-            self._climb_on_screen(broods, self.screen)
-            return self._children_of([(brood.best, brood) for brood in broods])
-
-        for brood, proposals in zip(broods, self._propose_apart(broods, 1), strict=True):
-            brood.best = proposals[-1]
-        chosen: list[tuple[Proposal | None, Brood | None]] = [(b.best, b) for b in broods]
-        return self._children_of(chosen + [(immigrant, None) for immigrant in immigrants])
+            self._climb_on_screen(broods + immigrants, self.screen)
+        else:
+            for brood, proposals in zip(broods, self._propose_apart(broods, 1), strict=True):
+                brood.best = proposals[-1]
+        return self._children_of(broods + immigrants)
 
     def _broods_of(self, immigrants: list[Proposal], first_place: int) -> list[Brood]:
-        """Makes each screened immigrant the lead of a brood, so that it climbs as a child does."""
+        """Makes each immigrant the lead of a brood, so that on a screen it climbs like a child."""
         legal = {one: one.genome for one in immigrants if one.genome is not None}
         broods = []
         for place, (one, genome) in enumerate(legal.items(), first_place):
@@ -371,12 +369,11 @@ class Optimiser:
         drawn = (self._usable(self.space.sample(self.rng)) for _ in range(MAX_TRIES))
         return Proposal(next((genome for genome in drawn if genome is not None), None), "random")
 
-    def _children_of(
-        self, chosen: list[tuple[Proposal | None, Brood | None]]
-    ) -> dict[Individual, Proposal]:
-        """Makes a child of each proposal that is new and could survive. Some have no brood."""
+    def _children_of(self, broods: list[Brood]) -> dict[Individual, Proposal]:
+        """Makes a child of each brood's best proposal, if that is new and could survive."""
         children = {}
-        for best, brood in chosen:
+        for brood in broods:
+            best = brood.best
             if not best or best.genome is None or not self._is_new(best.genome):
                 continue
             cutoff = self._cutoff(best.genome)
@@ -385,7 +382,7 @@ class Optimiser:
                 child = Individual(
                     best.genome, founder=best.genome, maker=best.maker, cutoff=cutoff
                 )
-                if brood and child.maker != "random":  # A random child founds a line of its own.
+                if child.maker != "random":  # A random child founds a line of its own.
                     child.founder = brood.lead.founder
                     if brood.lead in self.members:
                         child.parents = brood.lead.genome, brood.mate.genome
