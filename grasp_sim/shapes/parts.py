@@ -119,7 +119,7 @@ class Part:
         return Solid.uniform(shape, lambda volume: self.density * volume)
 
     def __getstate__(self) -> dict[str, object]:
-        """Leaves out what is cached, since a manifold cannot be pickled for a worker."""
+        """Leaves out what is cached, so that a worker is sent only the genes."""
         return {"primitives": self.primitives, "density": self.density, "side": self.side}
 
     @property
