@@ -12,6 +12,8 @@ MIN_AXIS_RATIO = 1e-7
 """The least ratio of the shape's shortest axis to its longest, so that it can be inverted."""
 MAX_SHAPED_DIMENSIONS = 64
 """In more dimensions than this, a population is too small to learn a shape from."""
+CAUTIOUS_SHARE = 0.3
+"""The share of its estimated improvement by which a cautious move shifts the centre."""
 
 
 class Frame:
@@ -62,6 +64,21 @@ class Frame:
         """Moves the centre to a weighted mean of the better half of these genomes."""
         centre = _recombination_weights(fitness) @ genomes
         self.arrays.update(shift=centre - self.arrays["centre"], centre=centre)
+
+    def move_cautiously(self, genomes: Floats, fitness: Floats) -> None:
+        """Moves the centre a little towards the better of these genomes, and away from the worse.
+
+        With many dimensions and a noisy fitness, most of a whole `move` is a random walk, which
+        undoes what was learned. This is Beyer's "mutate large, but inherit small" (1998).
+        """
+        merits = _recombination_weights(fitness) - _recombination_weights(-fitness)
+        target = genomes.mean(axis=0) + merits @ genomes
+        shift = CAUTIOUS_SHARE * (target - self.arrays["centre"])
+        self.arrays.update(shift=shift, centre=self.arrays["centre"] + shift)
+
+    def scale_steps(self, factor: float) -> None:
+        """Multiplies the step size by this factor."""
+        self.arrays["size"] = np.array(factor * self.arrays["size"])
 
     def adapt(self, draws: Floats, fitness: Floats) -> None:
         """Adapts the size and the shape to which of these (N, D) standard normal draws did well.

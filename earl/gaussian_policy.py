@@ -85,15 +85,18 @@ class GaussianPolicy(_Gaussian):
         dropout: float = 0.1,
         first_step: float | None = None,
         adaptive: bool = True,
+        cautious: bool = False,
     ) -> None:
         """Takes the frame's `first_step`, which defaults to the first population's spread.
 
-        Unless it is `adaptive`, the frame moves but keeps its size and shape.
+        Unless it is `adaptive`, the frame moves but keeps its size and shape. If it is `cautious`,
+        it moves as in `Frame.move_cautiously`.
         """
         super().__init__(inputs=7, outputs=4, layers=layers, dropout=dropout)
         self.space = space
         self.first_step = first_step
         self.adaptive = adaptive
+        self.cautious = cautious
         self._draws: dict[bytes, Floats] = {}
         """The random draw behind each of this generation's children, by the child's bytes."""
 
@@ -115,7 +118,8 @@ class GaussianPolicy(_Gaussian):
             frame = Frame(self.memory)
             if self.adaptive:
                 frame.adapt(np.array([draws[c.genome.tobytes()] for c in own]), fitnesses(own))
-            frame.move(genomes(own), fitnesses(own))
+            move = frame.move_cautiously if self.cautious else frame.move
+            move(genomes(own), fitnesses(own))
 
     def observe(self, couples: Sequence[Couple], context: Context) -> Tensor:
         """Returns (B, 7) states.

@@ -1,6 +1,7 @@
 """EARL for real vectors, ready made: as the paper prints it, and as we would use it."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from earl.agent import Agent, Learning
@@ -31,17 +32,20 @@ def our_earl(
     learning: Learning = LEARNING,
     noisy: bool = False,
     first_step: float | None = None,
+    cautious: bool = False,
     **options: Any,
 ) -> Earl:
     """Makes EARL with our policy, loss and reward.
 
-    `first_step` is that of `GaussianPolicy`, and the `options` are those of `Earl`. If the fitness
-    is `noisy`, the frame keeps its size, which noise would otherwise shrink to nothing.
+    `first_step` and `cautious` are those of `GaussianPolicy`, and the `options` are those of
+    `Earl`. If the fitness is `noisy`, the frame keeps its size, which noise would otherwise shrink
+    to nothing.
     """
     learning = replace(learning, noisy=noisy)
-    agent = Agent(
-        lambda: GaussianPolicy(space, first_step=first_step, adaptive=not noisy), learning, seed
+    make_policy = partial(
+        GaussianPolicy, space, first_step=first_step, adaptive=not noisy, cautious=cautious
     )
+    agent = Agent(make_policy, learning, seed)
     options.setdefault("reward", REWARD)
     options.setdefault("children", size // 2)
     options.setdefault("policy_share", 1.0 if noisy else 0.8)

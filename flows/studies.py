@@ -62,7 +62,7 @@ STUDIES = {
     "neuroevolution": Study(
         "A GA, EARL and CMA-ES on three control tasks.",
         sizes=("quick", "full", "long"),
-        sizes_help="Under 3 minutes on 2 cores; up to an hour; or until 300 on BipedalWalker.",
+        sizes_help="Under 3 minutes on 2 cores; up to an hour; or 2.5 CPU hours on BipedalWalker.",
         own_options=("rollouts",),
     ),
     "step-size": Study("The 1/5 success rule against SARSA, on functions and on voxel objects."),

@@ -17,7 +17,10 @@ from grasp_sim.sampling import cover
 from grasp_sim.sweeping import draft
 
 Evidence = NDArray[np.float32]
-"""A table with a row for each grasp, which an optimiser carries to its policy."""
+"""A table with a row for each grasp, which an optimiser carries to its policy.
+
+It is `earl`'s type of the same name, which labelling may not import.
+"""
 
 MOST_GRASPS = 128
 """The most grasps of a sweep that are shown. Any run of them is spread over the whole object."""

@@ -54,42 +54,39 @@ class Size:
     """Each search's budget of episodes, by task."""
     rollouts: int = 1
     """The number of episodes that are averaged for each fitness."""
+    methods: tuple[str, ...] = METHODS
+    refines_after: int | None = None
+    """As in `Search`. Only EARL can refine."""
 
 
 SIZES = {
     "quick": Size(1, {CART: 1000, LANDER: 600, WALKER: 200}),
     "full": Size(3, {CART: 1000, LANDER: 10_000, WALKER: 3000}),
-    "long": Size(3, {WALKER: 150_000}),
+    "long": Size(1, {WALKER: 50_000}, methods=("EARL",), refines_after=6000),
 }
 
 
 def study(size: Size, runs: Runs) -> Findings:
     """Evolves a network for each task with each method, and scores it on unseen seeds."""
     searches = {
-        (task, method, seed): Search(task, episodes, method, seed, size.rollouts)
+        (task, method, seed): Search(
+            task, episodes, method, seed, size.rollouts, size.refines_after
+        )
         for task, episodes in size.episodes.items()
         for seed in range(size.seeds)
-        for method in METHODS
+        for method in size.methods
     }
     # The searches run here, one at a time, and each spreads its episodes over the workers.
     ended = runs.each(partial(evolve, runs), searches, in_this_process)
     results = {
-        task: {m: [ended[task, m, seed] for seed in range(size.seeds)] for m in METHODS}
+        task: {m: [ended[task, m, seed] for seed in range(size.seeds)] for m in size.methods}
         for task in size.episodes
     }
     findings = Findings(plots={"neuroevolution.png": _plot(results)})
     rows = []
     for task, episodes in size.episodes.items():
-        level, window, theirs = POST[task]
-        needed = [_episodes_to(run, level, window) for run in results[task]["GA"]]
-        findings.claims.append(
-            Claim(
-                f"{task}: episodes until the best of the post's GA reaches {level}",
-                f"{theirs:,}",
-                f"{spread(needed, '.0f')}, in runs of {episodes:,}",
-                median(needed) <= 2 * theirs,
-            )
-        )
+        if "GA" in size.methods:
+            findings.claims.append(_posts_claim(task, episodes, results[task]["GA"]))
         for method, seeds in results[task].items():
             scores = [run["score"] for run in seeds]
             seconds = spread([run["seconds"] for run in seeds], ".0f")
@@ -111,6 +108,18 @@ def study(size: Size, runs: Runs) -> Findings:
         rows,
     )
     return findings
+
+
+def _posts_claim(task: str, episodes: int, runs: list[Run]) -> Claim:
+    """Returns the verdict on whether these runs of the GA were about as quick as the post's."""
+    level, window, theirs = POST[task]
+    needed = [_episodes_to(run, level, window) for run in runs]
+    return Claim(
+        f"{task}: episodes until the best of the post's GA reaches {level}",
+        f"{theirs:,}",
+        f"{spread(needed, '.0f')}, in runs of {episodes:,}",
+        median(needed) <= 2 * theirs,
+    )
 
 
 def _episodes_to(run: Run, level: float, window: int) -> float:

@@ -11,6 +11,7 @@ from PIL import Image
 
 from earl import GeneticAlgorithm, Optimiser
 from earl.baselines import CmaEs
+from earl.frame import Frame
 from earl.population import fitnesses, genomes
 from earl.problems.control import TASKS, episode
 from earl.space import Floats
@@ -36,6 +37,8 @@ RACERS = 5
 """The candidates in that race: the mean of the population's better half, and its best members."""
 EPISODES_PER_JOB = 5
 """The number of episodes that are sent to a worker at a time."""
+REFINING_STEP = 0.5
+"""The factor on EARL's step size once it trains on the unchanged task."""
 
 Trial = tuple[Floats, int]
 """A network's weights, and the seed of the episode to run with them."""
@@ -51,12 +54,17 @@ class Search:
     seed: int
     rollouts: int = 1
     """The number of episodes that are averaged for each fitness."""
+    refines_after: int | None = None
+    """If it is set, EARL moves cautiously, and trains on the unchanged task after so many episodes.
+
+    A task's shaping finds a first behaviour sooner, but rewards what the task itself does not.
+    """
 
 
-def play(task: str, training: bool, trials: list[Trial]) -> Entry:
+def play(task: str, shaped: bool, trials: list[Trial]) -> Entry:
     """Runs the trials, and returns each episode's return and the CPU seconds of them all."""
     started = time.process_time()
-    returns = [episode(task, weights, seed, training) for weights, seed in trials]
+    returns = [episode(task, weights, seed, shaped) for weights, seed in trials]
     return {"returns": np.array(returns), "seconds": time.process_time() - started}
 
 
@@ -84,15 +92,17 @@ class Arena:
         """The number of episodes that the search has asked for."""
         self.seconds = 0.0
         """The CPU time of those episodes."""
+        self.shaped = True
+        """Whether episodes have the task's shaping and early stopping."""
 
-    def returns(self, weights: Floats, seeds: list[int], training: bool = True) -> Floats:
+    def returns(self, weights: Floats, seeds: list[int]) -> Floats:
         """Returns (networks, seeds) the return of each row of `weights` on each seed."""
         trials = [(row, seed) for row in weights for seed in seeds]
         jobs = {
             str(self.spent + first): trials[first : first + EPISODES_PER_JOB]
             for first in range(0, len(trials), EPISODES_PER_JOB)
         }
-        play_job = partial(play, self.task, training)
+        play_job = partial(play, self.task, self.shaped)
         returns = {}
         for key, played in cached_map(play_job, jobs, self.workers, self.journal):
             if isinstance(played, Failure):
@@ -120,9 +130,8 @@ def make_optimiser(search: Search) -> Optimiser | CmaEs:
         )
     from earl.recipes import our_earl  # The workers import this module, and need no torch.
 
-    return our_earl(
-        task.space, POPULATION, search.seed, noisy=True, first_step=task.first_step, **options
-    )
+    options |= {"first_step": task.first_step, "cautious": search.refines_after is not None}
+    return our_earl(task.space, POPULATION, search.seed, noisy=True, **options)
 
 
 def evolve(runs: Runs, search: Search) -> Run:
@@ -138,7 +147,8 @@ def evolve(runs: Runs, search: Search) -> Run:
     champion = _race(search, optimiser, arena, rng)
     spent = arena.spent
     seconds = arena.seconds
-    unseen = arena.returns(champion[None], list(range(UNSEEN)), training=False)[0]
+    arena.shaped = False
+    unseen = arena.returns(champion[None], list(range(UNSEEN)))[0]
 
     path = runs.folder / "champions" / f"{name}.npz"
     network = {key: getattr(TASKS[search.task], key) for key in ("layers", "usual", "spread")}
@@ -159,6 +169,8 @@ def _train(
     curve: dict[str, list[float]] = {"episodes": [], "best": [], "mean": []}
     budget = (1 - RACE_SHARE) * search.episodes
     while not arena.spent or arena.spent + POPULATION * search.rollouts <= budget:
+        if search.refines_after and arena.shaped and arena.spent >= search.refines_after:
+            _start_refining(optimiser, arena)
         # A generation shares its seeds. Its elites play again, or luck would keep them for ever.
         ranked = sorted(optimiser.members, key=lambda member: member.fitness)
         elites = ranked[:ELITES] if isinstance(optimiser, Optimiser) else []
@@ -174,6 +186,15 @@ def _train(
         curve["best"].append(float(scores.max()))
         curve["mean"].append(float(scores.mean()))
     return curve
+
+
+def _start_refining(optimiser: Optimiser | CmaEs, arena: Arena) -> None:
+    """Turns to the unchanged task, and to smaller steps."""
+    from earl.guided import Earl  # As in `make_optimiser`.
+
+    assert isinstance(optimiser, Earl)
+    Frame(optimiser.agent.policy.memory).scale_steps(REFINING_STEP)
+    arena.shaped = False
 
 
 def _race(

@@ -21,6 +21,7 @@ from earl import (
 )
 from earl.agent import Agent, Learning
 from earl.archive import Archive
+from earl.frame import Frame
 from earl.gaussian_policy import GaussianPolicy
 from earl.guided import Earl
 from earl.overlap import overlaps
@@ -143,6 +144,18 @@ def test_noisy_fitness_is_optimised_with_bootstrapped_returns():
     rng, optimiser = np.random.default_rng(0), earl(SPACE, 20, noisy=True)
     evolve(optimiser, lambda genome: sphere(genome) + rng.normal(0, 0.1), 20)
     assert np.median([sphere(member.genome) for member in optimiser.members]) < 1
+
+
+def test_cautious_moves_settle_nearer_to_a_noisy_optimum():
+    def distance_left(move):
+        rng, frame = np.random.default_rng(0), Frame.around(np.zeros((1, 100)), 0.3)
+        for _ in range(300):
+            steps = frame.steps(rng.standard_normal((10, 100)))
+            children = frame.arrays["centre"] + np.vstack([steps, -steps])
+            move(frame, children, np.array([sphere(c) for c in children]) + rng.normal(0, 3, 20))
+        return sphere(frame.arrays["centre"])
+
+    assert distance_left(Frame.move_cautiously) < distance_left(Frame.move) / 2
 
 
 def test_a_screen_saves_evaluations():

@@ -12,7 +12,7 @@ from earl.edit_policy import EditPolicy
 from earl.policy import Context
 from earl.population import Couple
 from earl.voxels import resemblance
-from grasp_sim import Setup
+from grasp_sim import PANDA, ROBOTIQ_2F85, Setup
 from hardgrasp.pipeline.config.search import SearchSettings
 from hardgrasp.pipeline.config.shapes import ShapeSettings
 from hardgrasp.pipeline.evaluate.evidence import Touches, survey
@@ -32,9 +32,9 @@ def share_holding(evidence):
     return chance.mean() if len(chance) else np.nan
 
 
-def surveyed(space, genome):
+def surveyed(space, genome, setup=SETUP):
     """Returns the genome as its own mate and founder, with the evidence of a small sweep."""
-    evidence, _ = survey((space.solid(genome).body, SETUP))
+    evidence, _ = survey((space.solid(genome).body, setup))
     fitness = share_holding(evidence)
     return Couple(genome, fitness, genome, fitness, genome, evidence)
 
@@ -97,16 +97,20 @@ def test_a_sites_features_show_whether_the_grasps_near_it_hold():
     assert by_excess[-10:].mean() < -0.01 < by_excess[:10].mean()
 
 
-@pytest.mark.parametrize("shapes", [{"genome": "parts"}, {"grid": 16}], ids=str)
-def test_the_shipped_policys_children_are_harder_than_an_untrained_ones(shapes):
-    space = shape_space(ShapeSettings(**shapes))
-    couples = [surveyed(space, space.random(RNG(seed))) for seed in range(1000, 1016)]
+@pytest.mark.parametrize(
+    ("shapes", "gripper"),
+    [({"genome": "parts"}, PANDA), ({"grid": 16}, PANDA), ({}, ROBOTIQ_2F85)],
+    ids=["parts", "another grid", "another gripper"],
+)
+def test_the_shipped_policys_children_are_harder_than_an_untrained_ones(shapes, gripper):
+    space, setup = shape_space(ShapeSettings(**shapes)), Setup(gripper)
+    couples = [surveyed(space, space.random(RNG(seed)), setup) for seed in range(1000, 1016)]
     couples = [couple for couple in couples if couple.lead_fitness > 0.2]
 
     def mean_gain(policy):
-        agent = make_agent(SearchSettings(policy=policy), space, SETUP)
+        agent = make_agent(SearchSettings(policy=policy), space, setup)
         gains = [
-            couple.lead_fitness - surveyed(space, child).lead_fitness
+            couple.lead_fitness - surveyed(space, child, setup).lead_fitness
             for couple, row in zip(couples, children_of(agent, couples, 2), strict=True)
             for child in map(space.legalise, row)
             if child is not None

@@ -116,6 +116,23 @@ def test_every_training_episode_is_counted_and_on_other_seeds(method, count, tmp
     assert Image.open(champion.with_suffix(".gif")).n_frames > 1
 
 
+def test_a_search_refines_on_the_unchanged_task_and_never_on_unseen_seeds(tmp_path, monkeypatch):
+    played = []
+
+    def spy(name, weights, seed, training=False, frames=None):
+        played.append((seed, training))
+        return episode(name, weights, seed, training, frames) if frames is not None else weights[0]
+
+    monkeypatch.setattr(rollouts, "episode", spy)
+    search = rollouts.Search(CART, 250, "EARL", 0, refines_after=100)
+    spent = rollouts.evolve(Runs(tmp_path, in_this_process), search)["spent"]
+    seeds, shaped = zip(*played[:spent], strict=True)
+    first_unshaped = shaped.index(False)
+    assert 100 <= first_unshaped < 100 + rollouts.POPULATION
+    assert not any(shaped[first_unshaped:])
+    assert min(seeds) >= rollouts.UNSEEN
+
+
 def test_a_broken_search_resumes_from_its_journal(tmp_path):
     search, calls = rollouts.Search(CART, 250, "GA", 0), []
 
