@@ -70,10 +70,12 @@ class Frame:
 
         With many dimensions and a noisy fitness, most of a whole `move` is a random walk, which
         undoes what was learned. This is Beyer's "mutate large, but inherit small" (1998).
+
+        Only the genomes' differences count. If their mean did, a policy that learned to step away
+        from an old elite would drag the centre after it, further in each generation.
         """
         merits = _recombination_weights(fitness) - _recombination_weights(-fitness)
-        target = genomes.mean(axis=0) + merits @ genomes
-        shift = CAUTIOUS_SHARE * (target - self.arrays["centre"])
+        shift = CAUTIOUS_SHARE * merits @ genomes
         self.arrays.update(shift=shift, centre=self.arrays["centre"] + shift)
 
     def scale_steps(self, factor: float) -> None:

@@ -158,6 +158,16 @@ def test_cautious_moves_settle_nearer_to_a_noisy_optimum():
     assert distance_left(Frame.move_cautiously) < distance_left(Frame.move) / 2
 
 
+def test_an_offset_that_all_children_share_does_not_drag_a_cautious_centre():
+    rng = np.random.default_rng(0)
+    children, fitness = rng.standard_normal((20, 5)), rng.random(20)
+    plain, offset = (Frame.around(np.zeros((1, 5)), 1) for _ in range(2))
+    plain.move_cautiously(children, fitness)
+    offset.move_cautiously(children + 100, fitness)
+    assert plain.arrays["centre"].any()
+    np.testing.assert_allclose(offset.arrays["centre"], plain.arrays["centre"])
+
+
 def test_a_screen_saves_evaluations():
     screen = Screen(lambda batch: np.array([2 * sphere(g) + 5 for g in batch]), 8, 3)
     plain, screened = GeneticAlgorithm(SPACE, 10), GeneticAlgorithm(SPACE, 10, screen=screen)
