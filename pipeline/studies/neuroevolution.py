@@ -55,8 +55,12 @@ class Size:
     rollouts: int = 1
     """The number of episodes that are averaged for each fitness."""
     methods: tuple[str, ...] = METHODS
+    """The methods that are run on each task."""
     refines_after: int | None = None
-    """As in `Search`. Only EARL can refine."""
+    """The number of episodes after which training turns from the shaped task to the unchanged one.
+
+    Only EARL can do that, so a size that sets this must have no other method.
+    """
 
 
 SIZES = {

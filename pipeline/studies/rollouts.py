@@ -190,7 +190,7 @@ def _train(
 
 def _start_refining(optimiser: Optimiser | CmaEs, arena: Arena) -> None:
     """Turns to the unchanged task, and to smaller steps."""
-    from earl.guided import Earl  # As in `make_optimiser`.
+    from earl.guided import Earl  # The workers import this module, and need no torch.
 
     assert isinstance(optimiser, Earl)
     Frame(optimiser.agent.policy.memory).scale_steps(REFINING_STEP)
