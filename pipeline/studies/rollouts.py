@@ -1,7 +1,7 @@
 """One search for the weights of a control task, with its episodes spread over the workers."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -189,11 +189,17 @@ def _train(
 
 
 def _start_refining(optimiser: Optimiser | CmaEs, arena: Arena) -> None:
-    """Turns to the unchanged task, and to smaller steps."""
+    """Turns to the unchanged task and to smaller steps, and stops the policy's learning.
+
+    The policy's reward counts a child's gain over its parent, and no loss. Once gains are mostly
+    luck, that teaches it ever wilder steps, which end by undoing the gait.
+    """
     from earl.guided import Earl  # The workers import this module, and need no torch.
 
     assert isinstance(optimiser, Earl)
-    Frame(optimiser.agent.policy.memory).scale_steps(REFINING_STEP)
+    agent = optimiser.agent
+    agent.learning = replace(agent.learning, epochs=0)
+    Frame(agent.policy.memory).scale_steps(REFINING_STEP)
     arena.shaped = False
 
 

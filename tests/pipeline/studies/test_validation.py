@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from earl.agent import Agent
 from earl.problems.control import episode
 from hardgrasp.flows.cli import main
 from hardgrasp.pipeline.errors import BuildError
@@ -131,6 +132,21 @@ def test_a_search_refines_on_the_unchanged_task_and_never_on_unseen_seeds(tmp_pa
     assert 100 <= first_unshaped < 100 + rollouts.POPULATION
     assert not any(shaped[first_unshaped:])
     assert min(seeds) >= rollouts.UNSEEN
+
+
+def test_the_policy_learns_until_a_search_refines_and_not_after(tmp_path, monkeypatch):
+    shaped = []
+    learned_when_shaped = []
+
+    def spy(name, weights, seed, training=False, frames=None):
+        shaped.append(training)
+        return episode(name, weights, seed, training, frames) if frames is not None else weights[0]
+
+    monkeypatch.setattr(rollouts, "episode", spy)
+    monkeypatch.setattr(Agent, "learn", lambda *_: learned_when_shaped.append(shaped[-1]))
+    search = rollouts.Search(CART, 300, "EARL", 0, refines_after=100)
+    rollouts.evolve(Runs(tmp_path, in_this_process), search)
+    assert set(learned_when_shaped) == {True}
 
 
 def test_a_broken_search_resumes_from_its_journal(tmp_path):
