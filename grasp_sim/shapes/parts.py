@@ -29,6 +29,11 @@ MIN_LENGTH = 0.015
 """The least that a part's longest extent may be, in metres."""
 MAX_LENGTH = 0.25
 """The most that a part's longest extent may be, in metres."""
+MAX_SIZE = 4 * MAX_LENGTH
+"""The most that a primitive may measure, in metres. A cut can be far longer than its part.
+
+Strong edits would otherwise reach many kilometres, at which size manifold3d crashes.
+"""
 MIN_MASS = 0.002
 """The least mass that a part's material may give it, in kg."""
 MAX_MASS = 0.5

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from grasp_sim.shapes.parts import MAX_LENGTH, MIN_LENGTH, Part
+from grasp_sim.shapes.parts import MAX_LENGTH, MAX_SIZE, MIN_LENGTH, Part
 from grasp_sim.shapes.primitives import CIRCLE_SIDES, MIN_THICKNESS, Kind, Primitive, Triple
 
 FORM_PROBABILITIES = {
@@ -100,8 +100,8 @@ def random_attachment(rng: Generator, primitives: list[Primitive]) -> Primitive:
 
 
 def legal_size(size: ArrayLike) -> Triple:
-    """Returns a size as a tuple, with each length raised to at least `MIN_THICKNESS`."""
-    return triple(np.maximum(size, MIN_THICKNESS))
+    """Returns a size as a tuple, with each length kept between `MIN_THICKNESS` and `MAX_SIZE`."""
+    return triple(np.clip(size, MIN_THICKNESS, MAX_SIZE))
 
 
 def triple(values: ArrayLike) -> Triple:

@@ -5,7 +5,7 @@ import pytest
 import trimesh
 
 from grasp_sim.shapes import Part, random_part
-from grasp_sim.shapes.part_edits import stretch
+from grasp_sim.shapes.part_edits import EDITS, stretch
 from grasp_sim.shapes.parts import MATERIALS
 from grasp_sim.shapes.primitives import OPENING, Primitive
 
@@ -60,6 +60,13 @@ def test_loose_pieces_and_sealed_hollows_are_ill_formed():
     sealed = (BLOCK, Primitive((0.01, 0.01, 0.01), cut=True))
     assert not Part(halved, 1000).well_formed
     assert not Part(sealed, 1000).well_formed
+
+
+def test_no_edit_is_strong_enough_to_make_a_primitive_longer_than_a_metre(parts):
+    """One of 554 km, from an edit of about this strength, crashes manifold3d."""
+    rng = np.random.default_rng(0)
+    edited = [edit(list(part.primitives), rng, 20) for part in parts for edit in EDITS]
+    assert max(max(p.size) for primitives in edited for p in primitives) == 1
 
 
 def test_a_stretch_moves_a_turned_limb_along_with_its_body():
