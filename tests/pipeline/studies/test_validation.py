@@ -117,7 +117,9 @@ def test_every_training_episode_is_counted_and_on_other_seeds(method, count, tmp
     assert Image.open(champion.with_suffix(".gif")).n_frames > 1
 
 
-def test_a_search_refines_on_the_unchanged_task_and_never_on_unseen_seeds(tmp_path, monkeypatch):
+@pytest.fixture
+def played(monkeypatch):
+    """Records each episode's seed and whether it is shaped. Only a filmed one is really played."""
     played = []
 
     def spy(name, weights, seed, training=False, frames=None):
@@ -125,6 +127,10 @@ def test_a_search_refines_on_the_unchanged_task_and_never_on_unseen_seeds(tmp_pa
         return episode(name, weights, seed, training, frames) if frames is not None else weights[0]
 
     monkeypatch.setattr(rollouts, "episode", spy)
+    return played
+
+
+def test_a_search_refines_on_the_unchanged_task_and_never_on_unseen_seeds(tmp_path, played):
     search = rollouts.Search(CART, 250, "EARL", 0, refines_after=100)
     spent = rollouts.evolve(Runs(tmp_path, in_this_process), search)["spent"]
     seeds, shaped = zip(*played[:spent], strict=True)
@@ -134,16 +140,9 @@ def test_a_search_refines_on_the_unchanged_task_and_never_on_unseen_seeds(tmp_pa
     assert min(seeds) >= rollouts.UNSEEN
 
 
-def test_the_policy_learns_until_a_search_refines_and_not_after(tmp_path, monkeypatch):
-    shaped = []
+def test_the_policy_learns_until_a_search_refines_and_not_after(tmp_path, monkeypatch, played):
     learned_when_shaped = []
-
-    def spy(name, weights, seed, training=False, frames=None):
-        shaped.append(training)
-        return episode(name, weights, seed, training, frames) if frames is not None else weights[0]
-
-    monkeypatch.setattr(rollouts, "episode", spy)
-    monkeypatch.setattr(Agent, "learn", lambda *_: learned_when_shaped.append(shaped[-1]))
+    monkeypatch.setattr(Agent, "learn", lambda *_: learned_when_shaped.append(played[-1][1]))
     search = rollouts.Search(CART, 300, "EARL", 0, refines_after=100)
     rollouts.evolve(Runs(tmp_path, in_this_process), search)
     assert set(learned_when_shaped) == {True}
