@@ -39,8 +39,6 @@ ARMS: dict[str, dict[str, Any]] = {
     NO_EVOLUTION: {"method": "random", "screen": True},
 }
 """The settings in which each arm, one of the searches compared, differs from the default."""
-CONFIRMED_ARMS = EARL, RANDOM, NO_POLICY
-"""The arms of which every stored object is tested. That costs about as much as the search."""
 BUILD = {
     "planner": "scorer",
     "refusal_weight": 1.0,
@@ -86,6 +84,8 @@ class Size:
     tuning: float = 0.25
     """The share of the time that a run has when it tunes the GA."""
     arms: tuple[str, ...] = tuple(ARMS)
+    confirmed_arms: tuple[str, ...] = (EARL, RANDOM, GA, NO_POLICY)
+    """The arms of which every stored object is tested. That costs about as much as the search."""
     settings: dict[str, Any] = field(default_factory=lambda: {"genome": "parts"})
 
 
@@ -93,7 +93,9 @@ SIZES = {
     "quick": Size(1, 0.3, 2, 4, 4, (1.0,), (1.5,)),
     "short": Size(2, 4, 4, 8, 32, (0.5, 1.0), (1.5,)),
     "full": Size(3, 20),
-    "voxels": Size(3, 20, checks=(0.25, 1.0), arms=CONFIRMED_ARMS, settings={"genome": "voxels"}),
+    "voxels": Size(
+        3, 20, checks=(0.25, 1.0), arms=(EARL, RANDOM, NO_POLICY), settings={"genome": "voxels"}
+    ),
 }
 
 Job = tuple[Size, Settings, bool, Path]
@@ -102,7 +104,7 @@ Job = tuple[Size, Settings, bool, Path]
 
 def job(size: Size, runs: Runs, arm: str, seed: int, **own: Any) -> Job:
     """Returns what `run_arm` needs for one arm and seed, with any settings of its `own`."""
-    confirms = arm in CONFIRMED_ARMS
+    confirms = arm in size.confirmed_arms
     population = size.stored if confirms else min(size.stored, MOST_CHILDREN)
     values = BUILD | {"population": population} | size.settings | ARMS[arm] | own
     folder = runs.folder / "objects" / stem((arm, seed))
@@ -181,7 +183,7 @@ def _best_ga_strength(size: Size, runs: Runs) -> float:
     """Returns the strength of mutation with which the GA does best, on a seed of its own."""
     if len(size.strengths) == 1:
         return size.strengths[0]
-    short = replace(size, checks=(size.tuning,))
+    short = replace(size, checks=(size.tuning,), confirmed_arms=())
     jobs = {
         ("tuning", s): job(short, runs, GA, TUNING_SEED, mutation_strength=s)
         for s in size.strengths
