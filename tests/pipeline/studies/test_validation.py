@@ -2,6 +2,7 @@
 
 import json
 from importlib import import_module
+from itertools import product
 
 import numpy as np
 import pytest
@@ -194,8 +195,13 @@ def test_what_counts_as_a_regression():
         assert regressions(now, before)
 
 
-@pytest.mark.parametrize("size", ["quick", "full"])
-@pytest.mark.parametrize("name", ["functions", "neuroevolution", "step-size", "adversarial"])
+@pytest.mark.parametrize(
+    ("name", "size"),
+    [
+        *product(["functions", "neuroevolution", "step-size", "adversarial"], ["quick", "full"]),
+        ("neuroevolution", "long"),
+    ],
+)
 def test_results_ship_for_a_scheduled_run_to_compare_with(name, size):
     assert size in import_module(f"hardgrasp.pipeline.studies.{name.replace('-', '_')}").SIZES
     assert read_results(RECORDED / f"{name}-{size}.json", name, size).measures
