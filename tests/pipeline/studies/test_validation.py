@@ -200,6 +200,7 @@ def test_what_counts_as_a_regression():
     [
         *product(["functions", "neuroevolution", "step-size", "adversarial"], ["quick", "full"]),
         ("neuroevolution", "long"),
+        ("finding", "voxels"),
     ],
 )
 def test_results_ship_for_a_scheduled_run_to_compare_with(name, size):
