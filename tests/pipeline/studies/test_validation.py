@@ -200,6 +200,7 @@ def test_what_counts_as_a_regression():
     [
         *product(["functions", "neuroevolution", "step-size", "adversarial"], ["quick", "full"]),
         ("neuroevolution", "long"),
+        ("finding", "full"),
         ("finding", "voxels"),
     ],
 )
